@@ -1,0 +1,24 @@
+"""Generate the inputs, run spark-roc and its peers, check every answer, and print the table."""
+
+import argparse
+from pathlib import Path
+
+from benchmarks.cases import CASES, SQL
+from benchmarks.harness import Bench, session
+from benchmarks.inputs import MILLION
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES), help="leave out mllib to iterate quickly")
+parser.add_argument("--repeats", type=int, default=3, help="runs of which the median counts")
+parser.add_argument("--shrink", type=int, default=1, help="divide the row counts, to try the benchmark itself")
+parser.add_argument("--folder", type=Path, default=Path("build/benchmarks"), help="where the inputs are kept")
+arguments = parser.parse_args()
+
+bench = Bench(session(), arguments.folder.resolve(), arguments.repeats, arguments.shrink)
+for warm_up in ((), SQL, ("--method", "bucket")):
+    bench.job(bench.input("plain", 2 * MILLION), *warm_up)
+print("| input | spark-roc | compared with | its time | ratio | target |\n|---|--:|---|--:|---|---|")
+for name in arguments.only:
+    for line in CASES[name](bench):
+        print(line, flush=True)
+bench.spark.stop()

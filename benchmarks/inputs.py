@@ -1,0 +1,48 @@
+"""The benchmark's inputs: generated from fixed seeds, written once as Parquet."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+MILLION = 1_000_000
+
+
+def _model(shift: float, seed: int) -> Column:
+    """Probabilities from a model whose logits are normal in each class."""
+    return 1 / (1 + F.exp(-(F.randn(seed) + (F.col("label") - 0.5) * shift)))
+
+
+def _plain(rows: DataFrame, positive_share: float = 0.5) -> DataFrame:
+    return rows.select((F.rand(1) < positive_share).cast("int").alias("label")).withColumn("score", _model(1.0, 2))
+
+
+def _with_score(change: Callable[[Column], Column]) -> Callable[[DataFrame], DataFrame]:
+    return lambda rows: _plain(rows).withColumn("score", change(F.col("score")))
+
+
+def _one_of(count: int) -> Column:
+    return F.floor(F.rand(4) * count).cast("int")
+
+
+SHAPES: dict[str, Callable[[DataFrame], DataFrame]] = {
+    "plain": _plain,
+    "four_decimals": _with_score(lambda score: F.round(score, 4)),
+    "one_score": _with_score(lambda score: F.when(F.rand(3) < 0.9, 0.25).otherwise(score)),
+    "crowded": _with_score(lambda score: 0.3 + score * 1e-9),
+    "rare": lambda rows: _plain(rows, positive_share=0.0001),
+    "sorted": lambda rows: _plain(rows).orderBy("score"),
+    "weighted": lambda rows: _plain(rows).withColumn("weight", F.rand(3) * 2),
+    "two_scores": lambda rows: _plain(rows).withColumn("challenger", _model(1.1, 3)),
+    "many_groups": lambda rows: _plain(rows).withColumn("group", _one_of(MILLION)),
+    "one_big_group": lambda rows: _plain(rows).withColumn("group", F.when(F.rand(3) < 0.9, -1).otherwise(_one_of(10**5))),
+}
+
+
+def generated(spark: SparkSession, folder: Path, shape: str, rows: int) -> str:
+    path = folder / f"{shape}-{rows}"
+    if not (path / "_SUCCESS").exists():
+        files = max(2, rows // (5 * MILLION))
+        SHAPES[shape](spark.range(rows, numPartitions=files)).write.mode("overwrite").parquet(str(path))
+    return str(path)

@@ -1,0 +1,1 @@
+"""The command line: its options, its Spark session, and the four jobs."""

@@ -1,0 +1,103 @@
+"""The four jobs. Each checks all it can before Spark starts, and then all it can before the heavy work."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pyspark.sql import SparkSession
+
+from spark_roc._cli import options
+from spark_roc._cli.session import job_session
+from spark_roc._errors import InvalidRowsError, SparkRocError
+from spark_roc._gates import Gates
+from spark_roc._io import paths
+from spark_roc._io.faults import naming_bad_condition, naming_bad_files
+from spark_roc._io.loading import read_result
+from spark_roc._io.output import Output
+from spark_roc._io.sources import open_source
+from spark_roc._merging import counted_runs
+from spark_roc._progress import log, phase
+from spark_roc._report import destination, text
+from spark_roc._result import Result
+from spark_roc._running import evaluate_rows, merge_results
+from spark_roc._settings import Settings
+from spark_roc._stages.holding import Scratch
+
+
+def run(job: str, given: dict[str, Any]) -> None:
+    gates = Gates(**_picked(given, [*options.GATES, "require_better"]))
+    settings = Settings.parse(**_picked(given, [*options.COLUMNS, *options.FIGURES, "method", "baseline"]))
+    _check_inputs(job, given)
+    page = destination.checked(given["report"], given.get("output")) if "report" in given else None
+    with job_session(job) as spark, naming_bad_files():
+        if job == "report":
+            result = read_result(spark, given["input"][0])
+        elif job == "merge":
+            result = _merge(spark, given, settings)
+        else:
+            result = _evaluate(spark, given, settings)
+        print(text.as_text(result), flush=True)
+        if page is not None:
+            phase(f"Writing the report to {page}")
+            destination.write(result, page)
+        gates.check(result)
+
+
+def _check_inputs(job: str, given: dict[str, Any]) -> None:
+    inputs, table = given.get("input"), given.get("table")
+    if job == "report" and len(given["input"]) > 1:
+        raise SparkRocError("report takes one result. To report on several together, merge them first.")
+    if inputs and table is not None:
+        raise SparkRocError("Give --input or --table, not both.")
+    if table is not None and "format" in given:
+        raise SparkRocError("A table has its own format: leave out --format.")
+    # A source such as JDBC has no path.
+    if not inputs and table is None and not ("format" in given and "option" in given):
+        raise SparkRocError(f"{job} needs --input or --table. See `spark-roc {job} --help`.")
+
+
+def _evaluate(spark: SparkSession, given: dict[str, Any], settings: Settings) -> Result:
+    phase("Opening the input")
+    with naming_bad_condition(given.get("where")):
+        source = open_source(
+            spark,
+            settings,
+            inputs=given.get("input", []),
+            table=given.get("table"),
+            file_format=given.get("format"),
+            options=given.get("option", {}),
+            where=given.get("where"),
+        )
+        output = Output(spark, given["output"])
+        output.claim(given.get("overwrite", False), [source.rows])
+        try:
+            return _compute_into(output, given, lambda scratch: evaluate_rows(source.rows, settings, scratch))
+        except InvalidRowsError as error:
+            raise SparkRocError(f"{error}{source.diagnose()}") from None
+
+
+def _merge(spark: SparkSession, given: dict[str, Any], settings: Settings) -> Result:
+    phase("Opening the results")
+    results = []
+    for path in given["input"]:
+        if given.get("skip_missing") and not paths.list_files(spark, paths.literal(path)):
+            log.warning("warning: there is no result in %s, so it is left out", path)
+        else:
+            results.append(read_result(spark, path))
+    output = Output(spark, given["output"])
+    runs = [run for result in results for run in counted_runs(result)]
+    output.claim(given.get("overwrite", False), [result.tables["summary"] for result in results], runs)
+    figures = {name: getattr(settings, name) for name in options.FIGURES}
+    return _compute_into(output, given, lambda scratch: merge_results(results, scratch, **figures))
+
+
+def _compute_into(output: Output, given: dict[str, Any], compute: Callable[[Scratch], Result]) -> Result:
+    try:
+        result = compute(paths.ScratchFolder(given["scratch"]) if "scratch" in given else output.staging)
+    except SparkRocError:
+        output.clear_staging()
+        raise
+    return output.write(result)
+
+
+def _picked(given: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {name: given[name] for name in names if name in given}

@@ -1,0 +1,82 @@
+"""The job's Spark session. Only a session that the job itself starts is configured, labelled and stopped."""
+
+import logging
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pyspark.sql import SparkSession
+
+from spark_roc._errors import SparkRocError
+from spark_roc._progress import log
+
+# conf/spark.properties gives the reason for each.
+JOB_SETTINGS = {
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "100000",
+    "spark.sql.execution.arrow.maxBytesPerBatch": "2147483647",
+    "spark.sql.windowExec.buffer.in.memory.threshold": "65536",
+    "spark.sql.legacy.javaCharsets": "true",
+}
+# These must be set before the JVM starts, which spark-submit has already done.
+LAUNCH_SETTINGS = {
+    "spark.driver.memory": "4g",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+}
+
+
+@contextmanager
+def job_session(job: str) -> Iterator[SparkSession]:
+    active = SparkSession.getActiveSession()
+    if active is not None or os.environ.keys() & {"DATABRICKS_RUNTIME_VERSION", "SPARK_REMOTE"}:
+        yield active or SparkSession.builder.getOrCreate()
+        return
+    spark = start_session(job)
+    labeller = _PhaseLabeller(spark)
+    log.addHandler(labeller)
+    try:
+        yield spark
+    finally:
+        log.removeHandler(labeller)
+        spark.stop()
+
+
+def start_session(job: str) -> SparkSession:
+    builder = SparkSession.builder
+    is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    if not is_submitted:
+        _require_java()
+        # Workers must find the NumPy of this environment, activated or not.
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        builder = builder.appName(f"spark-roc {job}").config(map=dict(LAUNCH_SETTINGS))
+    spark = builder.getOrCreate()
+    chosen = spark.sparkContext.getConf()
+    for key, value in JOB_SETTINGS.items():
+        if not chosen.contains(key):
+            spark.conf.set(key, value)
+    if not chosen.contains("spark.log.level"):
+        # Spark logs a stack trace for each bad file, burying the one message that says what to do.
+        spark.sparkContext.setLogLevel("OFF")
+        for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+            logging.getLogger(name).addFilter(lambda _: False)
+    return spark
+
+
+def _require_java() -> None:
+    home = os.environ.get("JAVA_HOME")
+    if shutil.which("java", path=os.path.join(home, "bin") if home else None) is None:
+        raise SparkRocError("Java was not found: install Java 17 or later, and put it on PATH or set JAVA_HOME to it.")
+
+
+class _PhaseLabeller(logging.Handler):
+    """Shows each phase as the description of its jobs in the Spark UI."""
+
+    def __init__(self, spark: SparkSession) -> None:
+        super().__init__()
+        self._context = spark.sparkContext
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if hasattr(record, "phase"):
+            self._context.setJobDescription(f"spark-roc: {record.phase}")

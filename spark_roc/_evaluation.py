@@ -1,0 +1,103 @@
+"""The object that users get back."""
+
+from os import PathLike
+from typing import TYPE_CHECKING, Literal
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_roc._errors import SparkRocError, require
+from spark_roc._gates import Gates
+from spark_roc._io.output import Output
+from spark_roc._report import text
+from spark_roc._result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from spark_roc._report.plot import CurveDisplay
+
+
+class Evaluation:
+    """The result of `evaluate`, `compare`, `merge` or `load`, which are the ways to make one.
+
+    Its tables are Spark DataFrames. One that was not asked for has its usual columns and no rows.
+    """
+
+    def __init__(self, _result: Result) -> None:
+        self._result = _result
+
+    @property
+    def run_id(self) -> str:
+        return self._result.run_id
+
+    @property
+    def summary(self) -> DataFrame:
+        return self._result.table("summary")
+
+    @property
+    def curve(self) -> DataFrame:
+        return self._result.table("curve")
+
+    @property
+    def operating_points(self) -> DataFrame:
+        return self._result.table("operating_points")
+
+    @property
+    def group_auc(self) -> DataFrame:
+        return self._result.table("group_auc")
+
+    @property
+    def comparison(self) -> DataFrame:
+        return self._result.table("comparison")
+
+    @property
+    def auc(self) -> float:
+        """The AUC of the one score column, ungrouped or overall. Raises where there is no such single number."""
+        settings = self._result.settings
+        if len(settings.score) > 1:
+            raise SparkRocError("There is one AUC for each score column: read them from `summary`.")
+        if settings.group_by and not settings.overall:
+            raise SparkRocError("There is one AUC for each group: read them from `summary`, or pass overall=True.")
+        (row,) = self.summary.where(F.col("is_overall") == settings.overall).collect()
+        if row["auc"] is None:
+            raise SparkRocError(
+                f"The AUC is undefined with one class only: there are {row['positives']:g} positives and "
+                f"{row['negatives']:g} negatives. Check the label column, `positive` and any filter."
+            )
+        return float(row["auc"])
+
+    def write(self, path: str | PathLike[str], overwrite: bool = False) -> None:
+        """Write the tables as Parquet folders under `path`. A complete result there is replaced only on request."""
+        output = Output(self.summary.sparkSession, path)
+        output.claim(overwrite, self._result.inputs, self._result.sources)
+        output.write(self._result)
+
+    def check(
+        self,
+        *,
+        min_auc: float | None = None,
+        min_positives: float = 0,
+        max_dropped: float | None = None,
+        require_better: bool = False,
+    ) -> None:
+        """Raise GateError, naming what failed, unless the result passes every gate that is given."""
+        gates = Gates(min_auc, min_positives, max_dropped, require_better)
+        if not gates.are_set:
+            raise SparkRocError("There is nothing to check: give min_auc, max_dropped or require_better.")
+        gates.check(self._result)
+
+    def plot(
+        self, kind: Literal["roc", "precision_recall", "log_roc"] = "roc", *, ax: "Axes | None" = None
+    ) -> "CurveDisplay":
+        """Draw the curves with matplotlib. What is returned has `ax_`, `figure_` and `lines_`."""
+        require("matplotlib", extra="plot")
+        from spark_roc._report.plot import plot
+
+        return plot(self._result, kind, ax)
+
+    def __repr__(self) -> str:
+        return text.as_text(self._result)
+
+    def _repr_html_(self) -> str:
+        return text.as_html(self._result)

@@ -1,0 +1,47 @@
+"""Decimal commas and thousands separators in delimited files."""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_roc._errors import SparkRocError
+from spark_roc._stages.columns import quoted, trimmed
+
+_OTHER = {".": ",", ",": "."}
+_SAMPLE_ROWS = 1000
+
+
+def decimal_mark(rows: DataFrame, columns: list[str], separator: str) -> str:
+    """The mark that the values prove. The first rows mostly do; a later value that disagrees is an invalid one."""
+    values = rows.select(F.explode(F.array(*(trimmed(quoted(name)) for name in columns))).alias("text"))
+    text = F.col("text")
+    either_way = text.rlike(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")
+    # A point is the usual decimal mark, except in the lands that separate fields with semicolons.
+    is_doubtful = either_way if separator == ";" else either_way & text.contains(",")
+    proofs = [text.rlike(_number(mark)) & ~text.rlike(_number(_OTHER[mark])) for mark in _OTHER]
+    examples = [F.min(F.when(condition, text)) for condition in (*proofs, is_doubtful)]
+    for evidence in (values.limit(_SAMPLE_ROWS * len(columns)), values.where(text.rlike("[.,]"))):
+        point, comma, doubtful = evidence.agg(*examples).collect()[0]
+        if point and comma:
+            raise _ambiguous(f"The numbers {point!r} and {comma!r} have different decimal marks")
+        if point or comma:
+            return "." if point else ","
+    if doubtful:
+        raise _ambiguous(f"The number {doubtful!r} may have a decimal mark or a thousands separator")
+    return "."
+
+
+def with_decimal_point(text: Column, mark: str, otherwise: Column) -> Column:
+    """A number that is written with `mark`, as Spark reads numbers."""
+    bare = trimmed(text)
+    if mark == ".":
+        return F.when(text.contains(",") & bare.rlike(_number(mark)), F.translate(bare, ",", "")).otherwise(text)
+    return F.when(bare.rlike(_number(mark)), F.translate(bare, ",.", ".")).otherwise(otherwise)
+
+
+def _number(mark: str) -> str:
+    whole = rf"(\d*|[1-9]\d{{0,2}}([{_OTHER[mark]}]\d{{3}})+)"
+    return rf"^[+-]?(?=[{mark}]?\d){whole}([{mark}]\d*)?([eE][+-]?\d+)?$"
+
+
+def _ambiguous(cause: str) -> SparkRocError:
+    return SparkRocError(f"{cause}. Say which is the decimal mark with --option decimal=. or --option decimal=,")

@@ -1,0 +1,115 @@
+"""CSV as people save it. Every field is read as text, so that 007 stays 007."""
+
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_roc._errors import SparkRocError
+from spark_roc._io import decimals, paths
+from spark_roc._io.headers import HEAD_LINES, Head, Layout, read_head
+from spark_roc._io.text_rows import KEEP_MALFORMED, MALFORMED, Source, refuse_silent_loss, text_source
+from spark_roc._settings import Settings
+from spark_roc._stages.columns import quoted, text_as_number, trimmed
+
+_ADVICE = (
+    "A line must have as many fields as the header. If quoted fields hold line breaks, give --option multiLine=true."
+)
+_DEFAULTS = {"escape": '"', "ignoreleadingwhitespace": "true", "ignoretrailingwhitespace": "true"}
+_JOINT = "\x1f"
+
+
+def read_delimited(
+    spark: SparkSession, inputs: list[str], options: dict[str, str], settings: Settings, where: str | None
+) -> Source:
+    options = _checked(options)
+    probe = spark.read.options(**options).schema(_texts([MALFORMED])).csv(inputs)
+    partitions = probe.columns[1:]
+    layouts: dict[Layout, dict[str, Head]] = defaultdict(dict)
+    for file, head in _read_heads(spark, probe.inputFiles(), options, settings, partitions).items():
+        layouts[head.layout][file] = head
+
+    parts = []
+    for layout, heads in layouts.items():
+        files, own_options = inputs, options
+        if len(layouts) > 1:
+            files = list(map(paths.from_uri, heads))
+            own_options = ({"basepath": inputs[0]} if partitions else {}) | options
+        skipped = [fields for head in heads.values() for fields in head.skipped]
+        rows = _read_rows(spark, files, own_options, layout, partitions, skipped)
+        parts.append(_with_numbers(rows, settings, options.get("decimal"), layout.separator))
+    rows = reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), parts)
+    return text_source(rows, settings, where, partitions, _ADVICE)
+
+
+def _checked(given: dict[str, str]) -> dict[str, str]:
+    refuse_silent_loss(given)
+    options = {{"delimiter": "sep", "charset": "encoding"}.get(key, key): value for key, value in given.items()}
+    if "sep" in options:
+        options["sep"] = options["sep"].replace("\\t", "\t")
+    if options.get("sep") == "" or options.get("decimal", ".") not in (".", ","):
+        raise SparkRocError("The option sep takes a character, and the option decimal takes a point or a comma.")
+    if options.get("encoding", "").upper().replace("-", "").startswith(("UTF16", "UTF32")):
+        options["multiline"] = "true"  # otherwise Spark cuts lines at bytes, in the middle of characters
+    return options
+
+
+def _read_heads(
+    spark: SparkSession, files: list[str], options: dict[str, str], settings: Settings, partitions: list[str]
+) -> dict[str, Head]:
+    """Each file has a header of its own, and may order its columns in its own way."""
+    needed = (settings.label, *settings.number_columns, *settings.group_columns)
+    wanted = [name for name in needed if name.lower() not in map(str.lower, partitions)]
+    whole_lines = options | {"sep": _JOINT, "quote": "", "header": "false"}
+
+    def first_lines(file: str) -> list[str]:
+        lines = spark.read.options(**whole_lines).schema("line string").csv(paths.from_uri(file)).select("line")
+        return [row.line for row in lines.head(HEAD_LINES) if row.line]
+
+    with ThreadPoolExecutor(8) as pool:
+        starts = dict(zip(files, pool.map(first_lines, files), strict=True))
+    if not any(starts.values()):
+        raise SparkRocError("The input has no rows: its files are empty.")
+    numbers = settings.number_columns
+    return {file: read_head(file, lines, wanted, numbers, options) for file, lines in starts.items() if lines}
+
+
+def _read_rows(
+    spark: SparkSession,
+    files: list[str],
+    options: dict[str, str],
+    layout: Layout,
+    partitions: list[str],
+    skipped: list[list[str]],
+) -> DataFrame:
+    names = [name if name.lower() not in map(str.lower, partitions) else f"_{name}" for name in layout.names]
+    reading = _DEFAULTS | options | KEEP_MALFORMED | {"sep": layout.separator, "header": "false"}
+    rows = spark.read.options(**reading).schema(_texts([*names, MALFORMED, *partitions])).csv(files)
+    # Headers, titles and blank rows are known by their content. Reading every field also makes Spark count them,
+    # which it skips when columns are pruned.
+    fields = (trimmed(quoted(name)) for name in names)
+    content = F.concat_ws(_JOINT, *(F.when(field != "", field) for field in fields))
+    return rows.where(~content.isin("", *{_JOINT.join(filter(None, line[: len(names)])) for line in skipped}))
+
+
+def _with_numbers(rows: DataFrame, settings: Settings, mark: str | None, separator: str) -> DataFrame:
+    numbers = [name for name in rows.columns if name in settings.number_columns]
+    counts = [settings.label] if settings.trials is not None else []
+    if mark is None:
+        sound = rows.where(F.col(MALFORMED).isNull())
+        mark = decimals.decimal_mark(sound, numbers + counts, separator) if numbers else "."
+    read = {}
+    for name in {*numbers, *counts} - set(settings.group_columns):
+        text = quoted(name)
+        read[name] = text_as_number(decimals.with_decimal_point(text, mark, F.when(~text.contains("."), text)))
+    if settings.label in rows.columns and settings.label not in read:
+        label = quoted(settings.label)
+        read[settings.label] = F.regexp_replace(label, r"^([+-]?\d+),(0{1,2}|0{4,})$", "$1.$2")
+    return rows.select(*(read.get(name, quoted(name)).alias(name) for name in rows.columns))
+
+
+def _texts(names: list[str]) -> T.StructType:
+    return T.StructType([T.StructField(name, T.StringType()) for name in names])

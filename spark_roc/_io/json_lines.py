@@ -1,0 +1,34 @@
+"""JSON Lines: one object on each line."""
+
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+
+from spark_roc._errors import SparkRocError
+from spark_roc._io.text_rows import KEEP_MALFORMED, MALFORMED, Source, refuse_silent_loss, text_source
+from spark_roc._settings import Settings
+
+_ADVICE = "Each line must be one JSON object. For a file that is one JSON array, give --option multiLine=true."
+_STRING, _TWO_OBJECTS = r'"(?:[^"\\]++|\\.)*+"', r"\}\s*\{"
+
+
+def read_json_lines(
+    spark: SparkSession, inputs: list[str], options: dict[str, str], settings: Settings, where: str | None
+) -> Source:
+    refuse_silent_loss(options)
+    rows = spark.read.options(**(options | KEEP_MALFORMED)).json(inputs)
+    lines = spark.read.options(**options).option("wholetext", options.get("multiline", "false")).text(inputs)
+    partitions = lines.columns[1:]
+    if not set(rows.columns) - {MALFORMED, *partitions}:
+        raise SparkRocError(f"The input holds no JSON object. {_ADVICE} For UTF-16, add --option encoding=UTF-16.")
+
+    # Spark reads the first object of a line and drops the rest without a word.
+    line = F.col("value")
+    joined = lines.where(line.rlike(_TWO_OBJECTS) & F.regexp_replace(line, _STRING, "").rlike(_TWO_OBJECTS))
+    if example := joined.select(F.substring(line, 1, 120)).head():
+        raise SparkRocError(
+            f"Several JSON objects follow each other in {example[0]!r}. "
+            "Put each on a line of its own, and leave out the option multiLine."
+        )
+    if MALFORMED not in rows.columns:
+        rows = rows.withColumn(MALFORMED, F.lit(None).cast("string"))
+    return text_source(rows, settings, where, partitions, _ADVICE)

@@ -1,0 +1,1 @@
+"""The formulas. Those over thresholds are written once, for Spark columns and NumPy arrays alike."""

@@ -1,0 +1,75 @@
+"""The counts at each threshold, from which every metric follows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+Values: TypeAlias = Any  # a Spark column, a NumPy array or a plain number
+
+
+@dataclass(frozen=True)
+class Ops:
+    """What a formula needs beyond arithmetic. Each engine brings its own."""
+
+    where: Callable[[Values, Values, Values], Values]
+    least: Callable[[Values, Values], Values]
+    greatest: Callable[[Values, Values], Values]
+    ratio: Callable[[Values, Values], Values]  # 0 where the denominator is 0: ANSI mode would raise
+    floor: Callable[[Values], Values]
+    log1p: Callable[[Values], Values]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """One entry per distinct score of a range, from the highest score down. All counts are doubles."""
+
+    ops: Ops
+    score: Values  # mirrored where lower is positive
+    sign: Values  # -1 where the score is mirrored, else 1
+    pos: Values  # weight of each class at exactly this score
+    neg: Values
+    pos_mass: Values  # what a squared error counts for: the weight, or its square for sampling weights
+    neg_mass: Values
+    tp: Values  # weight of each class at this score and above
+    fp: Values
+    positives: Values  # totals of the whole curve
+    negatives: Values
+    fp_above: Values  # fp where the range starts
+    tp_end: Values  # tp where the range ends
+
+    @property
+    def tpr(self) -> Values:
+        return self.ops.ratio(self.tp, self.positives)
+
+    @property
+    def fpr(self) -> Values:
+        return self.ops.ratio(self.fp, self.negatives)
+
+    @property
+    def precision(self) -> Values:
+        return self.ops.ratio(self.tp, self.tp + self.fp)
+
+    @property
+    def separation(self) -> Values:
+        """(tpr - fpr) * P * N. Counts tie exactly where rates would not: .3 - .1 < .4 - .2 in doubles."""
+        return self.tp * self.negatives - self.fp * self.positives
+
+
+def weight_above(through: Values, tied: Values) -> Values:
+    """The weight that outscores a row, a tie counting half, given the weight at or above its score."""
+    return through - tied * 0.5
+
+
+def pinned(ops: Ops, running: Values, range_total: Values, above: Values, end: Values) -> Values:
+    """A range's running sum as a count over the whole curve.
+
+    Weighted sums drift with their order. Pinning each range to its planned end keeps the curve monotone, keeps flat
+    stretches flat across ranges, and makes the last point exactly (1, 1).
+    """
+    return ops.where(running == range_total, end, ops.least(above + running, end))
+
+
+def agrees(seen: Values, planned: Values, weighted: bool) -> Values:
+    """Whether two reads of the input found the same weight, up to the drift of weighted sums."""
+    slack = planned * (1e-8 if weighted else 0.0)
+    return (seen >= planned - slack) & (seen <= planned + slack)

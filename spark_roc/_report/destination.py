@@ -1,0 +1,36 @@
+"""Where the HTML page goes. The path is tried before the heavy work, not after it."""
+
+import os
+import re
+from pathlib import Path
+
+from spark_roc._errors import SparkRocError, require
+from spark_roc._result import Result
+from spark_roc._stages.tables import COLUMNS
+
+
+def checked(report: str, output: str | None) -> Path:
+    require("plotly", "jinja2", extra="report")
+    path = Path(report)
+    if re.match(r"\w{2,}:/", report) or path.suffix.lower() not in (".html", ".htm"):
+        raise SparkRocError(f"--report takes a local or /Volumes path that ends in .html, not {report!r}.")
+    if output is not None and any(
+        path.resolve().is_relative_to(Path(output, name).resolve()) for name in ("run", *COLUMNS)
+    ):
+        raise SparkRocError(f"The report {report} would lie among the result's Parquet files. Put it beside them.")
+    try:
+        existed = os.path.lexists(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Opened without truncating: an old report must outlive a run that fails.
+        os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666))
+        if not existed:
+            path.unlink()
+    except OSError as error:
+        raise SparkRocError(f"The report {report} cannot be written: {error.strerror}. Choose another path.") from None
+    return path
+
+
+def write(result: Result, path: Path) -> None:
+    from spark_roc._report.page import render  # needs the extra `report`
+
+    path.write_text(render(result), encoding="utf-8")

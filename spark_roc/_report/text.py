@@ -1,0 +1,84 @@
+"""A result as a few short tables, for the terminal and for notebooks."""
+
+from collections.abc import Callable
+from html import escape
+from typing import Any
+
+import pandas as pd
+
+from spark_roc._report import extract, wording
+from spark_roc._result import Result
+from spark_roc._settings import Settings
+
+MOST_ROWS = 40
+Row = dict[str, Any]
+
+
+def as_text(result: Result) -> str:
+    parts = _parts(result)
+    return "\n\n".join(part if isinstance(part, str) else part.to_string(index=False) for part in parts)
+
+
+def as_html(result: Result) -> str:
+    parts = _parts(result)
+    return "\n".join(f"<p>{escape(part)}</p>" if isinstance(part, str) else part.to_html(index=False) for part in parts)
+
+
+def _parts(result: Result) -> list[pd.DataFrame | str]:
+    settings = result.settings
+    parts: list[pd.DataFrame | str] = []
+    for name, shown in SHOWN.items():
+        if name not in result.tables:
+            continue
+        ordered = extract.named_table(result, name).orderBy(*extract.in_reading_order(settings))
+        rows = extract.records(ordered.limit(MOST_ROWS + 1), settings)
+        parts.append(pd.DataFrame([{name: row["name"], **shown(row, settings)} for row in rows[:MOST_ROWS]]))
+        if len(rows) > MOST_ROWS:
+            parts.append(f"These are the first {MOST_ROWS} rows; the table `{name}` has the rest.")
+        if name == "summary":
+            parts += wording.notes(settings, rows[:MOST_ROWS])
+    return parts
+
+
+def _summary(row: Row, settings: Settings) -> dict[str, str]:
+    shown = {name: wording.count(row[name]) for name in ("rows", "rows_dropped", "positives")}
+    shown["auc"] = wording.share(row["auc"], 6)
+    if settings.method == "bucket":
+        shown["bounds"] = wording.span(row["auc_lower_bound"], row["auc_upper_bound"], 6)
+    shown[wording.interval_name(settings)] = wording.span(row["auc_ci_low"], row["auc_ci_high"])
+    figures = ["ks", "average_precision", *(["partial_auc_standardized"] if settings.max_fpr else [])]
+    return shown | {name: wording.share(row[name]) for name in figures} | {"verdict": row["verdict"]}
+
+
+def _comparison(row: Row, settings: Settings) -> dict[str, str]:
+    return {
+        "baseline": row["baseline"],
+        "difference": wording.share(row["difference"], 6),
+        wording.interval_name(settings): wording.span(row["difference_ci_low"], row["difference_ci_high"], 6),
+        "z": wording.share(row["z"], 2),
+        "p_value": wording.p_value(row["p_value"]),
+    }
+
+
+def _operating_point(row: Row, _: Settings) -> dict[str, str]:
+    return {
+        "rule": row["rule"],
+        "threshold": wording.threshold(row["threshold"]),
+        **{name: wording.count(row[name]) for name in ("tp", "fp")},
+        **{name: wording.share(row[name]) for name in ("tpr", "fpr", "precision")},
+    }
+
+
+def _group_auc(row: Row, _: Settings) -> dict[str, str]:
+    return {
+        **{name: wording.count(row[name]) for name in ("groups", "groups_undefined")},
+        **{name: wording.share(row[name], 6) for name in ("auc_mean", "auc_by_weight", "auc_by_positives")},
+    }
+
+
+SHOWN: dict[str, Callable[[Row, Settings], dict[str, str]]] = {
+    "summary": _summary,
+    "comparison": _comparison,
+    "operating_points": _operating_point,
+    "group_auc": _group_auc,
+}

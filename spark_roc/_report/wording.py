@@ -1,0 +1,63 @@
+"""Figures and verdicts in words, the same in the terminal, the plots and the page."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from spark_roc._settings import Settings
+
+VERDICTS = {
+    "perfect": "perfect",
+    "better_than_random": "better than random",
+    "random": "no better than random",
+    "worse_than_random": "worse than random",
+    "undefined": "undefined, since only one class is present",
+}
+
+
+def share(value: float | None, digits: int = 4) -> str:
+    return "-" if value is None else f"{value:.{digits}f}"
+
+
+def count(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if value >= 1000 or float(value).is_integer() else f"{value:.4g}"
+
+
+def threshold(value: float | None) -> str:
+    """Every digit: a rounded threshold flags other rows."""
+    return "-" if value is None else repr(value)
+
+
+def p_value(value: float | None) -> str:
+    return "-" if value is None else "<1e-300" if value < 1e-300 else f"{value:.3g}"
+
+
+def span(low: float | None, high: float | None, digits: int = 4) -> str:
+    return "-" if low is None else f"{share(low, digits)} to {share(high, digits)}"
+
+
+def interval_name(settings: Settings) -> str:
+    return f"{settings.confidence * 100:g}% CI"
+
+
+def auc_with_interval(summary: Mapping[str, Any], settings: Settings) -> str:
+    text = f"AUC {share(summary['auc'], 3)}"
+    if summary["auc_ci_low"] is None:
+        return text
+    return f"{text}, {interval_name(settings)} {span(summary['auc_ci_low'], summary['auc_ci_high'], 3)}"
+
+
+def notes(settings: Settings, summaries: list[dict[str, Any]]) -> list[str]:
+    """What a reader of these rows of `summary` should know."""
+    said = [
+        f"{row['name']} is worse than random: the reversed score gives 1 - AUC = {share(1 - row['auc'])}."
+        for row in summaries
+        if row["verdict"] == "worse_than_random"
+    ]
+    if not settings.has_variance:
+        said.append(
+            "There is no interval, because it depends on what the weights stand for: "
+            "give weight_kind (--weight-kind) as sampling or frequency."
+        )
+    return said

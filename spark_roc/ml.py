@@ -1,0 +1,76 @@
+"""An exact evaluator for `pyspark.ml`."""
+
+from typing import Any, Self
+
+from pyspark.ml.evaluation import Evaluator
+from pyspark.ml.param import Param, Params, TypeConverters
+from pyspark.ml.param.shared import HasLabelCol, HasRawPredictionCol, HasWeightCol
+from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
+from pyspark.sql import DataFrame
+
+from spark_roc._api import roc_auc
+from spark_roc._errors import SparkRocError
+
+__all__ = ["RocAucEvaluator"]
+
+
+class RocAucEvaluator(
+    Evaluator,
+    HasLabelCol,
+    HasRawPredictionCol,
+    HasWeightCol,
+    DefaultParamsReadable["RocAucEvaluator"],
+    DefaultParamsWritable,
+):
+    """Takes the place of `BinaryClassificationEvaluator` for `areaUnderROC`, in `CrossValidator` too.
+
+    >>> rows = spark.createDataFrame([(1, 0.9), (0, 0.9), (0, 0.1)], "label int, rawPrediction double")
+    >>> RocAucEvaluator().evaluate(rows)
+    0.75
+    """
+
+    metricName: Param[str] = Param(Params._dummy(), "metricName", "areaUnderROC, the only one", TypeConverters.toString)
+
+    def __init__(
+        self,
+        *,
+        rawPredictionCol: str | None = None,
+        labelCol: str | None = None,
+        weightCol: str | None = None,
+        metricName: str | None = None,
+    ) -> None:
+        super().__init__()
+        self._setDefault(metricName="areaUnderROC")
+        self.setParams(rawPredictionCol=rawPredictionCol, labelCol=labelCol, weightCol=weightCol, metricName=metricName)
+
+    def setParams(self, **params: Any) -> Self:
+        self._set(**{name: value for name, value in params.items() if value is not None})
+        self._check_metric()
+        return self
+
+    def setRawPredictionCol(self, value: str) -> Self:
+        return self.setParams(rawPredictionCol=value)
+
+    def setLabelCol(self, value: str) -> Self:
+        return self.setParams(labelCol=value)
+
+    def setWeightCol(self, value: str) -> Self:
+        return self.setParams(weightCol=value)
+
+    def setMetricName(self, value: str) -> Self:
+        return self.setParams(metricName=value)
+
+    def getMetricName(self) -> str:
+        return self.getOrDefault(self.metricName)
+
+    def _evaluate(self, dataset: DataFrame) -> float:
+        self._check_metric()
+        weight = self.getWeightCol() if self.isDefined(self.weightCol) else None
+        return roc_auc(dataset, label=self.getLabelCol(), score=self.getRawPredictionCol(), weight=weight or None)
+
+    def _check_metric(self) -> None:
+        if self.getMetricName() != "areaUnderROC":
+            raise SparkRocError(
+                f"RocAucEvaluator computes areaUnderROC, not {self.getMetricName()!r}. "
+                "For precision and recall, read average_precision from spark_roc.evaluate."
+            )
