@@ -31,7 +31,9 @@ class Line(NamedTuple):
             is_met = ratio <= (self.cost or 1 / (self.speedup or 1))
             target = f"at most {self.cost:g}" if self.cost else f"at least {self.speedup:g}"
             target += ": met" if is_met else ": **missed**"
-        return f"| {self.case} | {self.seconds:.1f} s | {self.peer} | {self.peer_seconds:.2f} s | {measured} | {target} |"
+        return (
+            f"| {self.case} | {self.seconds:.1f} s | {self.peer} | {self.peer_seconds:.2f} s | {measured} | {target} |"
+        )
 
 
 @cache

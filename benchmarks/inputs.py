@@ -36,7 +36,9 @@ SHAPES: dict[str, Callable[[DataFrame], DataFrame]] = {
     "weighted": lambda rows: _plain(rows).withColumn("weight", F.rand(3) * 2),
     "two_scores": lambda rows: _plain(rows).withColumn("challenger", _model(1.1, 3)),
     "many_groups": lambda rows: _plain(rows).withColumn("group", _one_of(MILLION)),
-    "one_big_group": lambda rows: _plain(rows).withColumn("group", F.when(F.rand(3) < 0.9, -1).otherwise(_one_of(10**5))),
+    "one_big_group": lambda rows: _plain(rows).withColumn(
+        "group", F.when(F.rand(3) < 0.9, -1).otherwise(_one_of(10**5))
+    ),
 }
 
 

@@ -16,12 +16,15 @@ from spark_roc._progress import log
 JOB_SETTINGS = {
     "spark.sql.execution.arrow.maxRecordsPerBatch": "100000",
     "spark.sql.execution.arrow.maxBytesPerBatch": "2147483647",
-    "spark.sql.windowExec.buffer.in.memory.threshold": "65536",
+    "spark.sql.codegen.aggregate.fastHashMap.capacityBit": "18",
     "spark.sql.legacy.javaCharsets": "true",
 }
 # These must be set before the JVM starts, which spark-submit has already done.
 LAUNCH_SETTINGS = {
     "spark.driver.memory": "4g",
+    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+    "spark.sql.artifact.isolation.enabled": "false",
+    "spark.sql.codegen.cache.maxEntries": "1000",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
 }

@@ -39,16 +39,22 @@ def sweep_tallies(buckets: DataFrame, keys: list[str], reduction: Reduction) -> 
 def sweep_rows(rows: DataFrame, keys: list[str], reduction: Reduction, plan: Plan | None) -> DataFrame:
     """The counts at each distinct score. Without a plan, each curve is one range."""
     located = plan.located(plan.roster.numbered(rows)) if plan else rows.withColumn("range", F.lit(0))
-    if plan is None or not plan.has_huge_tie:
-        # Ties then collapse after the shuffle, which spares a second one.
-        located = located.repartition(*keys, "range")
+    # Not by `series`: where that is a constant, Spark fails to see the partitioning and shuffles again.
+    spread_by = [*(key for key in keys if key != "series"), *(["range"] if plan else [])] or keys
+    # A huge tie must be added up before it meets in one task. Other ties can wait, which spares a shuffle.
+    collapses_first = plan is not None and plan.has_huge_tie
+    if not collapses_first:
+        located = located.repartition(*spread_by)
     counts = located.groupBy(*keys, "range", "score").agg(
         *(F.sum(side).alias(side) for side in ("pos", "neg")),
         *(F.sum(reduction.mass(F.col(side))).alias(f"{side}_mass") for side in ("pos", "neg")),
         F.lit(0.0).alias("unsure_pairs"),
     )
-    running = _running_sums(counts, keys)
-    return _planned(running, plan, reduction.weighted) if plan else _unplanned(running)
+    if plan is None:
+        return _unplanned(_running_sums(counts, keys))
+    # Spark radix-sorts by one key several times as fast as it sorts by two, and leaves the window little to reorder.
+    presorted = (counts.repartition(*spread_by) if collapses_first else counts).sortWithinPartitions(F.desc("score"))
+    return _planned(_running_sums(presorted, keys), plan, reduction.weighted)
 
 
 def reduce_sweep(swept: DataFrame, keys: list[str], reduction: Reduction, sign: Column) -> DataFrame:

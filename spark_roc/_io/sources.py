@@ -20,7 +20,6 @@ _FORMATS |= dict.fromkeys(("csv", "tsv", "psv", "tab", "txt"), "csv")
 _FORMATS |= dict.fromkeys(("json", "jsonl", "ndjson"), "json")
 _EXTENSION = re.compile(r"\.(\w+?)(\.(gz|bz2|zst|deflate|lz4|snappy))?$")
 _ABOUT_A_CONDITION = re.compile("PARSE_|UNRESOLVED_|DATATYPE_MISMATCH|INVALID_WHERE")
-_TABLE_LOGS = {"_delta_log": "delta", ".hoodie": "hudi"}
 
 
 def open_source(
@@ -99,11 +98,8 @@ def _format_of(spark: SparkSession, inputs: list[str], files: list[str]) -> str:
             f"The format of the input is not clear from its file endings ({listed(sorted(extensions))}). "
             "Give --format, and pick files with --option pathGlobFilter='*.csv' if the folder is mixed."
         )
-    for log, table_format in _TABLE_LOGS.items() if file_format == "parquet" else ():
-        if paths.list_files(spark, f"{inputs[0]}/{log}") is not None:
-            raise SparkRocError(
-                f"{inputs[0]} is a {table_format} table, whose files hold deleted rows. Give --format {table_format}."
-            )
+    if file_format == "parquet" and paths.list_files(spark, f"{inputs[0]}/_delta_log") is not None:
+        raise SparkRocError(f"{inputs[0]} is a Delta table, whose files hold deleted rows too. Give --format delta.")
     return file_format
 
 

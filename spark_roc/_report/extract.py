@@ -55,11 +55,13 @@ def records(table: DataFrame, settings: Settings) -> list[dict[str, Any]]:
     return [row.asDict() for row in table.drop(*series.group_keys(settings)).collect()]
 
 
-def main_curves(result: Result) -> list[Curve]:
-    """The overall curves, then those of the largest groups."""
-    settings = result.settings
-    defined = named_table(result, "summary").where(F.col("auc").isNotNull())
-    chosen = records(defined.orderBy(*largest_first(settings)).limit(MOST_CURVES), settings)
+def main_summaries(result: Result) -> list[dict[str, Any]]:
+    """The overall rows, then those of the largest groups; undefined ones last."""
+    order = [F.col("auc").isNull(), *largest_first(result.settings)]
+    return records(named_table(result, "summary").orderBy(*order).limit(MOST_CURVES), result.settings)
+
+
+def curves_of(result: Result, chosen: list[dict[str, Any]]) -> list[Curve]:
     points = named_table(result, "curve").where(F.col("curve_id").isin([row["curve_id"] for row in chosen]))
     # A whole curve may have billions of points. The first and last of each cell draw the same line.
     point = F.struct("tp", "fp", *(name for name in tables.COLUMNS["curve"] if name not in ("tp", "fp")))
@@ -69,3 +71,37 @@ def main_curves(result: Result) -> list[Curve]:
     frame = pd.DataFrame(drawn.collect(), columns=drawn.columns).astype(dict.fromkeys(drawn.columns[1:], float))
     by_curve = dict(iter(frame.sort_values(["tp", "fp"]).groupby("curve_id")))
     return [Curve(row, by_curve[row["curve_id"]]) for row in chosen if row["curve_id"] in by_curve]
+
+
+def defined_curves(result: Result) -> int:
+    return result.tables["summary"].where(F.col("auc").isNotNull()).count()
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The groups worth a look: the largest and the weakest, from the highest AUC down."""
+
+    shown: list[dict[str, Any]]
+    left_out: int
+    undefined: int
+
+
+def ranking(result: Result, each: int) -> Ranking:
+    settings = result.settings
+    groups = named_table(result, "summary").where(~F.col("is_overall"))
+    defined = groups.where(F.col("auc").isNotNull())
+    total, with_auc = groups.agg(F.count(F.lit(1)), F.count("auc")).collect()[0]
+    largest = defined.orderBy(*largest_first(settings)).limit(each if with_auc > 2 * each else 2 * each)
+    # By the top of the interval, or the list would hold only tiny groups that were unlucky.
+    weakest = defined.orderBy(F.asc_nulls_last("auc_ci_high"), "auc", *largest_first(settings)).limit(each)
+    shown = {row["curve_id"]: row for table in (largest, weakest) for row in records(table, settings)}
+    return Ranking(sorted(shown.values(), key=lambda row: -row["auc"]), with_auc - len(shown), total - with_auc)
+
+
+def rows_of(result: Result, name: str, summaries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The rows of table `name` that belong to these rows of the summary, in their order."""
+    if name not in result.tables:
+        return []
+    order = {row["curve_id"]: position for position, row in enumerate(summaries)}
+    own = named_table(result, name).where(F.col("curve_id").isin(list(order)))
+    return sorted(records(own, result.settings), key=lambda row: order[row["curve_id"]])

@@ -61,3 +61,7 @@ def notes(settings: Settings, summaries: list[dict[str, Any]]) -> list[str]:
             "give weight_kind (--weight-kind) as sampling or frequency."
         )
     return said
+
+
+def shortened(name: str, most: int = 48) -> str:
+    return name if len(name) <= most else name[: most - 1] + "…"

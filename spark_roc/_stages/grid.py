@@ -1,5 +1,9 @@
 """The buckets: an order-preserving key that does not depend on the data, so that results merge by key.
 
+Even widths would fail on scores that crowd near 0 or 1. So cells follow the logarithm of the odds between 0 and 1, and
+of the magnitude outside: 4,096 cells to a unit in the middle, where no two four-decimal probabilities share one, and
+ever fewer in the far tails.
+
 Stored results hold these keys. Any change to them needs a new GRID_VERSION.
 """
 
@@ -10,28 +14,26 @@ from pyspark.sql import functions as F
 
 GRID_VERSION = 1
 
-# Even widths would fail on scores that crowd near 0 or 1, so cells are even in log-odds between those, and in log
-# magnitude outside. At this resolution no two four-decimal probabilities share a cell.
-_CELLS_PER_UNIT = 4096.0
-_FINE_UNITS = 16.0
-_TAIL_CELLS_PER_UNIT = 64.0
-_REGION_WIDTH = 1 << 18  # more cells than the doubles' logarithms, -745 to 710, can fill
+_CELLS = float(1 << 18)
+_REGION_WIDTH = 1 << 19
 
 
 def bucket(score: Column) -> Column:
-    """Regions in order: -inf, negative, 0, between 0 and 1, 1, above 1, +inf."""
+    """Regions in order: -inf, negative, 0, between 0 and 1, 1, above 1, +inf. Null for a null score."""
     return (
-        F.when((score > 0) & (score < 1), _cell(3, F.log(score / (1 - score))))
+        F.when((score > 0) & (score < 1), 3 * _REGION_WIDTH - _cells_above(score / (1 - score)))
+        .when(score == -math.inf, 0)
+        .when(score < 0, _REGION_WIDTH + _cells_above(-score))
         .when(score == 0, 2 * _REGION_WIDTH)
         .when(score == 1, 4 * _REGION_WIDTH)
+        .when(score < math.inf, 5 * _REGION_WIDTH - _cells_above(score))
         .when(score == math.inf, 6 * _REGION_WIDTH)
-        .when(score == -math.inf, 0)
-        .when(score < 0, _cell(1, -F.log(-score)))
-        .otherwise(_cell(5, F.log(score)))
     )
 
 
-def _cell(region: int, position: Column) -> Column:
-    fine = F.greatest(F.least(position, F.lit(_FINE_UNITS)), F.lit(-_FINE_UNITS))
-    cell = fine * (_CELLS_PER_UNIT - _TAIL_CELLS_PER_UNIT) + position * _TAIL_CELLS_PER_UNIT
-    return F.floor(cell) + region * _REGION_WIDTH
+def _cells_above(magnitude: Column) -> Column:
+    """1 / (1 + x^(1/16)) is a logistic curve in log x.
+
+    Unlike logarithms, square roots round alike on every platform, so the order holds and stored keys stay true.
+    """
+    return F.floor(_CELLS / (1 + F.sqrt(F.sqrt(F.sqrt(F.sqrt(magnitude))))))

@@ -102,4 +102,5 @@ def _from_json(like: DataFrame, rows: list[str]) -> DataFrame:
 def _parsed(spark: SparkSession, text: str, row_type: T.ArrayType | str) -> DataFrame:
     # Over VALUES the optimizer folds the text into local data, which keeps it out of logged plans.
     packed = spark.sql("VALUES (0)").select(F.from_json(F.lit(text), row_type, LOSSLESS_JSON).alias("rows"))
-    return packed.select(F.inline("rows"))
+    # Known to be one partition, the table needs no shuffle for any aggregate or window.
+    return packed.select(F.inline("rows")).coalesce(1)

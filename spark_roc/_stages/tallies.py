@@ -14,34 +14,27 @@ _COUNTS = ("rows", "rows_dropped", "pos", "neg", *_WEIGHTED_ONLY)
 
 
 def tally(observations: DataFrame, keys: list[str], settings: Settings) -> DataFrame:
-    valid = F.col("score").isNotNull()
-    counted = observations.withColumns(
-        {
-            "threshold": F.when(has_weight(), F.col("score")) if settings.weighted else F.col("score"),
-            "pos": F.when(valid, F.col("pos")).otherwise(0.0),
-            "neg": F.when(valid, F.col("neg")).otherwise(0.0),
-        }
-    )
-    aggregates = [
-        F.count("score").alias("rows"),
-        (F.count(F.lit(1)) - F.count("score")).alias("rows_dropped"),
-        F.min("threshold").alias("lowest"),
-        F.max("threshold").alias("highest"),
-        F.bit_or("marks").alias("marks"),
-    ]
+    is_valid, rows = F.col("score").isNotNull(), F.count("score")
+    threshold = F.when(has_weight(), F.col("score")) if settings.weighted else F.col("score")
+    counts = {"rows": rows, "rows_dropped": F.count(F.lit(1)) - rows, "marks": F.bit_or("marks")}
+    counts |= {"lowest": F.min(threshold), "highest": F.max(threshold)}
     for side in ("pos", "neg"):
-        weight = F.col(side)
-        aggregates.append(F.sum(weight).alias(side))
+        weight = F.when(is_valid, F.col(side)).otherwise(0.0)
+        counts[side] = F.sum(weight)
         if settings.weighted:
-            aggregates.append(F.count_if(weight > 0).cast("double").alias(f"{side}_rows"))
-            aggregates.append(F.sum(weight * weight).alias(f"{side}_squares"))
-    return counted.groupBy(*keys).agg(*aggregates)
+            counts[f"{side}_rows"] = F.count_if(weight > 0).cast("double")
+            counts[f"{side}_squares"] = F.sum(weight * weight)
+    if not settings.weighted:
+        counts["neg"] = rows - counts["pos"]  # one sum less for every row
+    return observations.groupBy(*keys).agg(*(count.alias(name) for name, count in counts.items()))
 
 
 def histogram(observations: DataFrame, keys: list[str], settings: Settings) -> DataFrame:
     """Rows that make no threshold, being invalid or weightless, are tallied under the bucket -1."""
-    bucket = F.when(has_weight(), grid.bucket(F.col("score"))).otherwise(-1)
-    return tally(observations.withColumn("bucket", bucket), [*keys, "bucket"], settings)
+    bucket = grid.bucket(F.col("score"))
+    if settings.weighted:
+        bucket = F.when(has_weight(), bucket)
+    return tally(observations.withColumn("bucket", F.coalesce(bucket, F.lit(-1))), [*keys, "bucket"], settings)
 
 
 def combine(tallies: DataFrame, keys: list[str], *more: Column) -> DataFrame:

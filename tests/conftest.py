@@ -1,0 +1,51 @@
+"""One Spark session for all tests. TEST_SPARK=connect makes it a Connect one, and TEST_ANSI=false turns ANSI off."""
+
+import os
+import sys
+
+import pytest
+from pyspark.sql import SparkSession
+
+from spark_roc._stages import planning
+
+os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+os.environ["PYSPARK_PYTHON"] = sys.executable
+os.environ["MPLBACKEND"] = "Agg"
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    settings = {
+        "spark.driver.memory": "3g",
+        # Tests run many short queries, for which the JVM's optimising compiler only costs time.
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m -XX:+UseParallelGC",
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.log.level": "OFF",
+        "spark.python.sql.dataFrameDebugging.enabled": "false",
+        "spark.sql.ansi.enabled": os.environ.get("TEST_ANSI", "true"),
+        "spark.sql.codegen.cache.maxEntries": "2000",
+        "spark.sql.legacy.javaCharsets": "true",
+        "spark.sql.session.timeZone": "America/New_York",
+        "spark.sql.shuffle.partitions": "3",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+    builder = SparkSession.builder.config(map=settings)
+    is_connect = os.environ.get("TEST_SPARK") == "connect"
+    session = (builder.remote("local[2]") if is_connect else builder.master("local[2]")).getOrCreate()
+    yield session
+    session.stop()
+
+
+@pytest.fixture(params=["sql", "arrow"], scope="module")
+def engine(request):
+    return request.param
+
+
+@pytest.fixture
+def small_ranges(monkeypatch):
+    """Makes a few rows span several ranges, and leaves the smaller groups off the driver's roster."""
+    monkeypatch.setattr(planning, "RANGE_ROWS", 4)
+    monkeypatch.setattr(planning, "MOST_LISTED_CURVES", 60)
+    monkeypatch.setattr(planning, "MOST_COLLECTED_BUCKETS", 0)

@@ -1,0 +1,74 @@
+"""Daily bucket results add up to one bucket run over all the rows."""
+
+import pytest
+from pyspark.sql import functions as F
+
+from spark_roc import SparkRocError, evaluate, load, merge
+from tests.support import FLIGHTS, SCORED, R
+
+SETTINGS = {
+    "label": "late",
+    "score": ["dep_delay", "boosted"],
+    "lower_is_positive": "dep_delay",
+    "weight": "weight",
+    "weight_kind": "sampling",
+    "group_by": "origin",
+    "overall": True,
+    "invalid": "drop",
+    "method": "bucket",
+}
+
+
+def test_merging_equals_one_run(spark, tmp_path):
+    flights = spark.read.parquet(str(FLIGHTS)).where(F.month("date") <= 3).withColumn("weight", F.dayofweek("date") - 1)
+    january, february = (evaluate(flights.where(F.month("date") == month), **SETTINGS) for month in (1, 2))
+    march = evaluate(flights.where(F.month("date") == 3), **(SETTINGS | {"score": ["boosted", "dep_delay"]}))
+    merge([january, february]).write(tmp_path / "two months")
+    figures = {"points": 50, "at": ["fpr=0.1", "f1"], "max_fpr": 0.2, "confidence": 0.9}
+
+    merged = merge([load(spark, tmp_path / "two months"), march], **figures)
+    whole = evaluate(flights, **SETTINGS, **figures)
+    for table in ("summary", "curve", "operating_points"):
+        expected = [pytest.approx(tuple(row), abs=1e-9) for row in getattr(whole, table).collect()]
+        assert [tuple(row) for row in getattr(merged, table).collect()] == expected
+
+    with pytest.raises(SparkRocError, match=f"{february.run_id} is already counted"):
+        merge([merged, february])
+    with pytest.raises(SparkRocError, match="holds the input"):
+        merged.write(tmp_path / "two months", overwrite=True)
+
+
+@pytest.fixture(scope="module")
+def rows(spark):
+    return spark.createDataFrame(R, SCORED).withColumns({"other": F.col("label"), "one": F.lit(1)})
+
+
+@pytest.fixture(scope="module")
+def first(rows):
+    return evaluate(rows, method="bucket", points=0)
+
+
+@pytest.mark.parametrize(
+    ("difference", "reason"),
+    [
+        ({"label": "other"}, "its label is 'other', not 'label'"),
+        ({"positive": 0}, "its positive"),
+        ({"weight": "one"}, "its weight"),
+        ({"group_by": "one"}, "its group_by"),
+        ({"lower_is_positive": "score"}, "its lower_is_positive"),
+        ({"method": "exact"}, "Result 2 is exact"),
+    ],
+)
+def test_results_that_mean_different_things_are_refused(rows, first, difference, reason):
+    with pytest.raises(SparkRocError, match=reason):
+        merge([first, evaluate(rows, **({"method": "bucket", "points": 0} | difference))])
+
+
+def test_other_refusals(first):
+    for results, reason in (
+        ([first, first], "already counted"),
+        ([], "nothing to merge"),
+        (first, "a list of results"),
+    ):
+        with pytest.raises(SparkRocError, match=reason):
+            merge(results)

@@ -1,0 +1,148 @@
+"""Writing loses nothing, and loading takes nothing for complete that is not."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+from pyspark.sql import functions as F
+
+from spark_roc import SparkRocError, evaluate, load, merge
+from spark_roc._io.output import Output
+from tests.support import INF, ROOT, SCORED, R, by, close, one_by, points
+
+VERSION_1 = ROOT / "tests" / "fixtures" / "format_1"
+
+
+@pytest.fixture(scope="module")
+def old(spark):
+    return evaluate(spark.createDataFrame(R, SCORED), method="bucket", at="youden")
+
+
+@pytest.fixture(scope="module")
+def new(spark):
+    return evaluate(spark.createDataFrame(R[:4], SCORED))
+
+
+@pytest.fixture(scope="module")
+def written(old, tmp_path_factory):
+    path = tmp_path_factory.mktemp("written") / "result"
+    old.write(path)
+    return path
+
+
+@pytest.fixture
+def folder(written, tmp_path):
+    return shutil.copytree(written, tmp_path / "a [result] {1}")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_pandas_and_load_read_what_was_written(spark, old, folder):
+    summary, (run,) = pd.read_parquet(folder / "summary"), pd.read_parquet(folder / "run").to_dict("records")
+    assert list(summary.columns) == [*old.summary.columns, "run_id"]
+    assert (summary["auc"][0], summary["run_id"][0]) == (25 / 32, old.run_id)
+    assert (run["state"], run["format_version"], json.loads(run["settings"])["method"]) == ("complete", 1, "bucket")
+    assert sorted(run["tables"]) == ["buckets", "curve", "operating_points", "summary"]
+    loaded = load(spark, folder)
+    assert (loaded.run_id, loaded.curve.collect()) == (old.run_id, old.curve.collect())
+    assert (loaded.comparison.count(), loaded.comparison.columns[2]) == (0, "baseline")
+
+
+def test_types_do_not_depend_on_the_settings(old, new):
+    for table in ("summary", "curve", "operating_points"):
+        assert getattr(old, table).dtypes == getattr(new, table).dtypes
+    assert {name for name, kind in new.summary.dtypes if kind == "bigint"} == {"rows", "rows_dropped"}
+
+
+def test_only_overwrite_replaces_and_no_old_row_outlives_it(spark, new, folder):
+    (folder / "notes.txt").write_text("mine")
+    before = contents(folder)
+    with pytest.raises(SparkRocError, match="already holds a complete result"):
+        new.write(folder)
+    assert contents(folder) == before
+
+    new.write(folder, overwrite=True)
+    assert load(spark, folder).auc == new.auc
+    assert [len(pd.read_parquet(folder / stale)) for stale in ("buckets", "operating_points")] == [0, 0]
+    assert (folder / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "name", ["summary/notes.txt", "curve/old/part-00000-a.parquet", "comparison/part-00000-a.parquet"]
+)
+def test_files_that_are_not_ours_are_never_deleted(new, folder, name):
+    (folder / name).parent.mkdir(exist_ok=True)
+    pd.DataFrame({"mine": [1]}).to_parquet(folder / name)
+    before = contents(folder)
+    with pytest.raises(SparkRocError, match="did not write"):
+        new.write(folder, overwrite=True)
+    assert contents(folder) == before
+
+
+def test_someone_elses_folder_is_refused(new, tmp_path):
+    (tmp_path / "empty.txt").touch()
+    for path in (tmp_path, tmp_path / "empty.txt"):
+        with pytest.raises(SparkRocError, match="did not write"):
+            new.write(path, overwrite=True)
+
+
+def test_a_loaded_result_cannot_replace_itself(spark, folder):
+    with pytest.raises(SparkRocError, match="holds the input"):
+        load(spark, folder).write(folder, overwrite=True)
+
+
+@pytest.mark.parametrize("step", range(6))
+def test_an_interrupted_write_is_never_complete_and_is_mended(spark, new, folder, monkeypatch, step):
+    """Each step is stopped at its worst moment: the old folder is deleted, and the new one is not yet there."""
+    replace, steps = Output._replace, iter(range(99))
+
+    def interrupted(output, name, table):
+        if next(steps) == step:
+            shutil.rmtree(folder / name)
+            raise KeyboardInterrupt
+        replace(output, name, table)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Output, "_replace", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            new.write(folder, overwrite=True)
+    with pytest.raises(SparkRocError, match="interrupted"):
+        load(spark, folder)
+    new.write(folder)
+    assert load(spark, folder).auc == new.auc
+
+
+def test_load_refuses_what_it_cannot_vouch_for(spark, folder):
+    def rewrite(name, **values):
+        table = spark.read.parquet(str(folder.parent / "*" / name)).withColumns(
+            {k: F.lit(v) for k, v in values.items()}
+        )
+        table.write.parquet(str(folder.parent / "next"))
+        shutil.rmtree(folder / name)
+        shutil.move(folder.parent / "next", folder / name)
+
+    for damage, reason in (
+        (lambda: rewrite("curve", run_id="another"), "rows of another run"),
+        (lambda: shutil.rmtree(folder / "curve"), "lost its table `curve`"),
+        (lambda: rewrite("run", format_version=2), "Upgrade spark-roc"),
+    ):
+        damage()
+        with pytest.raises(SparkRocError, match=reason):
+            load(spark, folder)
+
+
+def test_format_1_opens_whole_and_merges_with_todays_buckets(spark):
+    """The fixtures hold R. They stand for users' stored results, so they are never written again."""
+    stored = load(spark, VERSION_1 / "bucket")
+    assert one_by(stored.summary, "is_overall")[True].auc_se == close((47 / 1536) ** 0.5)
+    assert points(by(stored.curve, "is_overall")[True])[:3] == [(INF, 0, 0), (0.9, 1, 0), (0.8, 2, 1)]
+    assert (stored.operating_points.count(), stored.group_auc.count()) == (2, 2)
+    assert load(spark, VERSION_1 / "comparison").comparison.first().difference_se == close((151 / 1536) ** 0.5)
+
+    today = spark.createDataFrame(R, SCORED).withColumn("team", F.lit("a"))
+    merged = merge([stored, evaluate(today, group_by="team", overall=True, method="bucket")])
+    assert points(by(merged.curve, "is_overall")[True])[:3] == [(INF, 0, 0), (0.9, 2, 0), (0.8, 4, 2)]
+    assert (merged.auc, merged.summary.first().auc_upper_bound) == (25 / 32, 25 / 32)

@@ -1,0 +1,134 @@
+"""The jobs: their flags, their configuration, their messages and their exit status."""
+
+import re
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from spark_roc import load
+from spark_roc._cli import session
+from tests.support import FLIGHTS, ROOT, R, close
+
+
+@pytest.fixture
+def scored(tmp_path):
+    path = tmp_path / "scored.parquet"
+    pd.DataFrame(R, columns=["score", "label"]).assign(other=[7, 2, 9, 3, 5, 1, 6, 8], text="x").to_parquet(path)
+    return path
+
+
+def test_the_example_configuration_on_the_flights(job, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    done = job(
+        "evaluate", "--config", "conf/evaluate.toml", "--score", "dep_delay", "--score", "boosted", "--no-overall"
+    )
+    assert done.status == 0
+    flights, summary = pd.read_parquet(FLIGHTS).dropna(subset="late"), done.table("summary")
+    assert len(summary) == 2 * flights["carrier"].nunique()
+    for row in summary.dropna(subset="auc").itertuples():
+        own = flights[flights["carrier"] == row.carrier]
+        labels, scores = own["late"].astype(int), own[row.score_column]
+        expected = (len(own), roc_auc_score(labels, scores), average_precision_score(labels, scores))
+        assert (row.rows, row.auc, row.average_precision) == close(expected)
+    assert "boosted, carrier=UA" in done.out
+    assert re.search("Counting.*Sorting.*Writing", done.err, re.DOTALL)
+
+
+def test_compare_and_a_missed_gate(job, scored):
+    done = job("compare", "--input", scored, "--baseline", "score", "--score", "other", "--require-better")
+    assert (done.status, done.table("comparison")["difference"][0]) == (3, -1 / 32)
+    assert "require_better" in done.error
+    assert "warning: The interval" in done.err
+
+
+def test_merge_and_its_refusals(job, scored, tmp_path):
+    days = [tmp_path / "monday", tmp_path / "tuesday", tmp_path / "no such day"]
+    for day, where in zip(days, ("other > 5", "other <= 5"), strict=False):
+        assert job("evaluate", "--input", scored, "--where", where, "--method", "bucket", output=day).status == 0
+        assert [len(pd.read_parquet(staging)) for staging in day.glob("_*")] == [0]
+    assert "no complete result" in job("merge", "--input", *days).error
+    assert "holds the input" in job("merge", "--input", *days[:2], "--overwrite", output=days[0]).error
+    done = job("merge", "--input", *days, "--skip-missing", "--min-auc", "0.78")
+    assert (done.status, done.table("summary")["auc"][0], len(done.table("run")["sources"][0])) == (0, 25 / 32, 2)
+
+
+def test_a_complete_result_outlives_refusals_and_failures(spark, job, scored, tmp_path):
+    assert "1 - AUC = 0.7812" in job("evaluate", "--input", scored, "--positive", "0").out
+    refused = job("evaluate", "--input", scored)
+    assert (refused.status, "--overwrite" in refused.error, "Counting" in refused.err) == (2, True, False)
+    assert job("evaluate", "--input", scored, "--score", "text", "--method", "bucket", "--overwrite").status == 2
+    with pytest.raises(Exception, match="the cluster burns"):
+        job("evaluate", "--input", scored, "--where", "raise_error('the cluster burns') IS NULL", "--overwrite")
+    assert load(spark, tmp_path / "result").auc == 7 / 32
+
+
+def test_an_output_that_holds_the_input_is_refused(job, scored, tmp_path):
+    assert "holds the input" in job("evaluate", "--input", scored, "--overwrite", output=tmp_path).error
+
+
+def test_a_catalog_table_in_and_out(spark, job, scored, tmp_path):
+    spark.read.parquet(str(scored)).write.saveAsTable("`scored_rows`")
+    assert job("evaluate", "--table", "spark_catalog.default.`scored_rows`").status == 0
+    load(spark, tmp_path / "result").summary.write.saveAsTable("roc_summary")
+    assert spark.table("roc_summary").first().auc == 25 / 32
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--score", "scroe"], "The columns are: 'score', 'label', 'other', 'text'"),
+        (["--where", "score >"], "--where 'score >' cannot be applied"),
+        (["--where", "scroe > 0"], "--where 'scroe > 0' cannot be applied"),
+        (["--where", "score"], "--where 'score' cannot be applied"),
+        (["--where", "text > 0"], "--where 'text > 0' fails on the data"),
+        (["--where", "false"], "no rows"),
+        (["--format", "xlsx"], "knows no format 'xlsx'"),
+        (["--points", "some"], "points must be"),
+        (["--min-auc", "80"], "from 0 to 1"),
+        (["--option", "header"], "KEY=VALUE"),
+        (["--table", "t"], "not both"),
+        (["--group"], "unrecognized arguments"),
+        (["--config", "missing.toml"], "cannot be read"),
+        (["--report", "s3://bucket/report.html"], "local or /Volumes path"),
+        (["--report", f"{__file__}/report.html"], "cannot be written"),
+    ],
+)
+def test_bad_usage_gives_one_message_and_status_2(job, scored, tmp_path, flags, message):
+    done = job("evaluate", "--input", scored, *flags)
+    assert (done.status, done.error.count("\n"), done.out) == (2, 1, "")
+    assert message in done.error
+    assert not (tmp_path / "result").exists()
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ('lable = "x"', "unknown key 'lable'"),
+        ('overwrite = "no"', "must be of type bool"),
+        ("table = 'no.such'", "cannot be opened"),
+    ],
+)
+def test_bad_configuration(job, tmp_path, config, message):
+    (tmp_path / "job.toml").write_text(config)
+    assert message in job("evaluate", "--config", tmp_path / "job.toml").error
+
+
+@pytest.mark.parametrize(
+    ("prelude", "message"),
+    [("sys.modules['pyspark'] = None", "[spark]"), ("os.environ['JAVA_HOME'] = 'nowhere'", "install Java 17")],
+)
+def test_what_is_missing_is_said_in_one_line(prelude, message):
+    code = f"import os, sys; {prelude}; from spark_roc.__main__ import main; main()"
+    command = [sys.executable, "-c", code, "evaluate", "--input", "a", "--output", "b"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=False)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert message in done.stderr
+
+
+def test_the_properties_file_explains_the_jobs_own_settings():
+    lines = (ROOT / "conf" / "spark.properties").read_text().splitlines()
+    properties = dict(line.split() for line in lines if line and not line.startswith("#"))
+    assert properties.items() >= (session.JOB_SETTINGS | session.LAUNCH_SETTINGS).items()

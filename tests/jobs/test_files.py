@@ -1,0 +1,154 @@
+"""Files as people save them give the clean file's result, or a message that says how to settle the doubt."""
+
+import gzip
+import json
+
+import pandas as pd
+import pytest
+
+from tests.support import R
+
+HEADER = "label,score"
+LINES = [f"{label},{score}" for score, label in R]
+CLEAN = "\n".join([HEADER, *LINES]) + "\n"
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def csv(header, line):
+    return "\n".join([header, *(line(label, score) for score, label in R)]) + "\n"
+
+
+VARIANTS = {
+    "semicolons and decimal commas": EUROPEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", " | "),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "blank rows and bare separators": "\n" + CLEAN.replace("\n", "\n\n,\n  \n"),
+    "a title": f'"Model ""B"", label and score"\nExported,2026-01-05\n\n{CLEAN}',
+    "spaces and case in the header": CLEAN.replace(HEADER, " Label , SCORE "),
+    "TRUE and FALSE": csv(HEADER, lambda label, score: f"{str(bool(label)).upper()},{score}"),
+    "1.0 and 0.0": csv(HEADER, lambda label, score: f"{label}.0,{score}"),
+    "1,0 and 0,0": csv("label;score", lambda label, score: f"{label},0;{score}".replace(".", ",")),
+    "exponents": csv(HEADER, lambda label, score: f"{label},{score:.0E}"),
+    "quoted throughout": csv('"label","score"', lambda label, score: f'"{label}","{score}"'),
+    "thousands": csv("label,score,note", lambda label, score: f'{label},"{score * 5000:,.2f}","a, ""b"""'),
+    "an unnamed index": csv(",score,label", lambda label, score: f"7,{score},{label}"),
+    "joined files": "\n".join([HEADER, *LINES[:3], HEADER, *LINES[3:]]),
+}
+
+
+def save(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        data = content.encode() if isinstance(content, str) else content
+        (folder / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+    return folder
+
+
+@pytest.fixture
+def evaluate(job, tmp_path):
+    return lambda files, *flags: job("evaluate", "--input", save(tmp_path / "in put", files), "--points", 0, *flags)
+
+
+def outcome(done):
+    assert done.status == 0, done.error
+    return [tuple(row) for row in done.table("summary")[["rows", "rows_dropped", "auc"]].to_numpy()]
+
+
+def test_every_variant_gives_the_clean_result(evaluate):
+    """Each variant is a partition of one input."""
+    files = {f"variant={at}/rows.csv": text for at, text in enumerate(VARIANTS.values())}
+    files["variant=gzip/rows.csv.gz"] = CLEAN
+    files["variant=split/a.csv"] = "\n".join([HEADER, *LINES[:5]])
+    files["variant=split/b.csv"] = "\n".join(["score,label", *(f"{score},{label}" for score, label in R[5:])])
+    assert outcome(evaluate(files, "--group-by", "variant")) == [(8, 0, 25 / 32)] * (len(VARIANTS) + 2)
+
+
+@pytest.mark.parametrize(
+    ("files", "flags"),
+    [
+        ({"scores [v2].csv": csv(HEADER, lambda label, score: f'{label},"0,{score * 10:.0f}"')}, []),
+        ({"a.txt": VARIANTS["tabs"].encode("utf-16")}, ["--option", "encoding=UTF-16"]),
+        ({"a.csv": "\n".join(LINES)}, ["--option", "header=false", "--label", "_c0", "--score", "_c1"]),
+        ({"a.csv": csv("label,score,note", lambda *row: '{},{},"a\nb"'.format(*row))}, ["--option", "multiLine=true"]),
+        (
+            {"a.dat": csv("label;score", lambda label, score: f"{label};{score + 1:.3f}")},
+            ["--format", "csv", "--option", "decimal=."],
+        ),
+        (
+            {
+                "a.jsonl": "\ufeff"
+                + "\r\n\r\n".join(json.dumps({"Label": bool(label), "p": {"x": score}}) for score, label in R)
+            },
+            ["--score", "p.x"],
+        ),
+    ],
+    ids=["quoted decimal commas", "UTF-16", "no header", "line breaks", "settled decimal", "JSON Lines"],
+)
+def test_single_files(evaluate, files, flags):
+    assert outcome(evaluate(files, *flags)) == [(8, 0, 25 / 32)]
+
+
+def test_orc(spark, job, tmp_path):
+    spark.createDataFrame(R, "score double, label int").write.orc(str(tmp_path / "rows"))
+    assert outcome(job("evaluate", "--input", tmp_path / "rows")) == [(8, 0, 25 / 32)]
+
+
+def test_missing_and_malformed_rows_are_counted_even_under_a_condition(evaluate):
+    good = csv("label,score,team", lambda label, score: f"{'fraud' if label else 'ok'},{score},a")
+    bad = ["NA,0.5,a", "n/a,0.5,a", "ok,N/A,a", "ok,0,5,a", "ok,0.5", "ok,0.5,b"]
+    flags = ["--positive", "fraud", "--where", "team = 'a'"]
+    assert (
+        "2 of the lines are malformed, such as 'ok,0,5,a'" in evaluate({"a.csv": good + "\n".join(bad)}, *flags).error
+    )
+    assert outcome(evaluate({}, *flags, "--invalid", "drop")) == [(8, 5, 25 / 32)]
+
+
+def test_a_malformed_json_line_is_an_invalid_row(evaluate):
+    lines = [json.dumps({"label": label, "score": score}) for score, label in R] + ['{"label": 1, "score": 0.5, ']
+    assert "1 of the lines are malformed" in evaluate({"a.json": "\n".join(lines)}).error
+    assert outcome(evaluate({}, "--invalid", "drop")) == [(8, 1, 25 / 32)]
+
+
+def test_groups_stay_as_typed_and_an_encoding_is_an_option(evaluate):
+    names = ["007", "7", "NA", "Zürich", "'); DROP TABLE x; --"]
+    text = "label,score,a.b `c`\n" + "\n".join(f"{line},{name}" for name in names for line in LINES)
+    flags = ["--group-by", "a.b `c`", "--group-by", "store"]
+    assert "--option encoding=" in evaluate({"store=01/a.csv": text.encode("cp1252")}, *flags).error
+    summary = evaluate({}, *flags, "--option", "encoding=windows-1252").table("summary")
+    assert (sorted(summary["a.b `c`"]), set(summary["store"])) == (sorted(names), {"01"})
+
+
+PARQUET = pd.DataFrame(R, columns=["score", "label"]).to_parquet()
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({}, "does not exist"),
+        ({"_SUCCESS": ""}, "holds no files"),
+        ({"a.csv": ""}, "no rows"),
+        ({"a.parquet": PARQUET[:-20]}, "a.parquet is corrupt"),
+        ({"a.parquet": PARQUET, "b.parquet": b"PAR1 and no more"}, "b.parquet is corrupt"),
+        ({"a.parquet": PARQUET, "more/b.parquet": PARQUET}, "recursiveFileLookup=true"),
+        ({"a.parquet": PARQUET, "_delta_log/0.json": "{}"}, "--format delta"),
+        ({"a.csv": CLEAN, "b.parquet": PARQUET}, "Give --format"),
+        ({"a.csv": CLEAN.replace("score", "prob")}, "The columns are: 'label', 'prob'"),
+        ({"a.csv": CLEAN.replace("score", "score,Score ,score")}, "Rename all but one"),
+        ({"a.csv": f"1,0.3\n{CLEAN}"}, "looks like data"),
+        ({"a.csv": CLEAN.encode("utf-16")}, "--option encoding=UTF-16"),
+        ({"a.csv": "label;score\n1;1,234\n0;950\n"}, "--option decimal="),
+        ({"a.csv": "label;score\n1;0,5\n0;0.25\n"}, "different decimal marks"),
+        ({"a.json": '[\n{\n"label": 1\n}\n]'}, "--option multiLine=true"),
+        ({"a.json": '{"label": 1, "score": 1}{"label": 0, "score": 0}'}, "a line of its own"),
+    ],
+)
+def test_one_message_names_the_cause_and_the_mend(evaluate, files, message):
+    done = evaluate(files)
+    assert (done.status, done.error.count("\n")) == (2, 1)
+    assert message in done.error
+
+
+def test_rows_cannot_be_lost_or_doubled_by_a_flag(evaluate, tmp_path):
+    assert "--invalid drop" in evaluate({"a.csv": CLEAN}, "--option", "mode=DROPMALFORMED").error
+    assert "given twice" in evaluate({}, "--input", tmp_path / "in put" / "a.csv").error

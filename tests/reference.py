@@ -1,0 +1,88 @@
+"""Slow definitions in exact fractions, sharing nothing with the library. A row is (score, label[, weight])."""
+
+import math
+from fractions import Fraction
+
+
+def _classes(rows):
+    weighted = [(row[0], row[1], Fraction(str(row[2])) if len(row) > 2 else Fraction(1)) for row in rows]
+    return [[(score, weight) for score, label, weight in weighted if label == side and weight] for side in (1, 0)]
+
+
+def _total(members):
+    return sum(weight for _, weight in members)
+
+
+def _beats(a, b):
+    return Fraction(1) if a > b else Fraction(1, 2) if a == b else Fraction(0)
+
+
+def auc(rows):
+    positives, negatives = _classes(rows)
+    if not positives or not negatives:
+        return None
+    wins = sum(v * w * _beats(a, b) for a, v in positives for b, w in negatives)
+    return wins / (_total(positives) * _total(negatives))
+
+
+def counts_at(rows, threshold):
+    return tuple(_total([row for row in side if row[0] >= threshold]) for side in _classes(rows))
+
+
+def curve(rows):
+    """(threshold, tp, fp) from the origin down."""
+    scores = sorted({score + 0.0 for side in _classes(rows) for score, _ in side}, reverse=True)
+    return [(None if math.inf in scores else math.inf, 0, 0), *((score, *counts_at(rows, score)) for score in scores)]
+
+
+def _errors(rows):
+    positives, negatives = _classes(rows)
+    area = auc(rows)
+    return [
+        [(sum(w * _beats(a, b) for b, w in negatives) / _total(negatives) - area, v) for a, v in positives],
+        [(sum(v * _beats(a, b) for a, v in positives) / _total(positives) - area, w) for b, w in negatives],
+    ]
+
+
+def variance(rows, kind="frequency", baseline=None):
+    """DeLong's, of the AUC or of its difference from the AUC of the same rows under other scores."""
+    classes = _errors(rows)
+    if baseline is not None:
+        classes = [
+            [(new - old, weight) for (new, weight), (old, _) in zip(own, theirs, strict=True)]
+            for own, theirs in zip(classes, _errors(baseline), strict=True)
+        ]
+    total = 0
+    for errors in classes:
+        m, weight = len(errors), _total(errors)
+        if (m if kind == "sampling" else weight) <= 1:
+            return None
+        if kind == "sampling":
+            total += Fraction(m, m - 1) * sum(w * w * e * e for e, w in errors) / weight**2
+        else:
+            total += sum(w * e * e for e, w in errors) / (weight * (weight - 1))
+    return total
+
+
+def ks(rows):
+    points = curve(rows)
+    return max(abs(tp / points[-1][1] - fp / points[-1][2]) for _, tp, fp in points)
+
+
+def operating_point(rows, rule):
+    points = curve(rows)
+    _, p, n = points[-1]
+    name, _, text = rule.partition("=")
+    x, *more = (Fraction(part or 0) for part in text.split(":"))
+    allowed, merit = {
+        "fpr": (lambda t, tp, fp: fp / n <= x, lambda tp, fp: tp),
+        "tpr": (lambda t, tp, fp: tp / p >= x, lambda tp, fp: (-fp, tp)),
+        "precision": (lambda t, tp, fp: tp + fp and tp / (tp + fp) >= x, lambda tp, fp: tp),
+        "alert_rate": (lambda t, tp, fp: (tp + fp) / (p + n) <= x, lambda tp, fp: tp),
+        "threshold": (lambda t, tp, fp: t is None or t >= float(x), lambda tp, fp: tp + fp),
+        "youden": (lambda *_: True, lambda tp, fp: tp / p - fp / n),
+        "f1": (lambda *_: True, lambda tp, fp: 2 * tp / (2 * tp + fp + p - tp)),
+        "cost": (lambda *_: True, lambda tp, fp: -(x * fp + more[0] * (p - tp))),
+    }[name]
+    # max() keeps the first among equals, which is the highest threshold.
+    return max((point for point in points if allowed(*point)), key=lambda point: merit(*point[1:]), default=(None,) * 3)

@@ -1,0 +1,45 @@
+"""Small inputs with known answers, and helpers to check many cases as the groups of one DataFrame."""
+
+import math
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+FLIGHTS = ROOT / "examples" / "flights_sample.parquet"
+INF, NAN = math.inf, math.nan
+
+# The twenty rows of Fawcett, "An introduction to ROC analysis" (2006), as (score, label).
+_F_SCORES = ".9 .8 .7 .6 .55 .54 .53 .52 .51 .505 .4 .39 .38 .37 .36 .35 .34 .33 .3 .1"
+F = [(float(score), int(label == "p")) for score, label in zip(_F_SCORES.split(), "ppnpppnnpnpnpnnnpnpn", strict=True)]
+R = [(0.9, 1), (0.8, 0), (0.8, 1), (0.6, 1), (0.4, 0), (0.4, 0), (0.4, 1), (0.1, 0)]
+SCORED = "score double, label int"
+WEIGHTED = f"{SCORED}, weight double"
+
+
+def as_groups(spark, cases, schema=SCORED):
+    rows = [(str(name), *row) for name, case in cases.items() for row in case]
+    return spark.createDataFrame(rows, f"case string, {schema}")
+
+
+def by(table, *keys):
+    """The rows of a table, as lists under their keys."""
+    found = defaultdict(list)
+    for row in table.collect():
+        found[row[keys[0]] if len(keys) == 1 else tuple(row[key] for key in keys)].append(row)
+    return found
+
+
+def one_by(table, *keys):
+    return {key: row for key, (row,) in by(table, *keys).items()}
+
+
+def points(rows):
+    return [(row.threshold, row.tp, row.fp) for row in rows]
+
+
+def close(expected):
+    if isinstance(expected, list | tuple):
+        return type(expected)(map(close, expected))
+    return None if expected is None else pytest.approx(float(expected), abs=1e-9, rel=1e-12)
