@@ -54,12 +54,15 @@ class Bench:
         print(f"{name}: {', '.join(f'{run:.2f}' for run in seconds)} s", file=sys.stderr, flush=True)
         return statistics.median(seconds)
 
-    def job(self, path: str, *flags: str, job: str = "evaluate", repeats: int | None = None) -> float:
+    def command(self, *arguments: str, repeats: int | None = None) -> float:
         def work() -> None:
             with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-                main([job, "--input", path, "--output", str(self.output), *flags])
+                main([*arguments, f"--output={self.output}"])
 
-        return self.time(" ".join([job, Path(path).name, *flags]), work, repeats)
+        return self.time(" ".join(arguments), work, repeats)
+
+    def job(self, path: str, *flags: str, job: str = "evaluate", repeats: int | None = None) -> float:
+        return self.command(job, f"--input={path}", *flags, repeats=repeats)
 
     def checked_job(self, path: str, *flags: str, repeats: int | None = None) -> float:
         seconds = self.job(path, *flags, repeats=repeats)

@@ -1,16 +1,27 @@
 """The core runs under the limits of serverless compute."""
 
+import sys
+
 import pytest
+
+
+def refused(method):
+    def guarded(*arguments, **keywords):
+        # pyspark reads some settings itself.
+        assert sys._getframe(1).f_globals["__name__"].startswith("pyspark."), "serverless compute does not allow this"
+        return method(*arguments, **keywords)
+
+    return guarded
 
 
 @pytest.fixture(autouse=True, scope="package")
 def as_on_serverless(spark):
-    def refuse(*_, **__):
-        raise AssertionError("serverless compute does not allow this")
-
+    forbidden = {
+        type(spark.range(0)): ("cache", "persist", "checkpoint", "localCheckpoint"),
+        type(spark.conf): ("get", "set", "unset"),
+    }
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("cache", "persist", "checkpoint", "localCheckpoint"):
-            patch.setattr(type(spark.range(0)), name, refuse)
-        for name in ("get", "set", "unset"):
-            patch.setattr(type(spark.conf), name, refuse)
+        for owner, names in forbidden.items():
+            for name in names:
+                patch.setattr(owner, name, refused(getattr(owner, name)))
         yield

@@ -44,6 +44,7 @@ def has_huge_tie(rows):
 
 
 CASES = draw_cases(90)
+LONGEST = max(CASES.values(), key=len)
 
 
 @pytest.fixture(autouse=True)
@@ -89,7 +90,7 @@ def assert_figures(row, curve, chosen, rows, kind):
 
 
 def test_every_figure(spark, engine, kind):
-    cases = CASES | {"huge tie": [(0.3, at % 2, 0.1, 0.0, 0) for at in range(30)] + CASES["5"]}
+    cases = CASES | {"huge tie": [(0.3, at % 2, 0.1, 0.0, 0) for at in range(30)] + LONGEST}
     frame = as_groups(spark, cases, SCHEMA)
     result = evaluate(frame, group_by="case", engine=engine, at=RULES, max_fpr=0.3, **weighting(kind))
     summary, curves, chosen = (
@@ -120,7 +121,7 @@ def test_without_groups_and_pooled_over_groups(spark, engine):
 @pytest.mark.parametrize(("kind", "huge_tie"), [(None, False), ("sampling", False), ("frequency", True)])
 def test_the_paired_variance(spark, engine, kind, huge_tie):
     ties = [(0.5, at % 2, 0.7, 0.25 if at < 40 else at / 50, 0) for at in range(50)]
-    cases = CASES | ({"huge tie": ties + CASES["5"]} if huge_tie else {})
+    cases = CASES | ({"huge tie": ties + LONGEST} if huge_tie else {})
     frame = as_groups(spark, cases, SCHEMA)
     result = compare(
         frame, baseline="score", score="challenger", group_by="case", points=0, engine=engine, **weighting(kind)

@@ -72,8 +72,8 @@ def test_an_output_that_holds_the_input_is_refused(job, scored, tmp_path):
 def test_a_catalog_table_in_and_out(spark, job, scored, tmp_path):
     spark.read.parquet(str(scored)).write.saveAsTable("`scored_rows`")
     assert job("evaluate", "--table", "spark_catalog.default.`scored_rows`").status == 0
-    load(spark, tmp_path / "result").summary.write.saveAsTable("roc_summary")
-    assert spark.table("roc_summary").first().auc == 25 / 32
+    load(spark, tmp_path / "result").summary.write.saveAsTable("saved_summary")
+    assert spark.table("saved_summary").first().auc == 25 / 32
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,54 @@
+# Needs Python 3.11+, make and Java 17+. Each environment is made from its pinned file in requirements/.
+PYTHON ?= python3
+export SPARK_LOCAL_IP ?= 127.0.0.1
+BIN := .venv/bin
+
+.PHONY: demo test lint dist benchmark test-connect test-spark35 test-browser test-system test-airflow
+
+demo: .venv/ready
+	$(BIN)/spark-roc evaluate --config conf/evaluate.toml --overwrite --report build/demo/report.html
+	@echo "Open build/demo/report.html"
+
+test: .venv/ready
+	$(BIN)/pytest tests --ignore tests/system --ignore tests/airflow --ignore tests/report/test_page.py
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# --py-files takes no wheel, but a pure-Python wheel is a zip.
+dist: .venv/ready
+	rm -f dist/spark_roc*
+	$(BIN)/hatchling build --target wheel
+	cp dist/spark_roc-*.whl dist/spark_roc.zip
+
+benchmark: .venv/ready
+	$(BIN)/python -m benchmarks
+
+test-connect: .venv/ready
+	TEST_SPARK=connect $(BIN)/pytest tests/core
+
+test-spark35: .venv-spark35/ready
+	TEST_ANSI=false .venv-spark35/bin/pytest tests/core
+
+# Needs chromium on PATH.
+test-browser: .venv/ready
+	$(BIN)/pytest tests/report/test_page.py
+
+test-system: dist
+	$(BIN)/pytest tests/system
+
+test-airflow: dist .venv-airflow/ready
+	.venv-airflow/bin/pytest --noconftest -c /dev/null -p no:cacheprovider tests/airflow
+
+.venv/ready: requirements/dev.txt pyproject.toml
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install --quiet -r $<
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+.venv-%/ready: requirements/%.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet -r $<
+	touch $@

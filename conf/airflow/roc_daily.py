@@ -1,0 +1,96 @@
+"""Each day: evaluate one day's scores, merge the last seven days, write the report, apply the gate, publish an Asset.
+
+The paths are DAG params: change their defaults here, or override them for a manual run.
+"""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
+from airflow.sdk import DAG, Asset, BaseHook, Param
+from airflow.sdk.definitions.retry_policy import RetryDecision, RetryPolicy
+
+CONNECTION = "spark_default"
+WINDOW_DAYS = 7
+WEEKLY_ROC = Asset("spark_roc_weekly")
+
+
+class RetryOnlySystemFailures(RetryPolicy):
+    """Status 2 is bad input and 3 a missed gate: trying again gives the same."""
+
+    def evaluate(self, exception, try_number, max_tries, context=None):
+        if final := re.search(r"(?:Error code|spark exit code) is: ([23])\b", str(exception)):
+            return RetryDecision.fail(f"spark-roc exited with status {final[1]}")
+        return RetryDecision.default()
+
+
+def day(dag_run, params, days_before=0):
+    """The day to evaluate. A rerun keeps it, and a manual run, which may have no logical date, has one too."""
+    if params["day"]:
+        last = datetime.fromisoformat(params["day"])
+    else:
+        last = (dag_run.logical_date or dag_run.run_after).astimezone(UTC) - timedelta(days=1 + params["lag_days"])
+    return (last - timedelta(days=days_before)).date().isoformat()
+
+
+def submit(job, *arguments, **more):
+    return SparkSubmitOperator(
+        task_id=job,
+        name=f"spark-roc {job}",
+        conn_id=CONNECTION,
+        application=f"{{{{ params.home }}}}/jobs/{job}.py",
+        py_files="{{ params.home }}/dist/spark_roc.zip",
+        application_args=list(arguments),
+        # The report is a local file, and YARN's cluster mode would lose the exit status.
+        deploy_mode="client",
+        # Without its connection the operator would quietly submit to YARN.
+        pre_execute=lambda _: BaseHook.get_connection(CONNECTION),
+        **more,
+    )
+
+
+with DAG(
+    "roc_daily",
+    schedule="0 6 * * *",
+    start_date=datetime(2026, 1, 1, tzinfo=UTC),
+    catchup=False,
+    max_active_runs=1,  # a backfill must not merge a day that another run is writing
+    default_args={"retries": 2, "retry_delay": timedelta(minutes=5), "retry_policy": RetryOnlySystemFailures()},
+    user_defined_macros={"day": day},
+    params={
+        "home": Param("/opt/spark-roc", type="string", description="Holds jobs/ and dist/ (see `make dist`)"),
+        "scores": Param("/data/scores", type="string", description="Holds one folder date=YYYY-MM-DD a day"),
+        "results": Param("/data/roc", type="string", description="Gets daily/ and weekly/"),
+        "reports": Param("/data/roc-reports", type="string", description="A folder on the Airflow worker"),
+        "label": Param("label", type="string"),
+        "score": Param("score", type="string"),
+        "min_auc": Param(0.7, type="number", minimum=0, maximum=1),
+        "lag_days": Param(0, type="integer", minimum=0, description="Days to wait for labels that arrive late"),
+        "day": Param(None, type=["null", "string"], format="date", description="In place of yesterday less the lag"),
+    },
+) as dag:
+    DAY = "{{ day(dag_run, params) }}"
+    WEEK = f"{{{{ params.results }}}}/weekly/{DAY}"
+    days = [f"{{{{ params.results }}}}/daily/{{{{ day(dag_run, params, {ago}) }}}}" for ago in range(WINDOW_DAYS)]
+
+    evaluate = submit(
+        "evaluate",
+        f"--input={{{{ params.scores }}}}/date={DAY}",
+        "--label={{ params.label }}",
+        "--score={{ params.score }}",
+        "--method=bucket",
+        f"--output={days[0]}",
+        "--overwrite",
+    )
+    merge = submit(
+        "merge", *(f"--input={folder}" for folder in days), "--skip-missing", f"--output={WEEK}", "--overwrite"
+    )
+    # The gate is applied after the page is written, so a miss has its report but publishes nothing.
+    report = submit(
+        "report",
+        f"--input={WEEK}",
+        f"--report={{{{ params.reports }}}}/{DAY}.html",
+        "--min-auc={{ params.min_auc }}",
+        outlets=[WEEKLY_ROC],
+    )
+    evaluate >> merge >> report

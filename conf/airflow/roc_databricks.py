@@ -1,0 +1,30 @@
+"""Each day: start the job that the bundle in conf/databricks deploys, on yesterday's rows."""
+
+from datetime import UTC, datetime
+
+from airflow.providers.databricks.operators.databricks import DatabricksRunNowOperator
+from airflow.sdk import DAG, Param
+
+DAY = "{{ ((dag_run.logical_date or dag_run.run_after) - macros.timedelta(days=1 + params.lag_days)).date() }}"
+
+with DAG(
+    "roc_databricks",
+    schedule="0 6 * * *",
+    start_date=datetime(2026, 1, 1, tzinfo=UTC),
+    catchup=False,
+    params={
+        "table": Param("main.default.scores", type="string"),
+        "results": Param("/Volumes/main/default/roc", type="string"),
+        "lag_days": Param(0, type="integer", minimum=0, description="Days to wait for labels that arrive late"),
+    },
+) as dag:
+    DatabricksRunNowOperator(
+        task_id="evaluate",
+        job_name="spark-roc-serverless",
+        job_parameters={
+            "table": "{{ params.table }}",
+            "where": f"date = DATE '{DAY}'",
+            "output": f"{{{{ params.results }}}}/daily/{DAY}",
+        },
+        forward_dag_params=False,  # the job knows no `results` or `lag_days`
+    )

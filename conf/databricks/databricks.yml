@@ -1,0 +1,82 @@
+# From this folder: databricks bundle deploy, then databricks bundle run serverless (or job_cluster).
+# Checked offline only: it has not run in a workspace.
+
+bundle:
+  name: spark-roc
+
+sync:
+  paths: [../..]
+
+artifacts:
+  spark_roc:
+    type: whl
+    path: ../..
+    build: python3 -m pip wheel --no-deps --wheel-dir dist .
+
+variables:
+  table:
+    description: The scored rows, as a Unity Catalog name
+    default: main.default.scores
+  output:
+    description: The folder for the result
+    default: /Volumes/main/default/roc/latest
+  node_type:
+    description: The job cluster's machines; the default is for AWS
+    default: m6id.xlarge
+
+resources:
+  jobs:
+    serverless:
+      name: spark-roc-serverless
+      parameters: &parameters
+        - {name: table, default: "${var.table}"}
+        - {name: where, default: "true"}
+        - {name: label, default: label}
+        - {name: score, default: score}
+        - {name: method, default: exact}
+        - {name: output, default: "${var.output}"}
+      environments:
+        - environment_key: default
+          spec:
+            environment_version: "4"
+            # Never with the extra `spark`: installing pyspark breaks the session.
+            dependencies: [../../dist/*.whl]
+      tasks:
+        - task_key: evaluate
+          environment_key: default
+          python_wheel_task: &evaluate
+            package_name: spark_roc
+            entry_point: spark-roc
+            parameters:
+              - evaluate
+              - --table={{job.parameters.table}}
+              - --where={{job.parameters.where}}
+              - --label={{job.parameters.label}}
+              - --score={{job.parameters.score}}
+              - --method={{job.parameters.method}}
+              - --output={{job.parameters.output}}
+              - --overwrite
+
+    job_cluster:
+      name: spark-roc-job-cluster
+      parameters: *parameters
+      job_clusters:
+        - job_cluster_key: main
+          new_cluster:
+            spark_version: 17.3.x-scala2.13
+            node_type_id: ${var.node_type}
+            num_workers: 4
+            data_security_mode: SINGLE_USER
+            spark_conf:  # conf/spark.properties gives the reasons
+              spark.sql.execution.arrow.maxRecordsPerBatch: "100000"
+              spark.sql.execution.arrow.maxBytesPerBatch: "2147483647"
+      tasks:
+        - task_key: evaluate
+          job_cluster_key: main
+          libraries:
+            - whl: ../../dist/*.whl
+          python_wheel_task: *evaluate
+
+targets:
+  default:
+    default: true

@@ -1,0 +1,115 @@
+"""The DAGs, in Airflow's own environment. The daily one submits to real local Spark from the environment `.venv`."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+SPARK_BIN = ROOT / ".venv" / "bin"
+
+# Airflow reads these when it is first imported.
+HOME = tempfile.TemporaryDirectory()
+os.environ.update(
+    AIRFLOW_HOME=HOME.name,
+    AIRFLOW__CORE__DAGS_FOLDER=str(ROOT / "conf" / "airflow"),
+    AIRFLOW__CORE__LOAD_EXAMPLES="false",
+    AIRFLOW_CONN_SPARK_DEFAULT=json.dumps({"conn_type": "spark", "host": "local[2]"}),
+    PATH=f"{SPARK_BIN}{os.pathsep}{os.environ['PATH']}",
+    SPARK_HOME=str(next(ROOT.glob(".venv/lib/*/site-packages/pyspark"))),
+    SPARK_LOCAL_IP="127.0.0.1",
+    PYSPARK_PYTHON=str(SPARK_BIN / "python"),
+    JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1",
+)
+
+
+@pytest.fixture(scope="module")
+def dags():
+    subprocess.run([sys.executable, "-m", "airflow", "db", "migrate"], check=True, capture_output=True)
+    from airflow.dag_processing.dagbag import DagBag
+
+    bag = DagBag()
+    assert bag.import_errors == {}
+    for task in bag.dags["roc_daily"].tasks:
+        task.retry_delay = timedelta(0)
+    return bag.dags
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Each day alone ranks perfectly; together they give 3/4."""
+    folder = tmp_path_factory.mktemp("with space")
+    for day, scores in (("2026-03-01", [0.9, 0.8]), ("2026-03-03", [0.2, 0.1])):
+        (folder / "scores" / f"date={day}").mkdir(parents=True)
+        pd.DataFrame({"label": [1, 0], "score": scores}).to_parquet(folder / "scores" / f"date={day}" / "0.parquet")
+    return folder
+
+
+def run(dags, folder, logical_date=None, **params):
+    paths = {"home": str(ROOT), **{name: str(folder / name) for name in ("scores", "results", "reports")}}
+    done = dags["roc_daily"].test(logical_date=logical_date, run_conf=paths | params)
+    return done.state, {task.task_id: (task.state, task.try_number) for task in done.get_task_instances()}
+
+
+def published():
+    from airflow.models.asset import AssetEvent
+    from airflow.utils.session import create_session
+
+    with create_session() as session:
+        return session.query(AssetEvent).count()
+
+
+def week(folder, day):
+    return tuple(pd.read_parquet(folder / "results" / "weekly" / day / "summary").loc[0, ["rows", "auc"]])
+
+
+def test_a_manual_run_a_missed_gate_and_its_rerun(dags, folder):
+    assert run(dags, folder, day="2026-03-01")[0] == "success"
+    assert (week(folder, "2026-03-01"), published()) == ((2, 1), 1)
+
+    fifth = datetime(2026, 3, 5, 6, tzinfo=UTC)
+    state, tasks = run(dags, folder, fifth, lag_days=1, min_auc=0.8)
+    assert (state, tasks["merge"], tasks["report"]) == ("failed", ("success", 1), ("failed", 1))
+    assert "AUC 0.7500" in (folder / "reports" / "2026-03-03.html").read_text()
+    assert published() == 1
+
+    assert run(dags, folder, fifth, lag_days=1)[0] == "success"
+    assert week(folder, "2026-03-03") == (4, 0.75)
+
+
+def test_bad_input_is_not_retried_but_a_failure_of_spark_is(dags, folder):
+    state, tasks = run(dags, folder, day="2026-03-02")
+    assert (state, tasks["evaluate"]) == ("failed", ("failed", 1))
+    state, tasks = run(dags, folder, day="2026-03-01", home=str(folder / "nowhere"))
+    assert (state, tasks["evaluate"]) == ("failed", ("failed", 3))
+
+
+def test_the_databricks_payload_names_the_bundles_job_and_parameters(dags):
+    import yaml
+    from airflow.sdk.execution_time import macros
+
+    dag = dags["roc_databricks"]
+    (task,) = dag.tasks
+    manual = SimpleNamespace(logical_date=None, run_after=datetime(2026, 3, 5, 6, tzinfo=UTC))
+    context = {"dag_run": manual, "params": dag.params.dump(), "macros": macros}
+    task.render_template_fields(context)
+    task._hook = hook = mock.Mock(**{"find_job_id_by_name.return_value": 42})
+    task.submit_job(context)
+
+    job = yaml.safe_load((ROOT / "conf/databricks/databricks.yml").read_text())["resources"]["jobs"]["serverless"]
+    hook.find_job_id_by_name.assert_called_once_with(job["name"])
+    parameters = {
+        "table": "main.default.scores",
+        "where": "date = DATE '2026-03-04'",
+        "output": "/Volumes/main/default/roc/daily/2026-03-04",
+    }
+    hook.run_now.assert_called_once_with({"job_id": 42, "job_parameters": parameters})
+    assert parameters.keys() <= {parameter["name"] for parameter in job["parameters"]}

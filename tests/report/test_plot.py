@@ -1,0 +1,62 @@
+import pytest
+from matplotlib import pyplot
+from pyspark.sql import functions as F
+
+from spark_roc import SparkRocError, evaluate
+from spark_roc._report import extract
+from spark_roc._report.distribution import score_bars
+from tests.support import SCORED, R, close
+
+HOSTILE = "_$\\x$ <b>"
+
+
+@pytest.fixture(scope="module")
+def result(spark):
+    return evaluate(spark.createDataFrame(R, SCORED).withColumnRenamed("score", HOSTILE), score=HOSTILE)
+
+
+def test_roc_on_the_axes_given(result):
+    _, ax = pyplot.subplots()
+    display = result.plot(ax=ax)
+    assert (display.ax_, display.figure_) == (ax, ax.figure)
+    assert display.line_.get_xydata().tolist() == [[0, 0], [0, 0.25], [0.25, 0.5], [0.25, 0.75], [0.75, 1], [1, 1]]
+    assert ax.lines[-1].get_xydata().tolist() == [[0, 0], [1, 1]]
+    ax.figure.canvas.draw()
+    (legend,) = ax.get_legend().get_texts()
+    assert legend.get_text().endswith("<b> (AUC 0.781, 95% CI 0.438 to 1.000)")
+
+
+def test_the_area_under_the_drawn_steps_is_the_average_precision(result):
+    recall, precision = result.plot("precision_recall").line_.get_xydata().T
+    assert ((recall[1:] - recall[:-1]) * precision[1:]).sum() == close(251 / 336)
+
+
+def test_the_log_axis_has_no_zero(result):
+    display = result.plot("log_roc")
+    assert (display.ax_.get_xscale(), min(display.line_.get_xdata())) == ("log", 0.25)
+
+
+def test_a_notebook_shows_the_summary_as_a_table(result):
+    html = result._repr_html_()
+    assert "<td>0.781250</td>" in html
+    assert "&lt;b&gt;" in html
+
+
+def test_nothing_to_draw(spark):
+    with pytest.raises(SparkRocError, match="no curve"):
+        evaluate(spark.createDataFrame(R, SCORED), points=0).plot()
+
+
+def test_a_long_curve_is_thinned_before_it_is_collected_and_its_bars_are_true_counts(spark):
+    label = F.col("id") % 2
+    rows = spark.range(0, 20_000, numPartitions=2).select(label.alias("label"), (F.randn(1) + label).alias("score"))
+    result = evaluate(rows, points="all")._result
+    (curve,) = extract.curves_of(result, extract.main_summaries(result))
+    assert 1000 < len(curve.points) <= 3000
+
+    positives = rows.where("label = 1").toPandas()["score"]
+    bars = score_bars(curve.points)
+    assert list(bars["positives"]) == close(
+        [positives.between(bar.start, bar.end, "left").mean() for bar in bars.itertuples()]
+    )
+    assert bars["positives"].sum() > 0.99

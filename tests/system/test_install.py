@@ -1,0 +1,35 @@
+"""The ways to install, each into a new environment outside the checkout."""
+
+import os
+import subprocess
+import venv
+
+import pytest
+
+from tests.support import ROOT
+from tests.system.conftest import QUICK_START
+
+
+def run(*command, cwd):
+    environment = {name: value for name, value in os.environ.items() if name != "PYSPARK_PYTHON"}
+    environment["JAVA_TOOL_OPTIONS"] = QUICK_START
+    done = subprocess.run(list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_it_installs_and_runs(tmp_path, source):
+    url = next(ROOT.glob("dist/*.whl")).as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
+    venv.create(tmp_path / "env", with_pip=True)
+    scripts = tmp_path / "env" / "bin"
+    run(scripts / "pip", "install", "--no-compile", f"spark-roc[spark] @ {url}", cwd=tmp_path)
+    (tmp_path / "rows.csv").write_text("label,score\n1,0.9\n0,0.30000001\n1,0.3\n0,0.1\n")
+    flags = ("--input", "rows.csv", "--engine", "arrow", "--output", "result")
+    assert "0.750000" in run(scripts / "spark-roc", "evaluate", *flags, cwd=tmp_path)
+
+
+def test_make_demo_prints_the_summary_and_ends_with_the_report():
+    printed = run("make", "--no-print-directory", "demo", cwd=ROOT)
+    assert "carrier=UA" in printed
+    assert "Groups, ranked by AUC" in (ROOT / printed.split()[-1]).read_text()

@@ -1,0 +1,50 @@
+"""Each job by spark-submit, with the zip from `make dist`, on a cluster of separate processes."""
+
+import json
+
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+from tests.support import FLIGHTS, ROOT, close
+from tests.system.conftest import finished
+
+JOBS = ROOT / "jobs"
+COLUMNS = ("--input", FLIGHTS, "--label", "late", "--score", "boosted", "--invalid", "drop")
+FLOWN = pd.read_parquet(FLIGHTS).dropna(subset="late")
+
+
+def truth(score):
+    return roc_auc_score(FLOWN["late"], FLOWN[score])
+
+
+def test_evaluate_then_merge_then_report(submit, tmp_path):
+    (tmp_path / "events").mkdir()
+    logging = ["spark.eventLog.enabled=true", f"spark.eventLog.dir={tmp_path}/events", "spark.eventLog.compress=false"]
+    day = submit(JOBS / "evaluate.py", *COLUMNS, "--method", "bucket", "--output", tmp_path / "day", conf=logging)
+    assert "Counting and checking the rows" in finished(day)
+    events = [json.loads(line) for log in tmp_path.glob("events/*/events*") for line in log.read_text().splitlines()]
+    shown_in_the_ui = {event.get("Properties", {}).get("spark.job.description") for event in events}
+    assert {"spark-roc: Counting and checking the rows", "spark-roc: Writing the result"} <= shown_in_the_ui
+
+    finished(submit(JOBS / "merge.py", "--input", tmp_path / "day", "--output", tmp_path / "week"))
+    (summary,) = pd.read_parquet(tmp_path / "week" / "summary").itertuples()
+    assert summary.auc_lower_bound <= truth("boosted") <= summary.auc_upper_bound
+
+    page = tmp_path / "report.html"
+    finished(submit(JOBS / "report.py", "--input", tmp_path / "week", "--report", page, "--min-auc", "0.9"), status=3)
+    assert f"AUC {summary.auc:.4f}" in page.read_text()
+
+
+def test_compare(submit, tmp_path):
+    finished(submit(JOBS / "compare.py", *COLUMNS, "--baseline", "linear", "--engine", "arrow", "--output", tmp_path))
+    assert pd.read_parquet(tmp_path / "comparison")["difference"][0] == close(truth("boosted") - truth("linear"))
+
+
+def test_a_corrupt_file_gives_no_traceback(submit, tmp_path):
+    (tmp_path / "cut.parquet").write_bytes(FLIGHTS.read_bytes()[:1000])
+    output = finished(
+        submit(JOBS / "evaluate.py", "--input", tmp_path / "cut.parquet", "--output", tmp_path / "out"), 2
+    )
+    assert "cut.parquet is corrupt" in output
+    assert "Traceback" not in output
+    assert "\tat " not in output
