@@ -19,7 +19,7 @@ _PRIME = 1_000_000_007
 
 
 def ladder(spark: SparkSession, rows: int) -> DataFrame:
-    """Distinct scores k / rows in scattered order. One in four of the lower half is positive, and three of the upper."""
+    """Distinct scores k / rows in scattered order. One in four is positive below the middle, three above."""
     k = F.col("id") * _PRIME % rows
     is_positive = (k % 4 == 0) != (k >= rows // 2)
     steps = spark.range(0, rows, numPartitions=rows // (10 * MILLION))

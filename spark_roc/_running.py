@@ -4,7 +4,6 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -15,6 +14,7 @@ from spark_roc._result import Result
 from spark_roc._settings import Settings
 from spark_roc._stages.holding import Scratch
 from spark_roc._stages.pipeline import Computed, Pipeline, check_same_rows
+from spark_roc._stages.unions import union
 
 
 def evaluate_rows(df: DataFrame, settings: Settings, scratch: Scratch | None, statistics: bool = True) -> Result:
@@ -28,7 +28,7 @@ def merge_results(results: Sequence[Result], scratch: Scratch | None, **figures:
     if any(result.settings.within for result in results):
         _warn("group_auc cannot be merged, since no per-user counts are stored: evaluate the rows together for it.")
     inputs = tuple(result.tables["buckets"] for result in results)
-    buckets = reduce(lambda left, right: left.union(right), inputs)
+    buckets = union(inputs)
     merged = _run(lambda folder: Pipeline(settings, folder).merge(buckets), settings, scratch)
     return replace(merged, inputs=inputs, sources=tuple(run for result in results for run in counted_runs(result)))
 

@@ -6,6 +6,7 @@ import sys
 import pytest
 from pyspark.sql import SparkSession
 
+from spark_roc._engines import arrow
 from spark_roc._stages import planning
 
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
@@ -17,8 +18,13 @@ os.environ["MPLBACKEND"] = "Agg"
 def spark(tmp_path_factory):
     settings = {
         "spark.driver.memory": "3g",
-        # Tests run many short queries, for which the JVM's optimising compiler only costs time.
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m -XX:+UseParallelGC",
+        "spark.driver.extraJavaOptions": "-XX:ReservedCodeCacheSize=512m -XX:+UseParallelGC",
+        # On a few rows, planning and compiling are all the cost. tests/system runs with Spark's defaults.
+        "spark.sql.adaptive.enabled": "false",
+        "spark.sql.artifact.isolation.enabled": "false",
+        "spark.sql.codegen.wholeStage": "false",
+        "spark.sql.constraintPropagation.enabled": "false",
+        "spark.sql.ui.explainMode": "simple",
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.log.level": "OFF",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
@@ -26,7 +32,7 @@ def spark(tmp_path_factory):
         "spark.sql.codegen.cache.maxEntries": "2000",
         "spark.sql.legacy.javaCharsets": "true",
         "spark.sql.session.timeZone": "America/New_York",
-        "spark.sql.shuffle.partitions": "3",
+        "spark.sql.shuffle.partitions": "2",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
@@ -47,5 +53,6 @@ def engine(request):
 def small_ranges(monkeypatch):
     """Makes a few rows span several ranges, and leaves the smaller groups off the driver's roster."""
     monkeypatch.setattr(planning, "RANGE_ROWS", 4)
+    monkeypatch.setattr(arrow, "TASK_ROWS", 1000)
     monkeypatch.setattr(planning, "MOST_LISTED_CURVES", 60)
     monkeypatch.setattr(planning, "MOST_COLLECTED_BUCKETS", 0)

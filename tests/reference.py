@@ -2,9 +2,15 @@
 
 import math
 from fractions import Fraction
+from functools import cache
 
 
 def _classes(rows):
+    return _split_by_class(tuple(rows))
+
+
+@cache
+def _split_by_class(rows):
     weighted = [(row[0], row[1], Fraction(str(row[2])) if len(row) > 2 else Fraction(1)) for row in rows]
     return [[(score, weight) for score, label, weight in weighted if label == side and weight] for side in (1, 0)]
 
@@ -31,6 +37,11 @@ def counts_at(rows, threshold):
 
 def curve(rows):
     """(threshold, tp, fp) from the origin down."""
+    return _count_at_each_score(tuple(rows))
+
+
+@cache
+def _count_at_each_score(rows):
     scores = sorted({score + 0.0 for side in _classes(rows) for score, _ in side}, reverse=True)
     return [(None if math.inf in scores else math.inf, 0, 0), *((score, *counts_at(rows, score)) for score in scores)]
 

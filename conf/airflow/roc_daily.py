@@ -11,6 +11,9 @@ from airflow.sdk import DAG, Asset, BaseHook, Param
 from airflow.sdk.definitions.retry_policy import RetryDecision, RetryPolicy
 
 CONNECTION = "spark_default"
+# With one slot, no task merges a day that is being written, and a backfill evaluates its waiting days before it
+# merges any. max_active_runs would not do: a backfill has a limit of its own.
+POOL = "spark_roc"
 WINDOW_DAYS = 7
 WEEKLY_ROC = Asset("spark_roc_weekly")
 
@@ -38,6 +41,7 @@ def submit(job, *arguments, **more):
         task_id=job,
         name=f"spark-roc {job}",
         conn_id=CONNECTION,
+        pool=POOL,
         application=f"{{{{ params.home }}}}/jobs/{job}.py",
         py_files="{{ params.home }}/dist/spark_roc.zip",
         application_args=list(arguments),
@@ -54,7 +58,6 @@ with DAG(
     schedule="0 6 * * *",
     start_date=datetime(2026, 1, 1, tzinfo=UTC),
     catchup=False,
-    max_active_runs=1,  # a backfill must not merge a day that another run is writing
     default_args={"retries": 2, "retry_delay": timedelta(minutes=5), "retry_policy": RetryOnlySystemFailures()},
     user_defined_macros={"day": day},
     params={

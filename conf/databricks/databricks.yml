@@ -68,6 +68,7 @@ resources:
             num_workers: 4
             data_security_mode: SINGLE_USER
             spark_conf:  # conf/spark.properties gives the reasons
+              spark.sql.ansi.enabled: "true"
               spark.sql.execution.arrow.maxRecordsPerBatch: "100000"
               spark.sql.execution.arrow.maxBytesPerBatch: "2147483647"
       tasks:

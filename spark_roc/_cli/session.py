@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from spark_roc._errors import SparkRocError
@@ -17,6 +18,7 @@ JOB_SETTINGS = {
     "spark.sql.execution.arrow.maxRecordsPerBatch": "100000",
     "spark.sql.execution.arrow.maxBytesPerBatch": "2147483647",
     "spark.sql.codegen.aggregate.fastHashMap.capacityBit": "18",
+    "spark.sql.ansi.enabled": "true",
     "spark.sql.legacy.javaCharsets": "true",
 }
 # These must be set before the JVM starts, which spark-submit has already done.
@@ -28,6 +30,7 @@ LAUNCH_SETTINGS = {
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
 }
+_GET_JAVA = "install Java 17 or later, and put it on PATH or set JAVA_HOME to it."
 
 
 @contextmanager
@@ -54,7 +57,12 @@ def start_session(job: str) -> SparkSession:
         # Workers must find the NumPy of this environment, activated or not.
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         builder = builder.appName(f"spark-roc {job}").config(map=dict(LAUNCH_SETTINGS))
-    spark = builder.getOrCreate()
+    try:
+        spark = builder.getOrCreate()
+    except PySparkException as error:
+        if "JAVA_GATEWAY_EXITED" not in str(error):
+            raise
+        raise SparkRocError(f"Java did not start: {_GET_JAVA}") from None
     chosen = spark.sparkContext.getConf()
     for key, value in JOB_SETTINGS.items():
         if not chosen.contains(key):
@@ -70,7 +78,7 @@ def start_session(job: str) -> SparkSession:
 def _require_java() -> None:
     home = os.environ.get("JAVA_HOME")
     if shutil.which("java", path=os.path.join(home, "bin") if home else None) is None:
-        raise SparkRocError("Java was not found: install Java 17 or later, and put it on PATH or set JAVA_HOME to it.")
+        raise SparkRocError(f"Java was not found: {_GET_JAVA}")
 
 
 class _PhaseLabeller(logging.Handler):

@@ -15,9 +15,9 @@ from spark_roc._metrics.reduction import POINT, Reduction
 from spark_roc._stages.ranges import Plan
 
 # The workers' code travels with the job, so executors need NumPy and pyarrow but not this package.
-cloudpickle.register_pickle_by_value(sys.modules["spark_roc"])  # type: ignore[attr-defined]
+cloudpickle.register_pickle_by_value(sys.modules["spark_roc"])  # type: ignore[no-untyped-call]
 
-_RANGES_PER_TASK = 2
+TASK_ROWS = 2_000_000
 
 
 def segments(numbered: DataFrame, plan: Plan, reduction: Reduction) -> DataFrame:
@@ -42,7 +42,7 @@ def pack(
 
 def by_range(packed: DataFrame, plan: Plan, reduction: Reduction, kernel: Callable[..., Any], schema: str) -> DataFrame:
     # Spark may hand Python a whole partition as one batch, so partitions must stay small as the input grows.
-    tasks = sum(min(part.rows, plan.range_rows) for part in plan.ranges) // (plan.range_rows * _RANGES_PER_TASK) + 1
+    tasks = sum(min(part.rows, plan.range_rows) for part in plan.ranges) // TASK_ROWS + 1
     gathered = packed.repartition(tasks, "range").sortWithinPartitions("range")
     return gathered.mapInArrow(partial(kernel, ranges=plan.ranges, reduction=reduction), schema)
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_roc._engines import arrow, paired_kernels
@@ -42,7 +42,7 @@ def _by_windows(numbered: DataFrame, plan: Plan, reduction: Reduction, challenge
         rows = rows.groupBy(*keys, "curve", "score", "challenger_score").agg(*weights)
     by_baseline = _placed(rows, plan, "score", other="challenger_score")
     by_both = _placed(by_baseline.withColumn("curve", F.col("curve") + challenger), plan, "challenger_score", "score")
-    terms = {}
+    terms: dict[str, Column] = {}
     for side, rivals in (("pos", "neg"), ("neg", "pos")):
         shift = F.col(f"{rivals}_above_challenger_score") - F.col(f"{rivals}_above_score")
         terms |= shift_sums(side, F.col(side), F.col(f"{side}_mass"), shift)

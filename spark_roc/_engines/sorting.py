@@ -1,7 +1,6 @@
 """One interface over the engines: a sweep that can be reduced to segments, or listed threshold by threshold."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -10,6 +9,7 @@ from spark_roc._engines import arrow, sql
 from spark_roc._metrics.reduction import POINT, Reduction
 from spark_roc._stages.observations import has_weight
 from spark_roc._stages.ranges import Plan
+from spark_roc._stages.unions import union
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,13 @@ class Sorted:
         parts = [arrow.segments(*self.by_arrow, self.reduction)] if self.by_arrow else []
         if self.by_windows is not None:
             parts.append(sql.reduce_sweep(self.by_windows, self.keys, self.reduction, sign))
-        return reduce(lambda left, right: left.unionByName(right), parts)
+        return union(parts)
 
     def thresholds(self) -> DataFrame:
         parts = [arrow.thresholds(*self.by_arrow, self.reduction)] if self.by_arrow else []
         if self.by_windows is not None:
             parts.append(self.by_windows.select(*self.keys, *POINT, "positives", "negatives"))
-        return reduce(lambda left, right: left.unionByName(right), parts)
+        return union(parts)
 
 
 def sort_tallies(buckets: DataFrame, keys: list[str], reduction: Reduction) -> Sorted:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from functools import reduce
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -14,6 +13,7 @@ from spark_roc._io.headers import HEAD_LINES, Head, Layout, read_head
 from spark_roc._io.text_rows import KEEP_MALFORMED, MALFORMED, Source, refuse_silent_loss, text_source
 from spark_roc._settings import Settings
 from spark_roc._stages.columns import quoted, text_as_number, trimmed
+from spark_roc._stages.unions import union
 
 _ADVICE = (
     "A line must have as many fields as the header. If quoted fields hold line breaks, give --option multiLine=true."
@@ -25,6 +25,7 @@ _JOINT = "\x1f"
 def read_delimited(
     spark: SparkSession, inputs: list[str], options: dict[str, str], settings: Settings, where: str | None
 ) -> Source:
+    allows_line_breaks = options.get("multiline", "").lower() == "true"
     options = _checked(options)
     probe = spark.read.options(**options).schema(_texts([MALFORMED])).csv(inputs)
     partitions = probe.columns[1:]
@@ -39,10 +40,9 @@ def read_delimited(
             files = list(map(paths.from_uri, heads))
             own_options = ({"basepath": inputs[0]} if partitions else {}) | options
         skipped = [fields for head in heads.values() for fields in head.skipped]
-        rows = _read_rows(spark, files, own_options, layout, partitions, skipped)
+        rows = _read_rows(spark, files, own_options, layout, partitions, skipped, allows_line_breaks)
         parts.append(_with_numbers(rows, settings, options.get("decimal"), layout.separator))
-    rows = reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), parts)
-    return text_source(rows, settings, where, partitions, _ADVICE)
+    return text_source(union(parts), settings, where, partitions, _ADVICE)
 
 
 def _checked(given: dict[str, str]) -> dict[str, str]:
@@ -50,8 +50,8 @@ def _checked(given: dict[str, str]) -> dict[str, str]:
     options = {{"delimiter": "sep", "charset": "encoding"}.get(key, key): value for key, value in given.items()}
     if "sep" in options:
         options["sep"] = options["sep"].replace("\\t", "\t")
-    if options.get("sep") == "" or options.get("decimal", ".") not in (".", ","):
-        raise SparkRocError("The option sep takes a character, and the option decimal takes a point or a comma.")
+    if options.get("sep") == "" or len(options.get("quote", "")) > 1 or options.get("decimal", ".") not in (".", ","):
+        raise SparkRocError("The options sep and quote take a character, and decimal takes a point or a comma.")
     if options.get("encoding", "").upper().replace("-", "").startswith(("UTF16", "UTF32")):
         options["multiline"] = "true"  # otherwise Spark cuts lines at bytes, in the middle of characters
     return options
@@ -73,8 +73,7 @@ def _read_heads(
         starts = dict(zip(files, pool.map(first_lines, files), strict=True))
     if not any(starts.values()):
         raise SparkRocError("The input has no rows: its files are empty.")
-    numbers = settings.number_columns
-    return {file: read_head(file, lines, wanted, numbers, options) for file, lines in starts.items() if lines}
+    return {file: read_head(file, lines, wanted, settings, options) for file, lines in starts.items() if lines}
 
 
 def _read_rows(
@@ -84,6 +83,7 @@ def _read_rows(
     layout: Layout,
     partitions: list[str],
     skipped: list[list[str]],
+    allows_line_breaks: bool,
 ) -> DataFrame:
     names = [name if name.lower() not in map(str.lower, partitions) else f"_{name}" for name in layout.names]
     reading = _DEFAULTS | options | KEEP_MALFORMED | {"sep": layout.separator, "header": "false"}
@@ -92,6 +92,9 @@ def _read_rows(
     # which it skips when columns are pruned.
     fields = (trimmed(quoted(name)) for name in names)
     content = F.concat_ws(_JOINT, *(F.when(field != "", field) for field in fields))
+    if "multiline" in options and not allows_line_breaks:
+        # A stray quote has swallowed the lines after it.
+        rows = rows.withColumn(MALFORMED, F.coalesce(MALFORMED, F.when(content.contains("\n"), content)))
     return rows.where(~content.isin("", *{_JOINT.join(filter(None, line[: len(names)])) for line in skipped}))
 
 

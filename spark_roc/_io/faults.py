@@ -6,14 +6,32 @@ from contextlib import contextmanager
 
 from spark_roc._errors import SparkRocError
 
-_DAMAGED = re.compile(
-    r"is not a Parquet file|Could not read footer|can not read class org\.apache\.parquet|ParquetDecodingException"
-    r"|Malformed ORC|FileFormatException|not a gzip file|Not in GZIP format|incorrect header check"
-    r"|Unexpected end of input stream|FAILED_TO_UNCOMPRESS|invalid stored block|invalid distance|invalid code"
-)
-_MIXED_TYPES = re.compile(r"PARQUET_COLUMN_DATA_TYPE_MISMATCH|SchemaColumnConvertNotSupportedException")
+# What Spark says, and what to tell the user.
+_MENDABLE = {
+    "is not a Parquet file|Could not read footer|can not read class org.apache.parquet|ParquetDecodingException"
+    "|Malformed ORC|FileFormatException|not a gzip file|Not in GZIP format|incorrect header check"
+    "|Unexpected end of input stream|FAILED_TO_UNCOMPRESS|invalid stored block|invalid distance|invalid code": (
+        "{file} is corrupt, cut short, or not of the format expected. Write it again, or give --format."
+    ),
+    "PARQUET_COLUMN_DATA_TYPE_MISMATCH|SchemaColumnConvertNotSupportedException": (
+        "{file} has other column types than the rest. Write all files alike."
+    ),
+    "Conflicting directory structures|Conflicting partition column names": (
+        "The inputs are partitioned folders of different tables. Give --option recursiveFileLookup=true to read "
+        "their files without the partition columns."
+    ),
+    r"No FileSystem for scheme \S+|Class org\.apache\.hadoop\.fs\.\S+ not found": (
+        "Spark has no connector for a path ({found}). Check its scheme, or add the connector with --packages."
+    ),
+    r"(Mkdirs failed to create|Parent path is not a directory:) \S+": (
+        "A folder cannot be written ({found}). Check the output's path and permissions."
+    ),
+}
 _FILE = re.compile(r"\b[a-z][a-z0-9]*:/[^\s,;]*[^\s,;.]")
-_BAD_VALUE = re.compile(r"\[(CAST_INVALID_INPUT|CAST_OVERFLOW|DIVIDE_BY_ZERO|CANNOT_PARSE_TIMESTAMP)\].*?(?=\. |\n|$)")
+_BAD_VALUE = re.compile(
+    r"\[(CAST_INVALID_INPUT|CAST_OVERFLOW|DIVIDE_BY_ZERO|CANNOT_PARSE_TIMESTAMP|INVALID_PARAMETER_VALUE[.\w]*)\]"
+    r".*?(?=\. |\n|$)"
+)
 
 
 @contextmanager
@@ -24,13 +42,10 @@ def naming_bad_files() -> Iterator[None]:
         raise
     except Exception as error:  # py4j and Connect each wrap a task's failure in a class of their own
         text = _with_causes(error)
-        file = found[0] if (found := _FILE.search(text)) else "A file"
-        if _DAMAGED.search(text):
-            raise SparkRocError(
-                f"{file} is corrupt, cut short, or not of the format expected. Write it again, or give --format."
-            ) from None
-        if _MIXED_TYPES.search(text):
-            raise SparkRocError(f"{file} has other column types than the rest. Write all files alike.") from None
+        for signs, message in _MENDABLE.items():
+            if found := re.search(signs, text):
+                file = named[0] if (named := _FILE.search(text)) else "A file"
+                raise SparkRocError(message.format(file=file, found=found[0])) from None
         raise
 
 
@@ -42,7 +57,7 @@ def naming_bad_condition(where: str | None) -> Iterator[None]:
     except Exception as error:
         if where is None or not (found := _BAD_VALUE.search(str(error))):
             raise
-        raise SparkRocError(f"--where {where!r} fails on the data: {found[0]}. Use try_cast or try_divide.") from None
+        raise SparkRocError(f"--where {where!r} fails on the data: {found[0]}. Mend it, or use try_cast.") from None
 
 
 def first_line(error: Exception) -> str:

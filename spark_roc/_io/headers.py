@@ -4,7 +4,9 @@ import csv
 from dataclasses import dataclass
 
 from spark_roc._errors import SparkRocError, listed
+from spark_roc._settings import Settings
 from spark_roc._stages.columns import PADDING
+from spark_roc._stages.labels import WORDS
 
 HEAD_LINES = 50
 _SEPARATORS = (",", ";", "\t", "|")
@@ -22,7 +24,7 @@ class Head:
     skipped: list[list[str]]  # the header and the lines above it, as fields
 
 
-def read_head(file: str, lines: list[str], wanted: list[str], numbers: list[str], options: dict[str, str]) -> Head:
+def read_head(file: str, lines: list[str], wanted: list[str], settings: Settings, options: dict[str, str]) -> Head:
     separators = [options["sep"]] if "sep" in options else _SEPARATORS
     if any("\0" in line for line in lines):
         raise SparkRocError(f"{file} is not UTF-8 text. If it is UTF-16, give --option encoding=UTF-16.")
@@ -43,9 +45,7 @@ def read_head(file: str, lines: list[str], wanted: list[str], numbers: list[str]
     names = _name_columns(file, header, wanted)
     above = [_split(line, separator, options) for line in lines[:position]]
     for fields in above:
-        if len(fields) == len(names) and all(
-            _is_number(fields[names.index(name)]) for name in numbers if name in names
-        ):
+        if len(fields) == len(names) and _looks_like_data(dict(zip(names, fields, strict=True)), settings):
             raise SparkRocError(
                 f"{file} has a line above its header that looks like data: {listed(fields)}. "
                 "Move it below the header, or remove it."
@@ -73,7 +73,14 @@ def _name_columns(file: str, header: list[str], wanted: list[str]) -> tuple[str,
     return tuple(names)
 
 
+def _looks_like_data(row: dict[str, str], settings: Settings) -> bool:
+    label = row.get(settings.label, "0")
+    is_label = settings.positive is not None or _is_number(label) or label.lower() in WORDS
+    return is_label and all(_is_number(row.get(name, "0")) for name in settings.number_columns)
+
+
 def _split(line: str, separator: str, options: dict[str, str]) -> list[str]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(line)))
     # The csv module knows only separators of one character.
     text = line.lstrip("\ufeff").replace(separator, "\x1f")
     fields = next(

@@ -8,7 +8,7 @@ from spark_roc._io.text_rows import KEEP_MALFORMED, MALFORMED, Source, refuse_si
 from spark_roc._settings import Settings
 
 _ADVICE = "Each line must be one JSON object. For a file that is one JSON array, give --option multiLine=true."
-_STRING, _TWO_OBJECTS = r'"(?:[^"\\]++|\\.)*+"', r"\}\s*\{"
+_STRING, _TWO_OBJECTS = r'"(?:[^"\\]++|\\.)*+"', r"\}[\s,]*\{"
 
 
 def read_json_lines(
@@ -19,11 +19,12 @@ def read_json_lines(
     lines = spark.read.options(**options).option("wholetext", options.get("multiline", "false")).text(inputs)
     partitions = lines.columns[1:]
     if not set(rows.columns) - {MALFORMED, *partitions}:
-        raise SparkRocError(f"The input holds no JSON object. {_ADVICE} For UTF-16, add --option encoding=UTF-16.")
+        raise SparkRocError(f"The input holds no JSON object. {_ADVICE} Save JSON Lines as UTF-8.")
 
     # Spark reads the first object of a line and drops the rest without a word.
-    line = F.col("value")
-    joined = lines.where(line.rlike(_TWO_OBJECTS) & F.regexp_replace(line, _STRING, "").rlike(_TWO_OBJECTS))
+    line = F.translate("value", "\0", "")  # which leaves the brackets of UTF-16 as they are in UTF-8
+    outside_arrays = F.regexp_replace(F.regexp_replace(line, _STRING, ""), r"(?s)\[.*\]", "")
+    joined = lines.where(line.rlike(_TWO_OBJECTS) & outside_arrays.rlike(_TWO_OBJECTS))
     if example := joined.select(F.substring(line, 1, 120)).head():
         raise SparkRocError(
             f"Several JSON objects follow each other in {example[0]!r}. "

@@ -1,6 +1,5 @@
 """Opening a written result."""
 
-from functools import reduce
 from os import PathLike
 
 from pyspark.sql import DataFrame, SparkSession
@@ -10,6 +9,7 @@ from spark_roc._errors import SparkRocError
 from spark_roc._io import paths, run_table
 from spark_roc._io.faults import naming_bad_files
 from spark_roc._result import Result
+from spark_roc._stages.unions import union
 
 
 class IncompleteResultError(SparkRocError):
@@ -36,7 +36,7 @@ def read_result(spark: SparkSession, path: str | PathLike[str]) -> Result:
                 f"{run['package_version']}. Upgrade spark-roc to open it."
             )
         tables = {name: _required_table(spark, folder, name) for name in run["tables"]}
-        run_ids = reduce(lambda left, right: left.union(right), (table.select("run_id") for table in tables.values()))
+        run_ids = union([table.select("run_id") for table in tables.values()])
         if not run_ids.where(F.col("run_id") != run["run_id"]).isEmpty():
             raise SparkRocError(f"The result in {folder} holds rows of another run. Write it again with --overwrite.")
     return run_table.as_result(run, {name: table.drop("run_id") for name, table in tables.items()})

@@ -19,6 +19,8 @@ _FORMATS = {"parquet": "parquet", "pq": "parquet", "orc": "orc"}
 _FORMATS |= dict.fromkeys(("csv", "tsv", "psv", "tab", "txt"), "csv")
 _FORMATS |= dict.fromkeys(("json", "jsonl", "ndjson"), "json")
 _EXTENSION = re.compile(r"\.(\w+?)(\.(gz|bz2|zst|deflate|lz4|snappy))?$")
+_PARTITIONS_AND_NAME = re.compile(r"(/[^/]+=[^/]*)*/[^/]+$")
+_MOST_FOLDERS_PROBED = 20
 _ABOUT_A_CONDITION = re.compile("PARSE_|UNRESOLVED_|DATATYPE_MISMATCH|INVALID_WHERE")
 
 
@@ -58,17 +60,20 @@ def _open_files(
     if file_format is not None and file_format.lower() not in _FORMATS:
         return _filtered(spark.read.format(file_format).options(**options).load(inputs or None), where)
     inputs, files = _find_files(spark, inputs)
-    if "pathglobfilter" in options:
-        files = spark.read.format("binaryFile").options(**options).load(inputs).inputFiles()
-    file_format = _FORMATS[file_format.lower()] if file_format else _format_of(spark, inputs, files)
+    listing = spark.read.format("binaryFile").options(**options)
+    reached = listing.load(inputs).inputFiles()
+    if options:
+        files = listing.option("recursiveFileLookup", True).load(inputs).inputFiles()
+    if unread := sorted(set(files) - set(reached)):
+        raise SparkRocError(
+            f"Spark would skip files in folders below the input, such as {unread[0]}. "
+            "Give --option recursiveFileLookup=true to read them, or name the files with a pattern."
+        )
+    file_format = _FORMATS[file_format.lower()] if file_format else _format_of(spark, files)
     if file_format in ("csv", "json"):
         read = read_delimited if file_format == "csv" else read_json_lines
-        source = read(spark, inputs, options, settings, where)
-    else:
-        source = _filtered(spark.read.format(file_format).options(**options).load(inputs), where)
-    if not options.keys() & {"modifiedbefore", "modifiedafter"}:
-        _check_all_read(files, spark.read.format("binaryFile").options(**options).load(inputs))
-    return source
+        return read(spark, inputs, options, settings, where)
+    return _filtered(spark.read.format(file_format).options(**options).load(inputs), where)
 
 
 def _find_files(spark: SparkSession, inputs: list[str]) -> tuple[list[str], list[str]]:
@@ -89,7 +94,7 @@ def _find_files(spark: SparkSession, inputs: list[str]) -> tuple[list[str], list
     return found, files
 
 
-def _format_of(spark: SparkSession, inputs: list[str], files: list[str]) -> str:
+def _format_of(spark: SparkSession, files: list[str]) -> str:
     extensions = {found[1].lower() if (found := _EXTENSION.search(file.lower())) else "" for file in files}
     formats = {_FORMATS.get(extension) for extension in extensions}
     file_format = formats.pop() if len(formats) == 1 else None
@@ -98,17 +103,14 @@ def _format_of(spark: SparkSession, inputs: list[str], files: list[str]) -> str:
             f"The format of the input is not clear from its file endings ({listed(sorted(extensions))}). "
             "Give --format, and pick files with --option pathGlobFilter='*.csv' if the folder is mixed."
         )
-    if file_format == "parquet" and paths.list_files(spark, f"{inputs[0]}/_delta_log") is not None:
-        raise SparkRocError(f"{inputs[0]} is a Delta table, whose files hold deleted rows too. Give --format delta.")
+    tables = {_PARTITIONS_AND_NAME.sub("", file) for file in files} if file_format == "parquet" else ()
+    for table in sorted(tables)[:_MOST_FOLDERS_PROBED]:
+        if paths.list_files(spark, paths.from_uri(f"{table}/_delta_log")) is not None:
+            raise SparkRocError(
+                f"{table} is a Delta table, whose files hold deleted rows too. "
+                "Give it as --input with --format delta, and pick a partition with --where."
+            )
     return file_format
-
-
-def _check_all_read(files: list[str], listing: DataFrame) -> None:
-    if unread := sorted(set(files) - set(listing.inputFiles())):
-        raise SparkRocError(
-            f"Spark would skip files in folders below the input, such as {unread[0]}. "
-            "Give --option recursiveFileLookup=true to read them, or name the files with a pattern."
-        )
 
 
 def _filtered(rows: DataFrame, where: str | None) -> Source:

@@ -39,19 +39,21 @@ def refuse_silent_loss(options: dict[str, str]) -> None:
 def text_source(parsed: DataFrame, settings: Settings, where: str | None, partitions: list[str], advice: str) -> Source:
     """Makes each malformed line an invalid row, by taking away its label."""
     is_malformed = F.col(MALFORMED).isNotNull()
-    if where is not None:
-        # Nobody can tell whether a malformed line meets a condition on its own fields, so it stays.
-        parsed = parsed.where(F.expr(where) if _needs_only(parsed, partitions, where) else F.expr(where) | is_malformed)
 
     def named(*names: str) -> list[T.StructField]:
         # A dotted name lies inside a struct.
         wanted = {part.lower() for name in names for part in (name, name.split(".")[0])}
         return [field for field in parsed.schema if field.name.lower() in wanted]
 
-    texts = [field for field in named(settings.label, *settings.group_columns) if field.dataType == T.StringType()]
-    # Undecodable bytes would quietly merge different labels or groups.
-    is_garbled = reduce(or_, (quoted(field.name).contains(_UNDECODABLE) for field in texts), F.lit(False))
+    # Undecodable bytes would quietly merge different labels or groups, or fail a condition.
+    in_condition = [name for name in parsed.columns if name.lower() in (where or "").lower()]
+    used = named(settings.label, *settings.group_columns, *in_condition)
+    garbled = (quoted(field.name).contains(_UNDECODABLE) for field in used if field.dataType == T.StringType())
+    is_garbled = reduce(or_, garbled, F.lit(False))
     is_sound = ~F.coalesce(is_malformed | is_garbled, F.lit(False))
+    if where is not None:
+        # Nobody can tell whether an unsound line meets a condition on its own fields, so it stays.
+        parsed = parsed.where(F.expr(where) if _needs_only(parsed, partitions, where) else F.expr(where) | ~is_sound)
     missing = [word for word in _MISSING if settings.positive is None or word != labels.canonical(settings.positive)]
     mended = {}
     for field in named(settings.label):
@@ -62,12 +64,12 @@ def text_source(parsed: DataFrame, settings: Settings, where: str | None, partit
     def diagnose() -> str:
         # Spark refuses a query that reads the malformed column alone.
         read = [quoted(field.name) for field in named(settings.label)]
-        malformed, example, garbled, *_ = parsed.agg(
+        malformed, example, undecodable, *_ = parsed.agg(
             F.count(MALFORMED), F.min(F.substring(MALFORMED, 1, 120)), F.count_if(is_garbled), *map(F.count, read)
         ).collect()[0]
         notes = [f" {malformed:,} of the lines are malformed, such as {example!r}. {advice}"] if malformed else []
-        if garbled:
-            notes.append(f" {garbled:,} of the lines are not valid UTF-8: give --option encoding=NAME.")
+        if undecodable:
+            notes.append(f" {undecodable:,} of the lines are not valid UTF-8: give --option encoding=NAME.")
         return "".join(notes)
 
     return Source(rows, diagnose)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from spark_roc._errors import SparkRocError
-from spark_roc._metrics.sweep import Sweep, Values
+from spark_roc._metrics.sweep import DRIFT, Sweep, Values
 
 UNMET = -math.inf
 _RATES = ("fpr", "tpr", "precision", "alert_rate")
 # Weighted sums differ in their last digits from run to run. Differences this small must not pick the threshold.
-_DRIFT = 2.0**-40
+_LAST_DIGITS = 2.0**-40
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,10 @@ class Rule:
 
     def key(self, at: Sweep, weighted: bool) -> Values:
         where, ratio = at.ops.where, at.ops.ratio
-        slack = _DRIFT if weighted else 0.0
+        slack = DRIFT if weighted else 0.0
 
         def steadied(value: Values, scale: Values) -> Values:
-            return at.ops.floor(ratio(value, scale) / _DRIFT + 0.5) if weighted else value
+            return at.ops.floor(ratio(value, scale) / _LAST_DIGITS + 0.5) if weighted else value
 
         match self.name, self.numbers:
             case "fpr", (most,):

@@ -6,6 +6,9 @@ from typing import Any, TypeAlias
 
 Values: TypeAlias = Any  # a Spark column, a NumPy array or a plain number
 
+# A sum of a million equal weights can be off by a tenth of this share, from the order of its terms alone.
+DRIFT = 1e-10
+
 
 @dataclass(frozen=True)
 class Ops:
@@ -71,5 +74,5 @@ def pinned(ops: Ops, running: Values, range_total: Values, above: Values, end: V
 
 def agrees(seen: Values, planned: Values, weighted: bool) -> Values:
     """Whether two reads of the input found the same weight, up to the drift of weighted sums."""
-    slack = planned * (1e-8 if weighted else 0.0)
+    slack = planned * (100 * DRIFT if weighted else 0.0)
     return (seen >= planned - slack) & (seen <= planned + slack)

@@ -48,8 +48,10 @@ def curves_chart(view: View, curves: list[Curve]) -> go.Figure:
     return figure
 
 
-def distribution_chart(curve: Curve) -> go.Figure:
-    bars = score_bars(curve.points)
+def distribution_chart(curve: Curve, settings: Settings) -> go.Figure:
+    # A curve that used little of its room was not thinned, so its steps are single scores.
+    is_whole = settings.points == "all" or 4 * len(curve.points) < settings.points
+    bars = score_bars(curve.points, is_whole)
     widths = (bars["end"] - bars["start"]).abs().to_numpy()
     is_binned = bool(np.all(widths > 0))
     figure = _figure("Score", "Density" if is_binned else "Share of the class")

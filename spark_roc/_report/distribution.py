@@ -7,11 +7,11 @@ _BARS = 40
 _TAIL = 0.005  # of each class at each end, left out so that a few outliers do not squeeze the rest
 
 
-def score_bars(points: pd.DataFrame) -> pd.DataFrame:
+def score_bars(points: pd.DataFrame, is_whole: bool) -> pd.DataFrame:
     """Bars from `start` to `end` in the score's own units, with the share of each class that lies in them."""
     steps = points.iloc[1:]
     is_finite = np.isfinite(steps["threshold"].to_numpy())
-    if is_finite.sum() <= _BARS:
+    if is_finite.sum() <= (_BARS if is_whole else 1):
         shares = points[["tpr", "fpr"]].diff().iloc[1:][is_finite]
         return _bars(steps["threshold"][is_finite], steps["threshold"][is_finite], shares)
 
@@ -27,7 +27,7 @@ def score_bars(points: pd.DataFrame) -> pd.DataFrame:
     shares = edges[["tpr", "fpr"]].diff().iloc[1:]
     # The first edge's own rows may be many, as when a model saturates at 1: they join the first bar.
     own = points[["tpr", "fpr"]].diff().loc[edges.index[0]]
-    shares.iloc[0] += own.to_numpy() if own.max() > _TAIL else 0.0
+    shares.iloc[0] += own.to_numpy() if own.max() > _TAIL and (is_whole or len(points) > 10 * _BARS) else 0.0
     return _bars(edges["threshold"].iloc[1:], edges["threshold"].iloc[:-1], shares)
 
 

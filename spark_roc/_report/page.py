@@ -27,7 +27,9 @@ def render(result: Result) -> str:
     listed = {row["curve_id"]: row for row in (*headlines, *(ranking.shown if ranking else ()))}
 
     figures = {kind: charts.curves_chart(view, curves) for kind, view in VIEWS.items() if curves}
-    figures |= {f"scores_{position}": charts.distribution_chart(curve) for position, curve in enumerate(curves)}
+    figures |= {
+        f"scores_{position}": charts.distribution_chart(curve, settings) for position, curve in enumerate(curves)
+    }
     if ranking and ranking.shown:
         figures["ranking"] = charts.ranking_chart(ranking.shown, settings)
 

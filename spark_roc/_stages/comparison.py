@@ -1,7 +1,6 @@
 """The paired DeLong test of each challenger against the baseline."""
 
 import math
-from functools import reduce
 
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
@@ -9,15 +8,14 @@ from pyspark.sql import functions as F
 from spark_roc._engines import paired
 from spark_roc._metrics import delong, figures
 from spark_roc._metrics.reduction import SHIFT_SUMS, Reduction
-from spark_roc._metrics.sweep import agrees
+from spark_roc._metrics.sweep import DRIFT, agrees
 from spark_roc._settings import Settings
 from spark_roc._stages import series
 from spark_roc._stages.holding import unchanged
 from spark_roc._stages.observations import ParsedRows
 from spark_roc._stages.ranges import Plan
+from spark_roc._stages.unions import union
 
-# Weighted placements of two equal rankings differ by up to this, from the order of their sums alone.
-_DRIFT = 1e-10
 _CROSS_CHECK = 1e-9
 
 
@@ -30,7 +28,7 @@ def compare_scores(rows: ParsedRows, plan: Plan, reduction: Reduction, curves: D
         for challenger in range(1, len(settings.score))
     ]
     known = _with_baseline(curves, settings)
-    together = reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), shifts, known)
+    together = union([known, *shifts])
     sums = together.groupBy(*keys).agg(
         *(F.max(name).alias(name) for name in known.columns if name not in keys),
         *(F.coalesce(F.sum(name), F.lit(0.0)).alias(name) for name in SHIFT_SUMS),
@@ -61,7 +59,7 @@ def _cross_checked(sums: DataFrame, settings: Settings) -> DataFrame:
 
 
 def _test(sums: DataFrame, settings: Settings) -> DataFrame:
-    drift = _DRIFT if settings.weighted else 0.0
+    drift = DRIFT if settings.weighted else 0.0
     errors = {}
     for side, rivals in (("pos", "negatives"), ("neg", "positives")):
         spread = delong.squared_errors(side, F.try_divide(F.col(f"{side}_shift"), F.col(side)))
@@ -70,7 +68,8 @@ def _test(sums: DataFrame, settings: Settings) -> DataFrame:
     error = delong.standard_error(sampling=settings.weight_kind == "sampling")
     measured = sums.withColumns(errors).withColumns(
         {
-            "difference": F.col("auc") - F.col("baseline_auc"),
+            # Not auc - baseline_auc: past 2^53 pairs, those round differently even for the same ranking.
+            "difference": F.try_divide(F.col("neg_shift"), F.col("positives") * F.col("negatives")),
             "difference_se": F.when(F.lit(settings.has_variance), error),
         }
     )

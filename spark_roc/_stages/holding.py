@@ -86,17 +86,25 @@ def naming_changed_input() -> Iterator[None]:
         raise
 
 
-def _short_names(table: DataFrame) -> DataFrame:
-    return table.toDF(*(f"{position:x}" for position in range(len(table.columns))))
+def _for_json(table: DataFrame) -> DataFrame:
+    """Short names save bytes. Text goes as binary, since JSON would merge values that are not valid UTF-8."""
+    renamed = table.toDF(*(f"c{position:x}" for position in range(len(table.columns))))
+    texts = {field.name: F.col(field.name).cast("binary") for field in _text_fields(renamed)}
+    return renamed.withColumns(texts) if texts else renamed
+
+
+def _text_fields(table: DataFrame) -> list[T.StructField]:
+    return [field for field in table.schema if isinstance(field.dataType, T.StringType)]
 
 
 def _as_json(table: DataFrame) -> list[str]:
-    return [row[0] for row in _short_names(table).select(F.to_json(F.struct("*"), LOSSLESS_JSON)).collect()]
+    return [row[0] for row in _for_json(table).select(F.to_json(F.struct("*"), LOSSLESS_JSON)).collect()]
 
 
 def _from_json(like: DataFrame, rows: list[str]) -> DataFrame:
-    row_type = T.ArrayType(_short_names(like).schema)
-    return _parsed(like.sparkSession, f"[{','.join(rows)}]", row_type).toDF(*like.columns)
+    parsed = _parsed(like.sparkSession, f"[{','.join(rows)}]", T.ArrayType(_for_json(like).schema)).toDF(*like.columns)
+    texts = {field.name: F.col(field.name).cast(field.dataType) for field in _text_fields(like)}
+    return parsed.withColumns(texts) if texts else parsed
 
 
 def _parsed(spark: SparkSession, text: str, row_type: T.ArrayType | str) -> DataFrame:

@@ -3,6 +3,7 @@
 Each label becomes one bit, its mark. A scan ORs the marks together, which shows the coding in use at no extra cost.
 """
 
+import re
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 
@@ -10,13 +11,15 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_roc._stages.columns import Found, as_number, text_as_number, trimmed
+from spark_roc._stages.columns import Found, as_number, trimmed
 
 ONE, TRUE, YES, CHOSEN, ZERO, MINUS_ONE, FALSE, NO, OTHER = (1 << bit for bit in range(9))
 ALL_MARKS = (1 << 9) - 1
 _NUMBERS = {1: ONE, 0: ZERO, -1: MINUS_ONE}
-_WORDS = {"true": TRUE, "false": FALSE, "yes": YES, "no": NO}
-_CODINGS = (ONE | ZERO, ONE | MINUS_ONE, TRUE | FALSE, YES | NO)
+_ZERO_DECIMALS = r"^(-?\d+)(?:\.0*|(\.\d*[1-9])0+)$"
+WORDS = {"true": TRUE, "false": FALSE, "yes": YES, "no": NO}
+# Files may spell 0/1 in different ways. But beside any other negative, -1 often means "unknown".
+_CODINGS = (ONE | ZERO | TRUE | FALSE | YES | NO, ONE | MINUS_ONE)
 
 
 def mark(label: Found, positive: str | float | bool | None) -> Column:
@@ -29,7 +32,7 @@ def mark(label: Found, positive: str | float | bool | None) -> Column:
     marks = F.when(missing, F.lit(None).cast("int"))
     if positive is not None:
         return marks.when(_matches(label, canonical(positive)), CHOSEN).otherwise(OTHER)
-    for word, bit in _WORDS.items() if is_text else ():
+    for word, bit in WORDS.items() if is_text else ():
         marks = marks.when(as_word(label.column) == word, bit)
     for value, bit in _NUMBERS.items():
         marks = marks.when(number == value, bit)
@@ -50,24 +53,20 @@ def as_word(label: Column) -> Column:
 
 def canonical(positive: str | float | bool) -> str:
     """One spelling for 1, 1.0 and " 1", and for True and "TRUE": a flag gives text where Python gives a value."""
-    word = str(positive).strip().lower()
-    number = _decimal(word)
-    return word if number is None else format(number.normalize(), "f")
+    return re.sub(_ZERO_DECIMALS, r"\1\2", str(positive).strip().lower())
 
 
 def _matches(label: Found, word: str) -> Column:
-    number = _decimal(word)
     if isinstance(label.type, T.StringType):
-        same_word = as_word(label.column) == word
-        return same_word if number is None else same_word | (text_as_number(label.column) == float(number))
+        # Not as numbers: the codes 01 and 1 differ.
+        return F.regexp_replace(as_word(label.column), _ZERO_DECIMALS, "$1$2") == word
+    number = Decimal(word in ("true", "yes")) if word in WORDS else _decimal(word)
     if number is None:
-        is_flag = word in _WORDS
-        return label.column.cast("double") == float(word in ("true", "yes")) if is_flag else F.lit(False)
-    if isinstance(label.type, T.LongType) and number == int(number) and abs(number) < 2**63:
-        return label.column == int(number)  # as doubles, neighbouring ids would be equal
-    if isinstance(label.type, T.FloatType):
-        return label.column == F.lit(float(number)).cast("float")
-    return label.column.cast("double") == float(number)
+        return F.lit(False)
+    if isinstance(label.type, T.IntegralType | T.DecimalType):
+        return label.column == F.lit(number)  # as doubles, neighbouring long ids would be equal
+    precision = "float" if isinstance(label.type, T.FloatType) else "double"
+    return label.column.cast(precision) == F.lit(float(number)).cast(precision)
 
 
 def _decimal(word: str) -> Decimal | None:

@@ -40,7 +40,12 @@ class ParsedRows:
             [F.lit(position).alias("series"), self._score(position).alias("score"), self._marks(position)]
             for position in range(len(self.settings.score))
         ]
-        common = [*series.group_keys(self.settings), *carried, self.pos.alias("pos"), self.neg.alias("neg")]
+        common: list[Column | str] = [
+            *series.group_keys(self.settings),
+            *carried,
+            self.pos.alias("pos"),
+            self.neg.alias("neg"),
+        ]
         if len(entries) == 1:
             return self._with_overall(self.frame.select(*common, *entries[0]))
         return self._with_overall(self.frame.select(*common, F.inline(F.array(*map(F.struct, entries)))))

@@ -97,6 +97,9 @@ class Pipeline:
         nested_cells = most_points * len(POINT) + self._curve_count * len(reduction.rules) * 7
         combined = combine_segments(sweep.segments(sign), census, self._keys, reduction, sign)
         curves = self._hold(combined, self._curve_count, nested_cells)
+        with_points = self._in_order(curves)
+        if reduction.points and self._holder.is_lazy(curves):
+            curves = self._hold(curves.drop("points"), self._curve_count, nested_cells - most_points * len(POINT))
         self._computed.cautions = find_cautions(curves, settings, reduction.statistics)
 
         ordered, made = self._in_order(curves), self._computed.tables
@@ -104,7 +107,7 @@ class Pipeline:
         if settings.points == "all":
             made["curve"] = self._whole_curve(sweep, curves)
         elif settings.points:
-            made["curve"] = tables.thinned_curve(ordered, settings)
+            made["curve"] = tables.thinned_curve(with_points, settings)
         if settings.at:
             made["operating_points"] = tables.operating_points(ordered, settings)
         return curves

@@ -19,7 +19,7 @@ RANGE_ROWS = 1_000_000
 # What the driver may hold. Past MOST_RANGES the ranges grow instead.
 MOST_RANGES = 20_000
 MOST_LISTED_CURVES = 10_000
-MOST_COLLECTED_BUCKETS = 100_000  # of one curve
+MOST_COLLECTED_BUCKETS = 200_000
 # Python pays off from this many rows, counting only curves of some size.
 ARROW_FROM_ROWS = 500_000
 ARROW_FROM_CURVE_ROWS = 10_000
@@ -40,7 +40,8 @@ class Survey:
 def survey(observations: DataFrame, keys: list[str], settings: Settings, holder: Holder) -> Survey:
     if keys != ["series"]:
         return Survey(holder.hold(tallies.tally(observations, keys, settings)))
-    sliced = _slice_histogram(tallies.histogram(observations, keys, settings), "series", keep_pure_buckets=True)
+    pure_buckets = MOST_COLLECTED_BUCKETS // len(settings.score)
+    sliced = _slice_histogram(tallies.histogram(observations, keys, settings), "series", RANGE_ROWS, pure_buckets)
     found = sliced.collect()
     table = local_table(observations.sparkSession, (row.asDict() for row in found), sliced.schema)
     slices = _as_slices(found, "series")
@@ -106,20 +107,23 @@ def _slice_curves(
         phase("Cutting the large groups into ranges")
         rows = roster.numbered(observations).where(F.col("curve") < large)
         histogram = tallies.histogram(rows, ["curve"], settings)
-        slices += _as_slices(_slice_histogram(histogram, "curve", keep_pure_buckets=False).collect(), "curve")
+        slices += _as_slices(_slice_histogram(histogram, "curve", range_rows).collect(), "curve")
     return slices
 
 
-def _slice_histogram(histogram: DataFrame, curve: str, keep_pure_buckets: bool) -> DataFrame:
-    """Join neighbouring buckets into slices, few enough to collect. A full bucket stays alone."""
+def _slice_histogram(histogram: DataFrame, curve: str, range_rows: int, pure_buckets: int = 0) -> DataFrame:
+    """Join neighbouring buckets into slices, few enough to collect. A full bucket stays alone.
+
+    So does each bucket of a curve that has at most `pure_buckets`, none of them with two scores.
+    """
     descending = Window.partitionBy(curve).orderBy(F.desc("bucket"))
     whole = descending.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
     through = descending.rowsBetween(Window.unboundedPreceding, Window.currentRow)
     rows, bucket = F.col("rows"), F.col("bucket")
-    slice_rows = F.greatest(F.sum(rows).over(whole) / MOST_RANGES, F.lit(RANGE_ROWS)) / _SLICES_PER_RANGE
+    slice_rows = F.greatest(F.sum(rows).over(whole) / MOST_RANGES, F.lit(range_rows)) / _SLICES_PER_RANGE
     alone = (rows > slice_rows) | (bucket < 0)
-    if keep_pure_buckets:
-        alone |= ~F.max(tallies.is_mixed()).over(whole) & (F.count(bucket).over(whole) <= MOST_COLLECTED_BUCKETS)
+    if pure_buckets:
+        alone |= ~F.max(tallies.is_mixed()).over(whole) & (F.count(bucket).over(whole) <= pure_buckets)
     placed = histogram.withColumns(
         {"slice": F.floor((F.sum(rows).over(through) - rows) / slice_rows), "alone": F.when(alone, bucket)}
     )
@@ -131,7 +135,7 @@ def _recut(rows: DataFrame, curves: set[int], settings: Settings, range_rows: in
     phase("Splitting crowded scores")
     share = min(1.0, _SAMPLES_PER_SLICE * _SLICES_PER_RANGE / range_rows)
     samples = defaultdict(list)
-    for curve, score in rows.select("curve", "score").sample(share, seed=0).collect():
+    for curve, score in rows.select("curve", "score").sample(fraction=share, seed=0).collect():
         samples[curve].append(score)
     stride = max(1, round(share * range_rows / _SLICES_PER_RANGE))
     floors = []

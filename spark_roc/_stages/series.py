@@ -38,7 +38,8 @@ def is_overall(settings: Settings) -> Column:
 
 def from_names(settings: Settings) -> Column:
     """The series of a row of a result table."""
-    position = F.array_position(F.array(*map(F.lit, settings.score)), F.col("score_column")) - 1
+    positions = F.create_map(*(F.lit(part) for at, name in enumerate(settings.score) for part in (name, at)))
+    position = positions[F.col("score_column")]
     return (position + F.col("is_overall").cast("int") * len(settings.score)).cast("int")
 
 

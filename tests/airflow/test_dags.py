@@ -33,7 +33,8 @@ os.environ.update(
 
 @pytest.fixture(scope="module")
 def dags():
-    subprocess.run([sys.executable, "-m", "airflow", "db", "migrate"], check=True, capture_output=True)
+    for command in (["db", "migrate"], ["pools", "set", "spark_roc", "1", "one job at a time"]):
+        subprocess.run([sys.executable, "-m", "airflow", *command], check=True, capture_output=True)
     from airflow.dag_processing.dagbag import DagBag
 
     bag = DagBag()

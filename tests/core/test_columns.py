@@ -63,6 +63,7 @@ def test_each_score_column_drops_its_own_rows(spark):
         (["1.0", "0"], "string", None),
         (["fraud", "ok", "ok"], "string", "fraud"),
         (["2.0", "1", "x"], "string", 2),
+        (["01", "1"], "string", "01"),
         ([False, True], "boolean", "false"),
         ([2**60 + 1, 2**60], "bigint", str(2**60 + 1)),
     ],

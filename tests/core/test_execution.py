@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -113,8 +114,9 @@ def changing(spark, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("phase", ["Sorting", "Listing", "Pairing"])
 def test_an_input_that_changes_between_reads_is_an_error(changing, engine, phase):
+    run = partial(compare, baseline="other") if phase == "Pairing" else evaluate
     with pytest.raises(SparkRocError, match="input changed between two reads"):
-        compare(changing(phase), baseline="other", points="all" if phase == "Listing" else 0, engine=engine)
+        run(changing(phase), points="all" if phase == "Listing" else 0, engine=engine)
 
 
 def test_buckets_are_safe_from_a_changing_input(changing):

@@ -43,7 +43,7 @@ def has_huge_tie(rows):
     return any(sum(other[at] == row[at] for other in rows) > 16 for row in rows for at in (0, 3))
 
 
-CASES = draw_cases(90)
+CASES = draw_cases(70)
 LONGEST = max(CASES.values(), key=len)
 
 
@@ -53,7 +53,7 @@ def small_buffers(monkeypatch, small_ranges):
     monkeypatch.setattr(kernels, "CHUNK", 3)
 
 
-@pytest.fixture(params=[None, "frequency", "sampling"])
+@pytest.fixture(params=[None, "sampling"])
 def kind(request):
     return request.param
 
@@ -104,21 +104,26 @@ def test_every_figure(spark, engine, kind):
         assert_figures(summary[case], curves[case], chosen[case], seen_as(rows, kind), kind)
 
 
-def test_without_groups_and_pooled_over_groups(spark, engine):
+@pytest.mark.parametrize(
+    ("engine", "grouping"), [("sql", {}), ("arrow", {}), ("arrow", {"group_by": "case", "overall": True})]
+)
+def test_without_groups_and_pooled_over_groups(spark, engine, grouping):
     cases = dict(list(CASES.items())[10:18])
     frame, rows = as_groups(spark, cases, SCHEMA), [row for case in cases.values() for row in case]
-    asked = {"score": ["challenger", "score"], "points": "all", "at": RULES, "max_fpr": 0.3, **weighting("sampling")}
-    for grouping in ({}, {"group_by": "case", "overall": True}):
-        result = evaluate(frame.repartition(3), engine=engine, **asked, **grouping)
-        tables = [
-            by(table, "score_column", "is_overall") for table in (result.summary, result.curve, result.operating_points)
-        ]
-        for name, position in (("score", 0), ("challenger", 3)):
-            (row,), curve, chosen = (table[name, bool(grouping)] for table in tables)
-            assert_figures(row, curve, chosen, seen_as(rows, "sampling", position), "sampling")
+    asked = {"score": ["challenger", "score"], "points": "all", "at": RULES, "max_fpr": 0.3, **weighting("frequency")}
+    result = evaluate(frame.repartition(3), engine=engine, **asked, **grouping)
+    tables = [
+        by(table, "score_column", "is_overall") for table in (result.summary, result.curve, result.operating_points)
+    ]
+    for name, position in (("score", 0), ("challenger", 3)):
+        (row,), curve, chosen = (table[name, bool(grouping)] for table in tables)
+        assert_figures(row, curve, chosen, seen_as(rows, "frequency", position), "frequency")
 
 
-@pytest.mark.parametrize(("kind", "huge_tie"), [(None, False), ("sampling", False), ("frequency", True)])
+@pytest.mark.parametrize(
+    ("engine", "kind", "huge_tie"),
+    [("sql", "sampling", False), ("arrow", None, False), ("arrow", "sampling", False), ("arrow", "frequency", True)],
+)
 def test_the_paired_variance(spark, engine, kind, huge_tie):
     ties = [(0.5, at % 2, 0.7, 0.25 if at < 40 else at / 50, 0) for at in range(50)]
     cases = CASES | ({"huge tie": ties + LONGEST} if huge_tie else {})

@@ -24,7 +24,7 @@ VARIANTS = {
     "pipes": CLEAN.replace(",", " | "),
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "blank rows and bare separators": "\n" + CLEAN.replace("\n", "\n\n,\n  \n"),
-    "a title": f'"Model ""B"", label and score"\nExported,2026-01-05\n\n{CLEAN}',
+    "a title": f'"Model ""B"", label and score"\nModel run,2026\n\n{CLEAN}',
     "spaces and case in the header": CLEAN.replace(HEADER, " Label , SCORE "),
     "TRUE and FALSE": csv(HEADER, lambda label, score: f"{str(bool(label)).upper()},{score}"),
     "1.0 and 0.0": csv(HEADER, lambda label, score: f"{label}.0,{score}"),
@@ -115,6 +115,7 @@ def test_groups_stay_as_typed_and_an_encoding_is_an_option(evaluate):
     text = "label,score,a.b `c`\n" + "\n".join(f"{line},{name}" for name in names for line in LINES)
     flags = ["--group-by", "a.b `c`", "--group-by", "store"]
     assert "--option encoding=" in evaluate({"store=01/a.csv": text.encode("cp1252")}, *flags).error
+    assert "--option encoding=" in evaluate({}, "--where", "`a.b ``c``` IN ('7', 'Zürich')", *flags).error
     summary = evaluate({}, *flags, "--option", "encoding=windows-1252").table("summary")
     assert (sorted(summary["a.b `c`"]), set(summary["store"])) == (sorted(names), {"01"})
 
@@ -131,7 +132,8 @@ PARQUET = pd.DataFrame(R, columns=["score", "label"]).to_parquet()
         ({"a.parquet": PARQUET[:-20]}, "a.parquet is corrupt"),
         ({"a.parquet": PARQUET, "b.parquet": b"PAR1 and no more"}, "b.parquet is corrupt"),
         ({"a.parquet": PARQUET, "more/b.parquet": PARQUET}, "recursiveFileLookup=true"),
-        ({"a.parquet": PARQUET, "_delta_log/0.json": "{}"}, "--format delta"),
+        ({"day=1/a.parquet": PARQUET, "_delta_log/0.json": "{}"}, "--format delta"),
+        ({"a.json": '{"label": 1, "score": [{}]}, {"label": 0, "score": 0}'}, "a line of its own"),
         ({"a.csv": CLEAN, "b.parquet": PARQUET}, "Give --format"),
         ({"a.csv": CLEAN.replace("score", "prob")}, "The columns are: 'label', 'prob'"),
         ({"a.csv": CLEAN.replace("score", "score,Score ,score")}, "Rename all but one"),

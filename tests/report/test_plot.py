@@ -55,7 +55,7 @@ def test_a_long_curve_is_thinned_before_it_is_collected_and_its_bars_are_true_co
     assert 1000 < len(curve.points) <= 3000
 
     positives = rows.where("label = 1").toPandas()["score"]
-    bars = score_bars(curve.points)
+    bars = score_bars(curve.points, is_whole=True)
     assert list(bars["positives"]) == close(
         [positives.between(bar.start, bar.end, "left").mean() for bar in bars.itertuples()]
     )
