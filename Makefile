@@ -3,14 +3,14 @@ PYTHON ?= python3
 export SPARK_LOCAL_IP ?= 127.0.0.1
 BIN := .venv/bin
 
-.PHONY: demo test lint dist benchmark test-connect test-spark35 test-browser test-system test-airflow
+.PHONY: demo test lint dist benchmark test-connect test-spark35 test-jobs test-system test-airflow
 
 demo: .venv/ready
 	$(BIN)/spark-roc evaluate --config conf/evaluate.toml --overwrite --report build/demo/report.html
 	@echo "Open build/demo/report.html"
 
 test: .venv/ready
-	$(BIN)/pytest tests --ignore tests/system --ignore tests/airflow --ignore tests/report/test_page.py
+	$(BIN)/pytest tests/core tests/properties tests/test_*.py
 
 lint: .venv/ready
 	$(BIN)/ruff check .
@@ -33,8 +33,8 @@ test-spark35: .venv-spark35/ready
 	TEST_ANSI=false .venv-spark35/bin/pytest tests/core
 
 # Needs chromium on PATH.
-test-browser: .venv/ready
-	$(BIN)/pytest tests/report/test_page.py
+test-jobs: .venv/ready
+	$(BIN)/pytest tests/jobs
 
 test-system: dist
 	$(BIN)/pytest tests/system

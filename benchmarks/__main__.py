@@ -16,7 +16,7 @@ arguments = parser.parse_args()
 
 bench = Bench(session(), arguments.folder.resolve(), arguments.repeats, arguments.shrink)
 for warm_up in ((), SQL, ("--method", "bucket")):
-    bench.job(bench.input("plain", 2 * MILLION), *warm_up)
+    bench.job(bench.input("plain", MILLION), *warm_up, repeats=2)
 print("| input | spark-roc | compared with | its time | ratio | target |\n|---|--:|---|--:|---|---|")
 for name in arguments.only:
     for line in CASES[name](bench):

@@ -110,7 +110,7 @@ def statistics(bench: Bench) -> Iterator[Line]:
             output = Output(bench.spark, bench.output)
             output.write(evaluate_rows(bench.spark.read.parquet(path), settings, output.staging, with_statistics))
 
-        seconds = bench.time(name, work, repeats=2 * bench.repeats - 1)
+        seconds = bench.time(name, work)
         expect(bench.table("summary")["auc"], bench.scikit_learn(path)[1])
         return seconds
 

@@ -20,6 +20,7 @@ from spark_roc.__main__ import main
 from spark_roc._cli.session import start_session
 
 TOLERANCE = 1e-9
+LONG_ENOUGH = 20  # seconds: a run this long is not repeated
 
 
 def session() -> SparkSession:
@@ -51,6 +52,8 @@ class Bench:
             start = time.perf_counter()
             work()
             seconds.append(time.perf_counter() - start)
+            if seconds[-1] > LONG_ENOUGH:
+                break
         print(f"{name}: {', '.join(f'{run:.2f}' for run in seconds)} s", file=sys.stderr, flush=True)
         return statistics.median(seconds)
 

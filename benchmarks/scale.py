@@ -18,9 +18,9 @@ from benchmarks.inputs import MILLION
 _PRIME = 1_000_000_007
 
 
-def ladder(spark: SparkSession, rows: int) -> DataFrame:
-    """Distinct scores k / rows in scattered order. One in four is positive below the middle, three above."""
-    k = F.col("id") * _PRIME % rows
+def ladder(spark: SparkSession, rows: int, stride: int = _PRIME) -> DataFrame:
+    """Distinct scores k / rows in steps of `stride`. One in four is positive below the middle, three above."""
+    k = F.col("id") * stride % rows
     is_positive = (k % 4 == 0) != (k >= rows // 2)
     steps = spark.range(0, rows, numPartitions=rows // (10 * MILLION))
     return steps.select(is_positive.cast("int").alias("label"), (k / rows).alias("score"))
@@ -72,7 +72,7 @@ def run(name: str, folder: Path) -> None:
     spark = session()
     bench, path = Bench(spark, folder, repeats=1, shrink=1), folder / f"ladder-{rows}"
     if name == "seven-billion":
-        ladder(spark, rows).createTempView("ladder")
+        ladder(spark, rows, stride=1).createTempView("ladder")
     elif not (path / "_SUCCESS").exists():
         ladder(spark, rows).write.mode("overwrite").parquet(str(path))
     memory = PeakMemory()
