@@ -37,7 +37,7 @@ def sort_tallies(buckets: DataFrame, keys: list[str], reduction: Reduction) -> S
 
 
 def sort_rows(observations: DataFrame, plan: Plan, reduction: Reduction) -> Sorted:
-    keys, rows = plan.roster.keys, observations.where(has_weight())
+    keys, rows = plan.roster.keys, observations.where(has_weight(reduction.weighted))
     if plan.engine == "sql":
         is_cut = len(plan.ranges) > len({part.curve for part in plan.ranges}) or plan.has_huge_tie
         return Sorted(keys, reduction, sql.sweep_rows(rows, keys, reduction, plan if is_cut else None))

@@ -17,7 +17,7 @@ def score_bars(points: pd.DataFrame, is_whole: bool) -> pd.DataFrame:
 
     finite = steps[is_finite]
     rates = finite[["tpr", "fpr"]]
-    first = max(int((rates.max(axis=1) <= _TAIL).sum()) - 1, 0)
+    first = int(np.clip((rates.max(axis=1) <= _TAIL).sum() - 1, 0, len(finite) - 2))
     last = max(int((rates.min(axis=1) < 1 - _TAIL).sum()), first + 1)
     inner = finite.iloc[first : last + 1]
     # Edges lie on the thresholds nearest to equal widths. Halving keeps the differences within a double.

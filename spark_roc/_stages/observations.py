@@ -60,7 +60,7 @@ class ParsedRows:
             self.pos.alias("pos"),
             self.neg.alias("neg"),
         )
-        return self._with_overall(paired).where(has_weight())
+        return self._with_overall(paired).where(has_weight(self.settings.weighted))
 
     def _score(self, position: int) -> Column:
         # A comparison is paired, so it keeps only the rows that are valid for every score.
@@ -82,9 +82,10 @@ class ParsedRows:
         return doubled.withColumns(groups | {"series": shifted}).drop("pooled")
 
 
-def has_weight() -> Column:
+def has_weight(weighted: bool) -> Column:
     """True for the observations that make a threshold."""
-    return F.col("score").isNotNull() & (F.col("pos") + F.col("neg") > 0)
+    is_valid = F.col("score").isNotNull()
+    return is_valid & (F.col("pos") + F.col("neg") > 0) if weighted else is_valid
 
 
 def parse_rows(df: DataFrame, settings: Settings) -> ParsedRows:

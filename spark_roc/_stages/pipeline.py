@@ -126,7 +126,7 @@ class Pipeline:
         settings, keys = self._settings, [*self._keys, "member"]
         observations = rows.observations("member")
         if settings.method == "bucket":
-            as_bucket = F.when(has_weight(), grid.bucket(F.col("score"))).otherwise(F.col("score"))
+            as_bucket = F.when(has_weight(settings.weighted), grid.bucket(F.col("score"))).otherwise(F.col("score"))
             observations = observations.withColumn("score", as_bucket)
         found = planning.survey(observations, keys, settings, self._holder)
         totals = series_totals(found.census)

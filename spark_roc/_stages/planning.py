@@ -62,7 +62,7 @@ def plan(
         slices = _slice_curves(observations, roster, listed, settings, range_rows)
         curve_signs = {row.curve: signs[row.series] for row in listed}
     if crowded := {part.curve for part in slices if part.rows > 2 * range_rows and part.lowest < part.highest}:
-        rows = roster.numbered(observations).where(F.col("curve").isin(*crowded) & has_weight())
+        rows = roster.numbered(observations).where(F.col("curve").isin(*crowded) & has_weight(settings.weighted))
         slices = [part for part in slices if part.curve not in crowded] + _recut(rows, crowded, settings, range_rows)
     ranges = build_ranges(slices, curve_signs, range_rows)
     return Plan(roster, ranges, engine if ranges else "sql", range_rows)

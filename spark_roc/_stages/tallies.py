@@ -15,7 +15,7 @@ _COUNTS = ("rows", "rows_dropped", "pos", "neg", *_WEIGHTED_ONLY)
 
 def tally(observations: DataFrame, keys: list[str], settings: Settings) -> DataFrame:
     is_valid, rows = F.col("score").isNotNull(), F.count("score")
-    threshold = F.when(has_weight(), F.col("score")) if settings.weighted else F.col("score")
+    threshold = F.when(has_weight(settings.weighted), F.col("score")) if settings.weighted else F.col("score")
     counts = {"rows": rows, "rows_dropped": F.count(F.lit(1)) - rows, "marks": F.bit_or("marks")}
     counts |= {"lowest": F.min(threshold), "highest": F.max(threshold)}
     for side in ("pos", "neg"):
@@ -33,7 +33,7 @@ def histogram(observations: DataFrame, keys: list[str], settings: Settings) -> D
     """Rows that make no threshold, being invalid or weightless, are tallied under the bucket -1."""
     bucket = grid.bucket(F.col("score"))
     if settings.weighted:
-        bucket = F.when(has_weight(), bucket)
+        bucket = F.when(has_weight(settings.weighted), bucket)
     return tally(observations.withColumn("bucket", F.coalesce(bucket, F.lit(-1))), [*keys, "bucket"], settings)
 
 
