@@ -56,7 +56,9 @@ def folder(tmp_path_factory):
 
 def run(dags, folder, logical_date=None, **params):
     paths = {"home": str(ROOT), **{name: str(folder / name) for name in ("scores", "results", "reports")}}
-    done = dags["roc_daily"].test(logical_date=logical_date, run_conf=paths | params)
+    # Within one process, dag.test() keeps the params of the run before.
+    defaults = {"day": None, "lag_days": 0, "min_auc": 0.7}
+    done = dags["roc_daily"].test(logical_date=logical_date, run_conf=paths | defaults | params)
     return done.state, {task.task_id: (task.state, task.try_number) for task in done.get_task_instances()}
 
 
@@ -72,25 +74,26 @@ def week(folder, day):
     return tuple(pd.read_parquet(folder / "results" / "weekly" / day / "summary").loc[0, ["rows", "auc"]])
 
 
-def test_a_manual_run_a_missed_gate_and_its_rerun(dags, folder):
-    assert run(dags, folder, day="2026-03-01")[0] == "success"
-    assert (week(folder, "2026-03-01"), published()) == ((2, 1), 1)
+def test_a_missed_gate_then_a_manual_rerun_that_passes(dags, folder):
+    earlier = [f"--input={folder}/scores/date=2026-03-01", f"--output={folder}/results/daily/2026-03-01"]
+    subprocess.run(["spark-roc", "evaluate", "--method=bucket", *earlier], check=True, capture_output=True)
 
-    fifth = datetime(2026, 3, 5, 6, tzinfo=UTC)
-    state, tasks = run(dags, folder, fifth, lag_days=1, min_auc=0.8)
+    state, tasks = run(dags, folder, datetime(2026, 3, 5, 6, tzinfo=UTC), lag_days=1, min_auc=0.8)
     assert (state, tasks["merge"], tasks["report"]) == ("failed", ("success", 1), ("failed", 1))
     assert "AUC 0.7500" in (folder / "reports" / "2026-03-03.html").read_text()
-    assert published() == 1
+    assert published() == 0
 
-    assert run(dags, folder, fifth, lag_days=1)[0] == "success"
-    assert week(folder, "2026-03-03") == (4, 0.75)
+    assert run(dags, folder, day="2026-03-03")[0] == "success"
+    assert (week(folder, "2026-03-03"), published()) == ((4, 0.75), 1)
 
 
-def test_bad_input_is_not_retried_but_a_failure_of_spark_is(dags, folder):
-    state, tasks = run(dags, folder, day="2026-03-02")
-    assert (state, tasks["evaluate"]) == ("failed", ("failed", 1))
-    state, tasks = run(dags, folder, day="2026-03-01", home=str(folder / "nowhere"))
-    assert (state, tasks["evaluate"]) == ("failed", ("failed", 3))
+@pytest.mark.parametrize(("status", "tries"), [(1, 3), (2, 1)])
+def test_only_a_failure_of_the_system_is_retried(dags, folder, tmp_path, status, tries):
+    (tmp_path / "dist").symlink_to(ROOT / "dist")
+    (tmp_path / "jobs").mkdir()
+    (tmp_path / "jobs" / "evaluate.py").write_text(f"raise SystemExit({status})")
+    state, tasks = run(dags, folder, home=str(tmp_path))
+    assert (state, tasks["evaluate"]) == ("failed", ("failed", tries))
 
 
 def test_the_databricks_payload_names_the_bundles_job_and_parameters(dags):

@@ -37,7 +37,7 @@ def outcomes(submit, scored, tmp_path_factory):
     # The files of a killed executor are unreachable at once: waiting to ask again only costs time.
     conf += ["spark.shuffle.io.maxRetries=0", "spark.log.level=WARN"]
     output = finished(submit(Path(__file__).with_name("faults_driver.py"), scored, local, conf=conf))
-    assert output.count("Lost executor") >= 2
+    assert output.count("Lost executor") >= 2, output
     printed = (json.loads(line.removeprefix("OUTCOME")) for line in output.splitlines() if line.startswith("OUTCOME"))
     return {(scenario, engine): outcome for scenario, engine, outcome in printed}
 
@@ -62,8 +62,7 @@ def test_a_killed_driver_leaves_nothing_complete_and_the_same_command_mends_it(s
             process.kill()
     driver.communicate()
 
-    report = submit(ROOT / "jobs" / "report.py", "--input", tmp_path / "result", "--report", tmp_path / "report.html")
-    assert "is incomplete" in finished(report, status=2)
+    assert list(pd.read_parquet(tmp_path / "result" / "run")["state"]) == ["writing"]
     finished(submit(*command))
     assert list(pd.read_parquet(tmp_path / "result" / "run")["state"]) == ["complete"]
     assert pd.read_parquet(tmp_path / "result" / "summary")["auc"][0] == pytest.approx(truth, abs=1e-6)

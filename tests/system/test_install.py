@@ -3,6 +3,7 @@
 import os
 import subprocess
 import venv
+from urllib.parse import quote
 
 import pytest
 
@@ -20,7 +21,8 @@ def run(*command, cwd):
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_installs_and_runs(tmp_path, source):
-    url = next(ROOT.glob("dist/*.whl")).as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
+    # Older versions of pip refuse a git URL without a host.
+    url = next(ROOT.glob("dist/*.whl")).as_uri() if source == "wheel" else f"git+file://localhost{quote(str(ROOT))}"
     venv.create(tmp_path / "env", with_pip=True)
     scripts = tmp_path / "env" / "bin"
     run(scripts / "pip", "install", "--no-compile", f"spark-roc[spark] @ {url}", cwd=tmp_path)
