@@ -27,7 +27,8 @@ _MENDABLE = {
         "A folder cannot be written ({found}). Check the output's path and permissions."
     ),
 }
-_FILE = re.compile(r"\b[a-z][a-z0-9]*:/[^\s,;]*[^\s,;.]")
+# A URI, which may hold spaces, up to where Spark's sentence goes on.
+_FILE = re.compile(r"\b[a-z][a-z0-9]*:/.*?(?=\.? is not |[.,;:]\s|\.?$)", re.MULTILINE)
 _BAD_VALUE = re.compile(
     r"\[(CAST_INVALID_INPUT|CAST_OVERFLOW|DIVIDE_BY_ZERO|CANNOT_PARSE_TIMESTAMP|INVALID_PARAMETER_VALUE[.\w]*)\]"
     r".*?(?=\. |\n|$)"
