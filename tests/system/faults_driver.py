@@ -1,14 +1,11 @@
 """A driver that test_faults.py submits: it runs the job while things go wrong, and prints what came of it."""
 
 import json
-import os
-import signal
 import sys
-import threading
-import time
 from pathlib import Path
 
 import psutil
+from pyspark import TaskContext
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
@@ -20,37 +17,22 @@ spark = SparkSession.builder.getOrCreate()
 rows = spark.read.parquet(sys.argv[1])
 
 
-def executors():
-    """The executors that this driver's own JVM started."""
-    family = psutil.Process(os.getppid()).children()
-    return [child for child in family if "org.apache.spark.executor.CoarseGrainedExecutorBackend" in child.cmdline()]
-
-
-def shuffle_files():
-    return set(Path(sys.argv[2]).rglob("shuffle_*.data"))
-
-
-def kill_in_mid_shuffle(before, killed):
-    """Once the sort's first map outputs are on disk, end an executor that holds some."""
-    while len(written := shuffle_files() - before) < 3:
-        time.sleep(0.01)
-    victim = executors()[0]
-    victim.send_signal(signal.SIGKILL)
-    killed.append(len(written))
-
-
 def with_a_lost_executor(engine):
-    killed = []
+    fuse = Path(sys.argv[2]) / "fuse"
 
-    def on_phase(name):
-        if name.startswith("Sorting"):
-            threading.Thread(target=kill_in_mid_shuffle, args=(shuffle_files(), killed), daemon=True).start()
+    def die_once(batches):
+        # By the seventh of eight map tasks, this executor holds output of earlier ones, which is lost with it.
+        if TaskContext.get().partitionId() == 6 and fuse.exists():
+            fuse.unlink()
+            next(parent for parent in psutil.Process().parents() if parent.name() == "java").kill()
+        yield from batches
 
-    pipeline.phase = on_phase
-    result = evaluate(rows, engine=engine)
+    pipeline.phase = lambda name: name.startswith("Sorting") and fuse.touch()
+    result = evaluate(rows.mapInArrow(die_once, rows.schema), engine=engine)
+    killed = not fuse.exists()
     pipeline.phase = lambda _: None
     calm = evaluate(rows, engine=engine)
-    return {"killed": bool(killed), "auc": result.auc, "same_curve": result.curve.collect() == calm.curve.collect()}
+    return {"killed": killed, "auc": result.auc, "same_curve": result.curve.collect() == calm.curve.collect()}
 
 
 def with_a_changing_input(engine):

@@ -32,11 +32,11 @@ def truth(scored):
 
 @pytest.fixture(scope="module")
 def outcomes(submit, scored, tmp_path_factory):
-    local = tmp_path_factory.mktemp("shuffle")
-    conf = [f"spark.local.dir={local}", "spark.sql.files.minPartitionNum=8", "spark.sql.files.maxPartitionBytes=1m"]
+    folder = tmp_path_factory.mktemp("faults")
+    conf = ["spark.sql.files.minPartitionNum=8", "spark.sql.files.maxPartitionBytes=1m"]
     # The files of a killed executor are unreachable at once: waiting to ask again only costs time.
     conf += ["spark.shuffle.io.maxRetries=0", "spark.log.level=WARN"]
-    output = finished(submit(Path(__file__).with_name("faults_driver.py"), scored, local, conf=conf))
+    output = finished(submit(Path(__file__).with_name("faults_driver.py"), scored, folder, conf=conf))
     assert output.count("Lost executor") >= 2, output
     printed = (json.loads(line.removeprefix("OUTCOME")) for line in output.splitlines() if line.startswith("OUTCOME"))
     return {(scenario, engine): outcome for scenario, engine, outcome in printed}
