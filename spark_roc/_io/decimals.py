@@ -12,7 +12,7 @@ _SAMPLE_ROWS = 1000
 
 def decimal_mark(rows: DataFrame, columns: list[str], separator: str) -> str:
     """The mark that the values prove. The first rows mostly do; a later value that disagrees is an invalid one."""
-    values = rows.select(F.explode(F.array(*(trimmed(quoted(name)) for name in columns))).alias("text"))
+    values = rows.select(F.explode(F.array(*(_bare(quoted(name)) for name in columns))).alias("text"))
     text = F.col("text")
     either_way = text.rlike(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")
     # A point is the usual decimal mark, except in the lands that separate fields with semicolons.
@@ -32,10 +32,15 @@ def decimal_mark(rows: DataFrame, columns: list[str], separator: str) -> str:
 
 def with_decimal_point(text: Column, mark: str, otherwise: Column) -> Column:
     """A number that is written with `mark`, as Spark reads numbers."""
-    bare = trimmed(text)
+    bare = _bare(text)
     if mark == ".":
-        return F.when(text.contains(",") & bare.rlike(_number(mark)), F.translate(bare, ",", "")).otherwise(text)
+        return F.when(text.contains(",") & bare.rlike(_number(mark)), F.translate(bare, ",", "")).otherwise(bare)
     return F.when(bare.rlike(_number(mark)), F.translate(bare, ",.", ".")).otherwise(otherwise)
+
+
+def _bare(text: Column) -> Column:
+    """Without the spaces or apostrophes that some lands put between thousands, and that can mean nothing else."""
+    return F.regexp_replace(trimmed(text), "(?<=\\d)[ \u00a0\u202f'](?=\\d{3}(?!\\d))", "")
 
 
 def _number(mark: str) -> str:

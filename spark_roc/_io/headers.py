@@ -26,7 +26,7 @@ class Head:
 
 def read_head(file: str, lines: list[str], wanted: list[str], settings: Settings, options: dict[str, str]) -> Head:
     separators = [options["sep"]] if "sep" in options else _SEPARATORS
-    if any("\0" in line for line in lines):
+    if lines[0].count("\0") > 1:
         raise SparkRocError(f"{file} is not UTF-8 text. If it is UTF-16, give --option encoding=UTF-16.")
     parses = [
         (position, separator, _split(line, separator, options))

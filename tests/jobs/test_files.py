@@ -32,6 +32,9 @@ VARIANTS = {
     "exponents": csv(HEADER, lambda label, score: f"{label},{score:.0E}"),
     "quoted throughout": csv('"label","score"', lambda label, score: f'"{label}","{score}"'),
     "thousands": csv("label,score,note", lambda label, score: f'{label},"{score * 5000:,.2f}","a, ""b"""'),
+    "spaced thousands": csv(
+        "score;label", lambda label, score: f"{score * 5000:,.0f},5;{label}".replace(",", " ", score > 0.1)
+    ),
     "an unnamed index": csv(",score,label", lambda label, score: f"7,{score},{label}"),
     "joined files": "\n".join([HEADER, *LINES[:3], HEADER, *LINES[3:]]),
 }
