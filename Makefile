@@ -10,7 +10,7 @@ demo: .venv/ready
 	@echo "Open build/demo/report.html"
 
 test: .venv/ready
-	$(BIN)/pytest tests/core tests/properties tests/test_*.py
+	$(BIN)/pytest tests/core tests/properties tests/test_ml.py tests/test_plot.py
 
 lint: .venv/ready
 	$(BIN)/ruff check .
@@ -34,7 +34,7 @@ test-spark35: .venv-spark35/ready
 
 # Needs chromium on PATH.
 test-jobs: .venv/ready
-	$(BIN)/pytest tests/jobs
+	$(BIN)/pytest tests/jobs tests/test_manual.py
 
 test-system: dist
 	$(BIN)/pytest tests/system
