@@ -20,6 +20,7 @@ OPS = Ops(
     floor=lambda value: F.floor(value).cast("double"),
     log1p=F.log1p,
 )
+CANDIDATE_FIELDS = 1 + 2 * len(POINT)  # a key, then the point twice: to break ties, and as it is
 
 
 def sweep_tallies(buckets: DataFrame, keys: list[str], reduction: Reduction) -> DataFrame:

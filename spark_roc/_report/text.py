@@ -30,7 +30,7 @@ def _parts(result: Result) -> list[pd.DataFrame | str]:
     for name, shown in SHOWN.items():
         if name not in result.tables:
             continue
-        ordered = extract.named_table(result, name).orderBy(*extract.in_reading_order(settings))
+        ordered = extract.named_table(result, name).drop("curve_id").orderBy(*extract.in_reading_order(settings))
         rows = extract.records(ordered.limit(MOST_ROWS + 1), settings)
         parts.append(pd.DataFrame([{name: row["name"], **shown(row, settings)} for row in rows[:MOST_ROWS]]))
         if len(rows) > MOST_ROWS:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_roc._engines import sorting
+from spark_roc._engines import sorting, sql
 from spark_roc._errors import INPUT_CHANGED, SparkRocError
 from spark_roc._metrics import figures
 from spark_roc._metrics.reduction import POINT, Reduction
@@ -76,13 +76,13 @@ class Pipeline:
     def _exactly(self, rows: ParsedRows) -> None:
         observations = rows.observations()
         found = planning.survey(observations, self._keys, self._settings, self._holder)
-        totals = self._computed.totals = series_totals(found.census)
-        validate(rows, totals)
+        self._computed.totals = found.totals
+        validate(rows, found.totals)
         if found.thresholds is not None and self._settings.baseline is None:
             log.info("engine: none, because no bucket holds two scores, so the first scan has counted every threshold")
             self._measure(sorting.sort_tallies(found.thresholds, self._keys, self._reduction), found.census)
             return
-        plan = planning.plan(observations, self._keys, self._settings, found, totals)
+        plan = planning.plan(observations, self._keys, self._settings, found)
         curves = self._measure(sorting.sort_rows(observations, plan, self._reduction), found.census)
         if self._settings.baseline is not None:
             phase("Pairing the scores")
@@ -94,7 +94,7 @@ class Pipeline:
         phase("Sorting and measuring")
         settings, reduction, sign = self._settings, self._reduction, series.sign(self._settings)
         most_points = sum(min(total.rows, total.curves * reduction.points) for total in self._computed.totals)
-        nested_cells = most_points * len(POINT) + self._curve_count * len(reduction.rules) * 7
+        nested_cells = most_points * len(POINT) + self._curve_count * len(reduction.rules) * sql.CANDIDATE_FIELDS
         combined = combine_segments(sweep.segments(sign), census, self._keys, reduction, sign)
         curves = self._hold(combined, self._curve_count, nested_cells)
         with_points = self._in_order(curves)
@@ -129,10 +129,9 @@ class Pipeline:
             as_bucket = F.when(has_weight(settings.weighted), grid.bucket(F.col("score"))).otherwise(F.col("score"))
             observations = observations.withColumn("score", as_bucket)
         found = planning.survey(observations, keys, settings, self._holder)
-        totals = series_totals(found.census)
-        check_same_rows(totals, self._computed.totals)
+        check_same_rows(found.totals, self._computed.totals)
         reduction, sign = Reduction(settings.weighted, squared_mass=False, statistics=False), series.sign(settings)
-        sweep = sorting.sort_rows(observations, planning.plan(observations, keys, settings, found, totals), reduction)
+        sweep = sorting.sort_rows(observations, planning.plan(observations, keys, settings, found), reduction)
         members = combine_segments(sweep.segments(sign), found.census, keys, reduction, sign)
         means = self._in_order(self._hold(tables.mean_aucs(members, settings), self._curve_count))
         self._computed.tables["group_auc"] = tables.published("group_auc", means, settings)

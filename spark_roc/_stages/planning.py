@@ -3,6 +3,8 @@
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 from pyspark.sql import DataFrame, Row, Window
 from pyspark.sql import functions as F
@@ -13,7 +15,7 @@ from spark_roc._stages import series, tallies
 from spark_roc._stages.holding import Holder, collected, local_table
 from spark_roc._stages.observations import has_weight
 from spark_roc._stages.ranges import Plan, Roster, Slice, build_ranges, locate
-from spark_roc._stages.validation import SeriesTotals
+from spark_roc._stages.validation import SeriesTotals, one_curve_totals, series_totals
 
 RANGE_ROWS = 1_000_000
 # What the driver may hold. Past MOST_RANGES the ranges grow instead.
@@ -33,32 +35,34 @@ class Survey:
     """What the first scan found."""
 
     census: DataFrame
+    totals: list[SeriesTotals]
     slices: list[Slice] | None = None  # without groups, the first scan is the histogram already
     thresholds: DataFrame | None = None  # a tally of each distinct score, if no bucket holds two
 
 
 def survey(observations: DataFrame, keys: list[str], settings: Settings, holder: Holder) -> Survey:
     if keys != ["series"]:
-        return Survey(holder.hold(tallies.tally(observations, keys, settings)))
+        census = holder.hold(tallies.tally(observations, keys, settings))
+        return Survey(census, series_totals(census))
     pure_buckets = MOST_COLLECTED_BUCKETS // len(settings.score)
     sliced = _slice_histogram(tallies.histogram(observations, keys, settings), "series", RANGE_ROWS, pure_buckets)
     found = sliced.collect()
     table = local_table(observations.sparkSession, (row.asDict() for row in found), sliced.schema)
+    by_series = groupby(sorted(found, key=itemgetter("series")), itemgetter("series"))
+    totals = [one_curve_totals(number, list(own)) for number, own in by_series]
     slices = _as_slices(found, "series")
     is_pure = all(part.lowest == part.highest for part in slices)
-    return Survey(tallies.combine(table, keys), slices, table if is_pure else None)
+    return Survey(tallies.combine(table, keys), totals, slices, table if is_pure else None)
 
 
-def plan(
-    observations: DataFrame, keys: list[str], settings: Settings, found: Survey, totals: list[SeriesTotals]
-) -> Plan:
-    range_rows = max(RANGE_ROWS, sum(total.rows for total in totals) // MOST_RANGES)
+def plan(observations: DataFrame, keys: list[str], settings: Settings, found: Survey) -> Plan:
+    range_rows = max(RANGE_ROWS, sum(total.rows for total in found.totals) // MOST_RANGES)
     signs = series.signs(settings)
     if found.slices is not None:
         roster, slices, curve_signs = Roster(keys), found.slices, dict(enumerate(signs))
-        engine = _choose_engine(settings, [total.rows for total in totals])
+        engine = _choose_engine(settings, [total.rows for total in found.totals])
     else:
-        roster, listed, engine = _list_curves(found.census, keys, settings, totals, range_rows)
+        roster, listed, engine = _list_curves(found.census, keys, settings, found.totals, range_rows)
         slices = _slice_curves(observations, roster, listed, settings, range_rows)
         curve_signs = {row.curve: signs[row.series] for row in listed}
     if crowded := {part.curve for part in slices if part.rows > 2 * range_rows and part.lowest < part.highest}:

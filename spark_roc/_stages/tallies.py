@@ -15,7 +15,7 @@ _COUNTS = ("rows", "rows_dropped", "pos", "neg", *_WEIGHTED_ONLY)
 
 def tally(observations: DataFrame, keys: list[str], settings: Settings) -> DataFrame:
     is_valid, rows = F.col("score").isNotNull(), F.count("score")
-    threshold = F.when(has_weight(settings.weighted), F.col("score")) if settings.weighted else F.col("score")
+    threshold = F.when(has_weight(settings.weighted), F.col("score"))
     counts = {"rows": rows, "rows_dropped": F.count(F.lit(1)) - rows, "marks": F.bit_or("marks")}
     counts |= {"lowest": F.min(threshold), "highest": F.max(threshold)}
     for side in ("pos", "neg"):
@@ -31,10 +31,8 @@ def tally(observations: DataFrame, keys: list[str], settings: Settings) -> DataF
 
 def histogram(observations: DataFrame, keys: list[str], settings: Settings) -> DataFrame:
     """Rows that make no threshold, being invalid or weightless, are tallied under the bucket -1."""
-    bucket = grid.bucket(F.col("score"))
-    if settings.weighted:
-        bucket = F.when(has_weight(settings.weighted), bucket)
-    return tally(observations.withColumn("bucket", F.coalesce(bucket, F.lit(-1))), [*keys, "bucket"], settings)
+    bucket = F.when(has_weight(settings.weighted), grid.bucket(F.col("score"))).otherwise(-1)
+    return tally(observations.withColumn("bucket", bucket), [*keys, "bucket"], settings)
 
 
 def combine(tallies: DataFrame, keys: list[str], *more: Column) -> DataFrame:

@@ -1,8 +1,10 @@
 """Judging the input from its census. Only when something is wrong is the input read again, to say what."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
 from spark_roc._errors import INPUT_CHANGED, InvalidRowsError, SparkRocError, listed
@@ -38,6 +40,13 @@ def series_totals(census: DataFrame) -> list[SeriesTotals]:
         F.max(F.greatest("pos", "neg")).alias("heaviest"),
     )
     return sorted((SeriesTotals(**row.asDict()) for row in totals.collect()), key=lambda total: total.series)
+
+
+def one_curve_totals(series: int, tallies: list[Row]) -> SeriesTotals:
+    """Without groups the tallies are on the driver already, which spares a query."""
+    rows, dropped, *weights = (sum(row[name] for row in tallies) for name in ("rows", "rows_dropped", "pos", "neg"))
+    marks = reduce(or_, (row["marks"] for row in tallies))
+    return SeriesTotals(series, 1, rows, dropped, rows, marks, min(filter(None, weights), default=None), max(weights))
 
 
 def validate(rows: ParsedRows, totals: list[SeriesTotals]) -> None:
