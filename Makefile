@@ -2,6 +2,12 @@
 PYTHON ?= python3
 export SPARK_LOCAL_IP ?= 127.0.0.1
 BIN := .venv/bin
+INSTALL := install --quiet --no-compile
+
+# A test's JVM spends its time loading classes, and one that lives for half a minute gains nothing by the slow compiler.
+UNVERIFIED := -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote
+test test-jobs test-connect test-spark35: export JAVA_TOOL_OPTIONS := $(UNVERIFIED)
+test-system test-airflow: export JAVA_TOOL_OPTIONS := $(UNVERIFIED) -XX:TieredStopAtLevel=1
 
 .PHONY: demo test lint dist benchmark test-connect test-spark35 test-jobs test-system test-airflow
 
@@ -27,10 +33,10 @@ benchmark: .venv/ready
 	$(BIN)/python -m benchmarks
 
 test-connect: .venv/ready
-	TEST_SPARK=connect $(BIN)/pytest tests/core
+	TEST_SPARK=connect $(BIN)/pytest tests/core -m "not once"
 
 test-spark35: .venv-spark35/ready
-	TEST_ANSI=false .venv-spark35/bin/pytest tests/core
+	TEST_ANSI=false .venv-spark35/bin/pytest tests/core -m "not once"
 
 # Needs chromium on PATH.
 test-jobs: .venv/ready
@@ -44,11 +50,11 @@ test-airflow: dist .venv-airflow/ready
 
 .venv/ready: requirements/dev.txt pyproject.toml
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install --quiet -r $<
-	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	$(BIN)/pip $(INSTALL) -r $<
+	$(BIN)/pip $(INSTALL) --no-deps --no-build-isolation --editable .
 	touch $@
 
 .venv-%/ready: requirements/%.txt
 	$(PYTHON) -m venv --clear $(@D)
-	$(@D)/bin/pip install --quiet -r $<
+	$(@D)/bin/pip $(INSTALL) -r $<
 	touch $@

@@ -25,6 +25,7 @@ def spark(tmp_path_factory):
         "spark.sql.codegen.wholeStage": "false",
         "spark.sql.constraintPropagation.enabled": "false",
         "spark.sql.ui.explainMode": "simple",
+        "spark.buffer.pageSize": "1m",
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.log.level": "OFF",
         "spark.python.sql.dataFrameDebugging.enabled": "false",

@@ -27,7 +27,9 @@ os.environ.update(
     SPARK_HOME=str(next(ROOT.glob(".venv/lib/*/site-packages/pyspark"))),
     SPARK_LOCAL_IP="127.0.0.1",
     PYSPARK_PYTHON=str(SPARK_BIN / "python"),
-    JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1",
+    # Spark takes settings from Java's properties too. These shorten a job on two rows.
+    JDK_JAVA_OPTIONS="-Dspark.ui.enabled=false -Dspark.sql.codegen.wholeStage=false -Dspark.sql.adaptive.enabled=false"
+    " -Dspark.sql.shuffle.partitions=2",
 )
 
 

@@ -141,6 +141,7 @@ def test_more_clicks_than_impressions_is_invalid(spark):
         evaluate(rows, trials="shown")
 
 
+@pytest.mark.once
 def test_hard_predictions_are_measured_with_a_warning(spark, engine, small_ranges):
     rows = spark.createDataFrame([(1, 1), (0, 1), (0, 0), (0, 0)], "score int, label int")
     with pytest.warns(SparkRocWarning, match="hard predictions") as caught:
@@ -148,6 +149,7 @@ def test_hard_predictions_are_measured_with_a_warning(spark, engine, small_range
     assert [warning.filename for warning in caught if warning.category is SparkRocWarning] == [__file__]
 
 
+@pytest.mark.once
 def test_the_direction_is_never_guessed(spark):
     with pytest.warns(SparkRocWarning, match="below 0.5"):
         assert roc_auc(spark.createDataFrame(R, SCORED), positive=0) == 7 / 32

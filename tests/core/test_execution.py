@@ -72,6 +72,7 @@ def test_one_scan_is_enough_for_buckets_and_for_few_distinct_scores(rows, plans)
     assert [plan.count("FileScan") for plan in plans] == [1, 1]
 
 
+@pytest.mark.once
 def test_auto_says_which_engine_and_why(rows, caplog, monkeypatch):
     monkeypatch.setattr(planning, "ARROW_FROM_ROWS", 400)
     monkeypatch.setattr(planning, "ARROW_FROM_CURVE_ROWS", 300)
@@ -119,6 +120,7 @@ def test_an_input_that_changes_between_reads_is_an_error(changing, engine, phase
         run(changing(phase), points="all" if phase == "Listing" else 0, engine=engine)
 
 
+@pytest.mark.once
 def test_buckets_are_safe_from_a_changing_input(changing):
     steady = evaluate(changing("never"), method="bucket").auc
     assert evaluate(changing("Sorting"), method="bucket").auc == close(steady)

@@ -25,11 +25,13 @@ def test_max_dropped_is_a_share_of_all_rows(grouped):
         grouped.check(max_dropped=0.08)
 
 
+@pytest.mark.once
 def test_a_stalled_label_feed_misses_the_gate(spark):
     with pytest.raises(GateError, match="nothing was judged"):
         evaluate(spark.createDataFrame([(0.9, 0), (0.1, 0)], SCORED)).check(min_auc=0.5)
 
 
+@pytest.mark.once
 def test_buckets_are_judged_by_their_lower_bound(spark):
     result = evaluate(spark.createDataFrame([(0.3 + 1e-12, 1), (0.3, 0)], SCORED), method="bucket")
     assert result.auc == 0.5
@@ -37,6 +39,7 @@ def test_buckets_are_judged_by_their_lower_bound(spark):
         result.check(min_auc=0.4)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(("old", "new", "passes"), [(0.5, 3, True), (1, 1, False), (-3, 1, False)])
 def test_require_better(spark, old, new, passes):
     label = F.col("id") % 2

@@ -59,11 +59,13 @@ def first(rows):
         ({"method": "exact"}, "Result 2 is exact"),
     ],
 )
+@pytest.mark.once
 def test_results_that_mean_different_things_are_refused(rows, first, difference, reason):
     with pytest.raises(SparkRocError, match=reason):
         merge([first, evaluate(rows, **({"method": "bucket", "points": 0} | difference))])
 
 
+@pytest.mark.once
 def test_other_refusals(first):
     for results, reason in (
         ([first, first], "already counted"),

@@ -105,6 +105,7 @@ def test_one_number_cannot_be_undefined(spark):
         roc_auc(spark.createDataFrame(CASES["one class"][0], SCORED))
 
 
+@pytest.mark.once
 def test_roc_curve_is_whole_by_default(spark):
     rows = spark.range(1500).selectExpr("id % 2 AS label", "id / 7 AS score")
     assert roc_curve(rows).count() == 1501

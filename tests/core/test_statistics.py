@@ -42,6 +42,7 @@ def test_the_kind_of_weights_decides_the_variance(weighted, how, kind, variance)
     assert (row.auc, row.auc_se**2) == close((22 / 35, variance))
 
 
+@pytest.mark.once
 def test_weights_of_no_kind_give_no_interval_and_say_so(weighted):
     result = evaluate(weighted, weight="weight")
     assert result.summary.select("auc_se", "auc_ci_low", "partial_auc").collect() == [(None, None, None)]
@@ -99,6 +100,7 @@ def test_group_auc(spark, how):
 
 
 @pytest.mark.parametrize("kept_one_in", [1, 10])
+@pytest.mark.once
 def test_the_interval_covers_the_truth(spark, kept_one_in):
     """Scores are normal and one apart, so the true AUC is Phi(1 / sqrt(2)). Low negatives are down-sampled."""
     trials, positives, negatives = 1000, 150, 600

@@ -95,6 +95,7 @@ def test_a_loaded_result_cannot_replace_itself(spark, folder):
 
 
 @pytest.mark.parametrize("step", range(6))
+@pytest.mark.once
 def test_an_interrupted_write_is_never_complete_and_is_mended(spark, new, folder, monkeypatch, step):
     """Each step is stopped at its worst moment: the old folder is deleted, and the new one is not yet there."""
     replace, steps = Output._replace, iter(range(99))

@@ -1,22 +1,25 @@
 """Tests of whole processes. They share no session: each starts its own Spark, one at a time."""
 
+import json
 import os
 import subprocess
 import venv
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pyspark
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from tests.support import ROOT
 
 SPARK_HOME = Path(pyspark.__file__).parent
-QUICK_START = "-XX:TieredStopAtLevel=1"
 
 
 @pytest.fixture(scope="session")
 def submit(tmp_path_factory):
-    """spark-submit to two executor processes, from a Python that has our dependencies but not spark_roc itself."""
+    """spark-submit to a cluster of separate processes, from a Python that has our dependencies but not spark_roc."""
     folder = tmp_path_factory.mktemp("cluster")
     venv.create(folder / "env")
     # A .pth file adds a folder without running that folder's own .pth files, which is how spark_roc is installed.
@@ -32,11 +35,10 @@ def submit(tmp_path_factory):
         "SPARK_HOME": str(folder / "spark"),
         "SPARK_SCALA_VERSION": scala,
         "PYSPARK_PYTHON": str(python),
-        "JAVA_TOOL_OPTIONS": QUICK_START,
     }
 
-    def start(script, *arguments, conf=()):
-        command = [folder / "spark" / "bin" / "spark-submit", "--master", "local-cluster[2,1,1024]"]
+    def start(script, *arguments, conf=(), master="local-cluster[1,2,1024]"):
+        command = [folder / "spark" / "bin" / "spark-submit", "--master", master]
         command += [
             "--properties-file",
             ROOT / "conf" / "spark.properties",
@@ -51,6 +53,25 @@ def submit(tmp_path_factory):
         )
 
     return start
+
+
+@pytest.fixture(scope="session")
+def scored(tmp_path_factory):
+    folder, random = tmp_path_factory.mktemp("scored"), np.random.default_rng(4)
+    for part in range(8):
+        labels = random.integers(0, 2, 25_000)
+        pd.DataFrame({"label": labels, "score": random.normal(labels)}).to_parquet(folder / f"{part}.parquet")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def truth(scored):
+    rows = pd.read_parquet(scored)
+    return roc_auc_score(rows["label"], rows["score"])
+
+
+def outcomes_in(output):
+    return [json.loads(line.removeprefix("OUTCOME")) for line in output.splitlines() if line.startswith("OUTCOME")]
 
 
 def finished(process, status=0):

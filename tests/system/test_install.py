@@ -8,12 +8,10 @@ from urllib.parse import quote
 import pytest
 
 from tests.support import ROOT
-from tests.system.conftest import QUICK_START
 
 
 def run(*command, cwd):
     environment = {name: value for name, value in os.environ.items() if name != "PYSPARK_PYTHON"}
-    environment["JAVA_TOOL_OPTIONS"] = QUICK_START
     done = subprocess.run(list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout

@@ -42,9 +42,8 @@ def test_compare(submit, tmp_path):
 
 def test_a_corrupt_file_gives_no_traceback(submit, tmp_path):
     (tmp_path / "cut.parquet").write_bytes(FLIGHTS.read_bytes()[:1000])
-    output = finished(
-        submit(JOBS / "evaluate.py", "--input", tmp_path / "cut.parquet", "--output", tmp_path / "out"), 2
-    )
+    flags = ("--input", tmp_path / "cut.parquet", "--output", tmp_path / "out")
+    output = finished(submit(JOBS / "evaluate.py", *flags, master="local"), status=2)
     assert "cut.parquet is corrupt" in output
     assert "Traceback" not in output
     assert "\tat " not in output
