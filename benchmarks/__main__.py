@@ -15,8 +15,9 @@ parser.add_argument("--folder", type=Path, default=Path("build/benchmarks"), hel
 arguments = parser.parse_args()
 
 bench = Bench(session(), arguments.folder.resolve(), arguments.repeats, arguments.shrink)
-for warm_up in ((), SQL, ("--method", "bucket")):
-    bench.job(bench.input("plain", MILLION), *warm_up, repeats=2)
+# The JVM takes about ten jobs to compile Spark's planner.
+for warm_up in ((), SQL, ("--method", "bucket")) * 4:
+    bench.job(bench.input("plain", MILLION), *warm_up, repeats=1)
 print("| input | spark-roc | compared with | its time | ratio | target |\n|---|--:|---|--:|---|---|")
 for name in arguments.only:
     for line in CASES[name](bench):

@@ -132,5 +132,5 @@ def small(bench: Bench) -> Iterator[Line]:
 
 
 CASES: dict[str, Callable[[Bench], Iterator[Line]]] = {
-    case.__name__: case for case in (distinct, statistics, skew, groups, large, buckets, small, mllib)
+    case.__name__: case for case in (distinct, mllib, buckets, large, skew, groups, statistics, small)
 }
