@@ -7,6 +7,7 @@ from spark_roc._settings import Settings
 from spark_roc._stages import grid
 from spark_roc._stages.observations import has_weight
 
+_NO_BUCKET = -1  # for rows that make no threshold, being invalid or weightless
 _EXTREMES = {"lowest": F.min, "highest": F.max, "marks": F.bit_or}
 # Without weights these equal `pos` and `neg`, and are not worth a scan's time.
 _WEIGHTED_ONLY = {"pos_rows": "pos", "neg_rows": "neg", "pos_squares": "pos", "neg_squares": "neg"}
@@ -14,24 +15,17 @@ _COUNTS = ("rows", "rows_dropped", "pos", "neg", *_WEIGHTED_ONLY)
 
 
 def tally(observations: DataFrame, keys: list[str], settings: Settings) -> DataFrame:
-    is_valid, rows = F.col("score").isNotNull(), F.count("score")
-    threshold = F.when(has_weight(settings.weighted), F.col("score"))
-    counts = {"rows": rows, "rows_dropped": F.count(F.lit(1)) - rows, "marks": F.bit_or("marks")}
-    counts |= {"lowest": F.min(threshold), "highest": F.max(threshold)}
-    for side in ("pos", "neg"):
-        weight = F.when(is_valid, F.col(side)).otherwise(0.0)
-        counts[side] = F.sum(weight)
-        if settings.weighted:
-            counts[f"{side}_rows"] = F.count_if(weight > 0).cast("double")
-            counts[f"{side}_squares"] = F.sum(weight * weight)
-    if not settings.weighted:
-        counts["neg"] = rows - counts["pos"]  # one sum less for every row
+    """Each key and running total adds about a twentieth to a scan's time, so none is kept in vain."""
+    counts = _counts(settings.weighted, by_bucket="bucket" in keys)
+    has_one_series = len(settings.score) == 1 and not settings.overall
+    # Some key must remain, or an empty input would get a tally.
+    if has_one_series and "series" in keys and len(keys) > 1:
+        keys, counts["series"] = [key for key in keys if key != "series"], F.lit(0)
     return observations.groupBy(*keys).agg(*(count.alias(name) for name, count in counts.items()))
 
 
 def histogram(observations: DataFrame, keys: list[str], settings: Settings) -> DataFrame:
-    """Rows that make no threshold, being invalid or weightless, are tallied under the bucket -1."""
-    bucket = F.when(has_weight(settings.weighted), grid.bucket(F.col("score"))).otherwise(-1)
+    bucket = F.when(has_weight(settings.weighted), grid.bucket(F.col("score"))).otherwise(_NO_BUCKET)
     return tally(observations.withColumn("bucket", bucket), [*keys, "bucket"], settings)
 
 
@@ -52,3 +46,19 @@ def completed(tallies: DataFrame) -> DataFrame:
 def is_mixed() -> Column:
     """Whether a tally holds more than one distinct score."""
     return F.col("lowest") < F.col("highest")
+
+
+def _counts(weighted: bool, by_bucket: bool) -> dict[str, Column]:
+    every_row, rows = F.count(F.lit(1)), F.count("score")
+    if by_bucket and not weighted:
+        rows = F.when(F.col("bucket") != _NO_BUCKET, every_row).otherwise(0)
+    threshold = F.when(has_weight(weighted), F.col("score"))
+    counts = {"rows": rows, "rows_dropped": every_row - rows, "marks": F.bit_or("marks")}
+    counts |= {"lowest": F.min(threshold), "highest": F.max(threshold)}
+    for side in ("pos", "neg"):
+        weight = F.when(F.col("score").isNotNull(), F.col(side)).otherwise(0.0)
+        counts[side] = F.sum(weight)
+        if weighted:
+            counts[f"{side}_rows"] = F.count_if(weight > 0).cast("double")
+            counts[f"{side}_squares"] = F.sum(weight * weight)
+    return counts if weighted else counts | {"neg": rows - counts["pos"]}
