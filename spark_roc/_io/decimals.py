@@ -10,8 +10,11 @@ _OTHER = {".": ",", ",": "."}
 _SAMPLE_ROWS = 1000
 
 
-def decimal_mark(rows: DataFrame, columns: list[str], separator: str) -> str:
-    """The mark that the values prove. The first rows mostly do; a later value that disagrees is an invalid one."""
+def decimal_mark(rows: DataFrame, columns: list[str], separator: str, trusts_start: bool) -> str:
+    """The mark that the values prove.
+
+    The first rows mostly do. They can be trusted if a later value that disagrees, being invalid, stops the run.
+    """
     values = rows.select(F.explode(F.array(*(_bare(quoted(name)) for name in columns))).alias("text"))
     text = F.col("text")
     either_way = text.rlike(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")
@@ -19,7 +22,8 @@ def decimal_mark(rows: DataFrame, columns: list[str], separator: str) -> str:
     is_doubtful = either_way if separator == ";" else either_way & text.contains(",")
     proofs = [text.rlike(_number(mark)) & ~text.rlike(_number(_OTHER[mark])) for mark in _OTHER]
     examples = [F.min(F.when(condition, text)) for condition in (*proofs, is_doubtful)]
-    for evidence in (values.limit(_SAMPLE_ROWS * len(columns)), values.where(text.rlike("[.,]"))):
+    start = [values.limit(_SAMPLE_ROWS * len(columns))] if trusts_start else []
+    for evidence in (*start, values.where(text.rlike("[.,]"))):
         point, comma, doubtful = evidence.agg(*examples).collect()[0]
         if point and comma:
             raise _ambiguous(f"The numbers {point!r} and {comma!r} have different decimal marks")

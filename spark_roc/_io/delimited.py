@@ -1,5 +1,6 @@
 """CSV as people save it. Every field is read as text, so that 007 stays 007."""
 
+import re
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,10 +8,10 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_roc._errors import SparkRocError
+from spark_roc._errors import SparkRocError, listed
 from spark_roc._io import decimals, paths
 from spark_roc._io.headers import HEAD_LINES, Head, Layout, read_head
-from spark_roc._io.text_rows import KEEP_MALFORMED, MALFORMED, Source, refuse_silent_loss, text_source
+from spark_roc._io.text_rows import KEEP_MALFORMED, MALFORMED, Source, needs_only, refuse_silent_loss, text_source
 from spark_roc._settings import Settings
 from spark_roc._stages.columns import quoted, text_as_number, trimmed
 from spark_roc._stages.unions import union
@@ -20,6 +21,7 @@ _ADVICE = (
 )
 _DEFAULTS = {"escape": '"', "ignoreleadingwhitespace": "true", "ignoretrailingwhitespace": "true"}
 _JOINT = "\x1f"
+_NO_LETTER_OR_DIGIT = "[^0-9A-Za-z]"
 
 
 def read_delimited(
@@ -42,6 +44,12 @@ def read_delimited(
         skipped = [fields for head in heads.values() for fields in head.skipped]
         rows = _read_rows(spark, files, own_options, layout, partitions, skipped, allows_line_breaks)
         parts.append(_with_numbers(rows, settings, options.get("decimal"), layout.separator))
+        # In the union a missing column is null, and the condition would drop the whole file.
+        if where is not None and len(layouts) > 1 and not needs_only(parts[-1], parts[-1].columns, where):
+            raise SparkRocError(
+                f"--where {where!r} cannot be applied to {next(iter(heads))}, whose columns are: "
+                f"{listed(layout.names)}. Mend the condition or that file's header."
+            )
     return text_source(union(parts), settings, where, partitions, _ADVICE)
 
 
@@ -95,7 +103,11 @@ def _read_rows(
     if "multiline" in options and not allows_line_breaks:
         # A stray quote has swallowed the lines after it.
         rows = rows.withColumn(MALFORMED, F.coalesce(MALFORMED, F.when(content.contains("\n"), content)))
-    return rows.where(~content.isin("", *{_JOINT.join(filter(None, line[: len(names)])) for line in skipped}))
+    is_data = ~content.isin("", *{_JOINT.join(filter(None, line[: len(names)])) for line in skipped})
+    # A line such as ",,1,0.9" is not blank, although all its values lie beyond the header's columns.
+    known = {re.sub(_NO_LETTER_OR_DIGIT, "", "".join(line)) for line in skipped}
+    is_shifted = (content == "") & ~F.regexp_replace(MALFORMED, _NO_LETTER_OR_DIGIT, "").isin("", *known)
+    return rows.where(is_data | is_shifted)
 
 
 def _with_numbers(rows: DataFrame, settings: Settings, mark: str | None, separator: str) -> DataFrame:
@@ -103,7 +115,8 @@ def _with_numbers(rows: DataFrame, settings: Settings, mark: str | None, separat
     counts = [settings.label] if settings.trials is not None else []
     if mark is None:
         sound = rows.where(F.col(MALFORMED).isNull())
-        mark = decimals.decimal_mark(sound, numbers + counts, separator) if numbers else "."
+        trusts_start = settings.invalid == "error"
+        mark = decimals.decimal_mark(sound, numbers + counts, separator, trusts_start) if numbers else "."
     read = {}
     for name in {*numbers, *counts} - set(settings.group_columns):
         text = quoted(name)

@@ -27,6 +27,8 @@ _MENDABLE = {
         "A folder cannot be written ({found}). Check the output's path and permissions."
     ),
 }
+# A broken connection or shuffle can look like a corrupt file.
+_TRANSIENT = re.compile("FetchFailed|SocketTimeout|Connection reset|ConnectionClosed")
 # A URI, which may hold spaces, up to where Spark's sentence goes on.
 _FILE = re.compile(r"\b[a-z][a-z0-9]*:/.*?(?=\.? is not |[.,;:]\s|\.?$)", re.MULTILINE)
 _BAD_VALUE = re.compile(
@@ -43,6 +45,8 @@ def naming_bad_files() -> Iterator[None]:
         raise
     except Exception as error:  # py4j and Connect each wrap a task's failure in a class of their own
         text = _with_causes(error)
+        if _TRANSIENT.search(text):
+            raise
         for signs, message in _MENDABLE.items():
             if found := re.search(signs, text):
                 file = named[0] if (named := _FILE.search(text)) else "A file"

@@ -4,6 +4,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from spark_roc._errors import SparkRocError
+from spark_roc._io.partitions import load_as_typed
 from spark_roc._io.text_rows import KEEP_MALFORMED, MALFORMED, Source, refuse_silent_loss, text_source
 from spark_roc._settings import Settings
 
@@ -15,7 +16,7 @@ def read_json_lines(
     spark: SparkSession, inputs: list[str], options: dict[str, str], settings: Settings, where: str | None
 ) -> Source:
     refuse_silent_loss(options)
-    rows = spark.read.options(**(options | KEEP_MALFORMED)).json(inputs)
+    rows = load_as_typed(spark, "json", inputs, options | KEEP_MALFORMED, settings)
     lines = spark.read.options(**options).option("wholetext", options.get("multiline", "false")).text(inputs)
     partitions = lines.columns[1:]
     if not set(rows.columns) - {MALFORMED, *partitions}:

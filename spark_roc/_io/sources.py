@@ -12,6 +12,7 @@ from spark_roc._io import paths
 from spark_roc._io.delimited import read_delimited
 from spark_roc._io.faults import first_line
 from spark_roc._io.json_lines import read_json_lines
+from spark_roc._io.partitions import load_as_typed
 from spark_roc._io.text_rows import Source
 from spark_roc._settings import Settings
 
@@ -69,11 +70,13 @@ def _open_files(
             f"Spark would skip files in folders below the input, such as {unread[0]}. "
             "Give --option recursiveFileLookup=true to read them, or name the files with a pattern."
         )
-    file_format = _FORMATS[file_format.lower()] if file_format else _format_of(spark, files)
+    file_format = _FORMATS[file_format.lower()] if file_format else _format_of(files)
+    if file_format == "parquet":
+        _refuse_delta(spark, files)
     if file_format in ("csv", "json"):
         read = read_delimited if file_format == "csv" else read_json_lines
         return read(spark, inputs, options, settings, where)
-    return _filtered(spark.read.format(file_format).options(**options).load(inputs), where)
+    return _filtered(load_as_typed(spark, file_format, inputs, options, settings), where)
 
 
 def _find_files(spark: SparkSession, inputs: list[str]) -> tuple[list[str], list[str]]:
@@ -94,7 +97,7 @@ def _find_files(spark: SparkSession, inputs: list[str]) -> tuple[list[str], list
     return found, files
 
 
-def _format_of(spark: SparkSession, files: list[str]) -> str:
+def _format_of(files: list[str]) -> str:
     extensions = {found[1].lower() if (found := _EXTENSION.search(file.lower())) else "" for file in files}
     formats = {_FORMATS.get(extension) for extension in extensions}
     file_format = formats.pop() if len(formats) == 1 else None
@@ -103,14 +106,17 @@ def _format_of(spark: SparkSession, files: list[str]) -> str:
             f"The format of the input is not clear from its file endings ({listed(sorted(extensions))}). "
             "Give --format, and pick files with --option pathGlobFilter='*.csv' if the folder is mixed."
         )
-    tables = {_PARTITIONS_AND_NAME.sub("", file) for file in files} if file_format == "parquet" else ()
+    return file_format
+
+
+def _refuse_delta(spark: SparkSession, files: list[str]) -> None:
+    tables = {_PARTITIONS_AND_NAME.sub("", file) for file in files}
     for table in sorted(tables)[:_MOST_FOLDERS_PROBED]:
         if paths.list_files(spark, paths.from_uri(f"{table}/_delta_log")) is not None:
             raise SparkRocError(
                 f"{table} is a Delta table, whose files hold deleted rows too. "
                 "Give it as --input with --format delta, and pick a partition with --where."
             )
-    return file_format
 
 
 def _filtered(rows: DataFrame, where: str | None) -> Source:

@@ -53,7 +53,7 @@ def text_source(parsed: DataFrame, settings: Settings, where: str | None, partit
     is_sound = ~F.coalesce(is_malformed | is_garbled, F.lit(False))
     if where is not None:
         # Nobody can tell whether an unsound line meets a condition on its own fields, so it stays.
-        parsed = parsed.where(F.expr(where) if _needs_only(parsed, partitions, where) else F.expr(where) | ~is_sound)
+        parsed = parsed.where(F.expr(where) if needs_only(parsed, partitions, where) else F.expr(where) | ~is_sound)
     missing = [word for word in _MISSING if settings.positive is None or word != labels.canonical(settings.positive)]
     mended = {}
     for field in named(settings.label):
@@ -75,7 +75,7 @@ def text_source(parsed: DataFrame, settings: Settings, where: str | None, partit
     return Source(rows, diagnose)
 
 
-def _needs_only(rows: DataFrame, columns: list[str], condition: str) -> bool:
+def needs_only(rows: DataFrame, columns: list[str], condition: str) -> bool:
     try:
         return bool(columns and rows.select(*map(quoted, columns)).select(F.expr(condition)).columns)
     except AnalysisException:

@@ -69,6 +69,17 @@ def test_an_output_that_holds_the_input_is_refused(job, scored, tmp_path):
     assert "holds the input" in job("evaluate", "--input", scored, "--overwrite", output=tmp_path).error
 
 
+def test_a_path_that_spark_cannot_reach_or_write(job, scored):
+    assert "no connector" in job("evaluate", "--input", "nosuch://scores").error
+    assert "cannot be written" in job("evaluate", "--input", scored, output=scored / "result").error
+
+
+def test_a_broken_connection_is_not_taken_for_a_corrupt_file(job, scored):
+    failure = "can not read class org.apache.parquet.format.PageHeader: java.net.SocketTimeoutException"
+    with pytest.raises(Exception, match="SocketTimeoutException"):
+        job("evaluate", "--input", scored, "--where", f"raise_error('{failure}') IS NULL")
+
+
 def test_a_catalog_table_in_and_out(spark, job, scored, tmp_path):
     spark.read.parquet(str(scored)).write.saveAsTable("`scored_rows`")
     assert job("evaluate", "--table", "spark_catalog.default.`scored_rows`").status == 0

@@ -24,7 +24,7 @@ VARIANTS = {
     "pipes": CLEAN.replace(",", " | "),
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "blank rows and bare separators": "\n" + CLEAN.replace("\n", "\n\n,\n  \n"),
-    "a title": f'"Model ""B"", label and score"\nModel run,2026\n\n{CLEAN}',
+    "a title": f'"Model ""B"", label and score"\nModel run,2026\n,,,page 1\n\n{CLEAN}',
     "spaces and case in the header": CLEAN.replace(HEADER, " Label , SCORE "),
     "TRUE and FALSE": csv(HEADER, lambda label, score: f"{str(bool(label)).upper()},{score}"),
     "1.0 and 0.0": csv(HEADER, lambda label, score: f"{label}.0,{score}"),
@@ -99,12 +99,13 @@ def test_orc(spark, job, tmp_path):
 
 def test_missing_and_malformed_rows_are_counted_even_under_a_condition(evaluate):
     good = csv("label,score,team", lambda label, score: f"{'fraud' if label else 'ok'},{score},a")
-    bad = ["NA,0.5,a", "n/a,0.5,a", "ok,N/A,a", "ok,0,5,a", "ok,0.5", "ok,0.5,b"]
+    bad = ["NA,0.5,a", "n/a,0.5,a", "ok,N/A,a", "ok,0,5,a", "ok,0.5", ",,,ok,0.5,a", "ok,0.5,b"]
     flags = ["--positive", "fraud", "--where", "team = 'a'"]
     assert (
-        "2 of the lines are malformed, such as 'ok,0,5,a'" in evaluate({"a.csv": good + "\n".join(bad)}, *flags).error
+        "3 of the lines are malformed, such as ',,,ok,0.5,a'"
+        in evaluate({"a.csv": good + "\n".join(bad)}, *flags).error
     )
-    assert outcome(evaluate({}, *flags, "--invalid", "drop")) == [(8, 5, 25 / 32)]
+    assert outcome(evaluate({}, *flags, "--invalid", "drop")) == [(8, 6, 25 / 32)]
 
 
 def test_a_malformed_json_line_is_an_invalid_row(evaluate):
@@ -124,6 +125,15 @@ def test_groups_stay_as_typed_and_an_encoding_is_an_option(evaluate):
 
 
 PARQUET = pd.DataFrame(R, columns=["score", "label"]).to_parquet()
+JSON_LINES = pd.DataFrame(R, columns=["score", "label"]).to_json(orient="records", lines=True)
+
+
+@pytest.mark.parametrize(("name", "content"), [("a.parquet", PARQUET), ("a.json", JSON_LINES)], ids=["parquet", "json"])
+def test_groups_from_folder_names_stay_as_typed(evaluate, name, content):
+    files = {f"model version={version}/store=007/hour=7/{name}": content for version in ("1.1", "1.10")}
+    groups = ["model version", "store", "hour"]
+    summary = evaluate(files, *(f"--group-by={group}" for group in groups)).table("summary")
+    assert summary[[*groups, "rows"]].to_numpy().tolist() == [["1.1", "007", 7, 8], ["1.10", "007", 7, 8]]
 
 
 @pytest.mark.parametrize(
@@ -152,6 +162,28 @@ def test_one_message_names_the_cause_and_the_mend(evaluate, files, message):
     done = evaluate(files)
     assert (done.status, done.error.count("\n")) == (2, 1)
     assert message in done.error
+
+
+@pytest.mark.parametrize(
+    ("files", "flags", "message"),
+    [
+        ({"a.parquet": PARQUET, "_delta_log/0.json": "{}"}, ["--format", "parquet"], "--format delta"),
+        (
+            {"a.csv": "label,score,region\n1,0.9,EU\n", "b.csv": "label,score,area\n0,0.1,EU\n"},
+            ["--where", "region = 'EU'"],
+            "b.csv, whose columns are: 'label', 'score', 'area'",
+        ),
+        (
+            {"a.csv": "label;score\n" + "1;0,731\n" * 1500 + "0;0.731\n0;2.145\n"},
+            ["--invalid", "drop"],
+            "different decimal marks",
+        ),
+    ],
+    ids=["Delta as Parquet", "a file without the condition's column", "a late change of decimal mark"],
+)
+def test_a_flag_does_not_turn_a_refusal_into_a_wrong_number(evaluate, files, flags, message):
+    done = evaluate(files, *flags)
+    assert (done.status, message in done.error) == (2, True)
 
 
 def test_rows_cannot_be_lost_or_doubled_by_a_flag(evaluate, tmp_path):
