@@ -20,6 +20,7 @@ from spark_roc.__main__ import main
 from spark_roc._cli.session import start_session
 
 TOLERANCE = 1e-9
+WIDEST_BOUNDS = 1e-4
 LONG_ENOUGH = 20  # seconds: a run this long is not repeated
 
 
@@ -33,6 +34,13 @@ def session() -> SparkSession:
 
 def expect(found: object, expected: object) -> None:
     np.testing.assert_allclose(np.asarray(found), np.asarray(expected), rtol=0, atol=TOLERANCE)
+
+
+def expect_bounded(summary: pd.Series, truth: float, is_exact: bool, tolerance: float = TOLERANCE) -> None:
+    """The bounds hold the truth and the reported AUC, and are as narrow as the method promises."""
+    low, high = summary["auc_lower_bound"], summary["auc_upper_bound"]
+    assert low <= summary["auc"] <= high <= low + (0 if is_exact else WIDEST_BOUNDS), summary
+    assert low - tolerance <= truth <= high + tolerance, (summary, truth)
 
 
 class Bench:
@@ -70,7 +78,7 @@ class Bench:
     def checked_job(self, path: str, *flags: str, repeats: int | None = None) -> float:
         seconds = self.job(path, *flags, repeats=repeats)
         summary, truth = self.table("summary").iloc[0], self.scikit_learn(path)[1]
-        expect(truth, np.clip(truth, summary["auc_lower_bound"], summary["auc_upper_bound"]))
+        expect_bounded(summary, truth, is_exact="bucket" not in flags)
         return seconds
 
     def checked_peer(self, peer: Callable[[SparkSession, str], float], path: str) -> float:

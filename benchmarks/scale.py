@@ -12,30 +12,41 @@ import psutil
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from benchmarks.harness import Bench, session
+from benchmarks.harness import Bench, expect_bounded, session
 from benchmarks.inputs import MILLION
 
 _PRIME = 1_000_000_007
 
 
-def ladder(spark: SparkSession, rows: int, stride: int = _PRIME) -> DataFrame:
-    """Distinct scores k / rows in steps of `stride`. One in four is positive below the middle, three above."""
-    k = F.col("id") * stride % rows
-    is_positive = (k % 4 == 0) != (k >= rows // 2)
+def ladder(spark: SparkSession, rows: int) -> DataFrame:
+    """Distinct scores k / rows, shuffled. Of each eight, the lowest is positive below the middle, and four above."""
+    k = F.col("id") * _PRIME % rows
+    is_positive = k % 8 < F.when(k < rows // 2, 1).otherwise(4)
     steps = spark.range(0, rows, numPartitions=rows // (10 * MILLION))
     return steps.select(is_positive.cast("int").alias("label"), (k / rows).alias("score"))
 
 
+def positive_steps(rows: int) -> list[range]:
+    """The ladder's positive k, as arithmetic series."""
+    return [range(0, rows // 2, 8), *(range(rows // 2 + offset, rows, 8) for offset in range(4))]
+
+
 def ladder_auc(rows: int) -> Fraction:
-    """By Mann and Whitney: the positives' ranks k are arithmetic series, less the pairs of two positives."""
+    """By Mann and Whitney: the sum of the positives' ranks k, less the pairs of two positives."""
+    positives = sum(map(len, positive_steps(rows)))
+    ranks = sum(len(steps) * (steps[0] + steps[-1]) // 2 for steps in positive_steps(rows))
+    return Fraction(ranks - positives * (positives - 1) // 2, positives * (rows - positives))
 
-    def series(start: int, stop: int, step: int) -> int:
-        terms = range(start, stop, step)
-        return len(terms) * (terms[0] + terms[-1]) // 2
 
-    half = rows // 2
-    ranks = series(0, half, 4) + series(half, rows, 1) - series(half, rows, 4)
-    return Fraction(ranks - half * (half - 1) // 2, half * half)
+def check_whole_curve(curve: DataFrame, rows: int) -> None:
+    """The point at k / rows flags the rows - k highest, and among them the positives from k on."""
+    k = F.round(F.least("threshold", F.lit(1.0)) * rows)
+    tp = sum(
+        F.greatest(F.lit(0), F.floor((own[-1] - F.greatest(k, F.lit(own[0]))) / 8) + 1) for own in positive_steps(rows)
+    )
+    is_true = (F.col("tp") == tp) & (F.col("fp") == rows - k - tp)
+    found = curve.agg(F.count("*"), F.count_if(is_true), F.sum(k.cast("long"))).collect()[0]
+    assert tuple(found) == (rows + 1, rows + 1, rows * (rows + 1) // 2), found
 
 
 class PeakMemory(threading.Thread):
@@ -72,7 +83,7 @@ def run(name: str, folder: Path) -> None:
     spark = session()
     bench, path = Bench(spark, folder, repeats=1, shrink=1), folder / f"ladder-{rows}"
     if name == "seven-billion":
-        ladder(spark, rows, stride=1).createTempView("ladder")
+        ladder(spark, rows).createTempView("ladder")
     elif not (path / "_SUCCESS").exists():
         ladder(spark, rows).write.mode("overwrite").parquet(str(path))
     memory = PeakMemory()
@@ -83,13 +94,12 @@ def run(name: str, folder: Path) -> None:
 
     summary, truth = bench.table("summary").iloc[0], float(ladder_auc(rows))
     print(f"AUC {summary['auc']} in [{summary['auc_lower_bound']}, {summary['auc_upper_bound']}], truth {truth}")
-    assert (summary["rows"], summary["positives"], summary["negatives"]) == (rows, rows / 2, rows / 2)
-    assert summary["auc_lower_bound"] - 1e-12 <= truth <= summary["auc_upper_bound"] + 1e-12
+    positives = sum(map(len, positive_steps(rows)))
+    assert (summary["rows"], summary["positives"], summary["negatives"]) == (rows, positives, rows - positives)
+    # The order within each eight is worth about 1 / rows, so only an exact sort comes this close.
+    expect_bounded(summary, truth, is_exact=name != "seven-billion", tolerance=1e-13)
     if name == "whole-curve":
-        # With distinct scores, the point at k / rows flags exactly the rows - k highest.
-        curve = spark.read.parquet(str(bench.output / "curve"))
-        is_true = F.col("tp") + F.col("fp") == rows - F.round(F.least("threshold", F.lit(1.0)) * rows)
-        assert tuple(curve.agg(F.count("*"), F.count_if(is_true)).collect()[0]) == (rows + 1, rows + 1)
+        check_whole_curve(spark.read.parquet(str(bench.output / "curve")), rows)
     spark.stop()
 
 
