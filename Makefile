@@ -2,6 +2,7 @@
 PYTHON ?= python3
 export SPARK_LOCAL_IP ?= 127.0.0.1
 BIN := .venv/bin
+CORE := -m "not once" tests/core tests/jobs/test_files.py::test_every_variant_gives_the_clean_result
 INSTALL := install --quiet --no-compile
 
 # A test's JVM spends its time loading classes, and one that lives for half a minute gains nothing by the slow compiler.
@@ -33,10 +34,10 @@ benchmark: .venv/ready
 	$(BIN)/python -m benchmarks
 
 test-connect: .venv/ready
-	TEST_SPARK=connect $(BIN)/pytest tests/core -m "not once"
+	TEST_SPARK=connect $(BIN)/pytest $(CORE) tests/jobs/test_databricks.py
 
 test-spark35: .venv-spark35/ready
-	TEST_ANSI=false .venv-spark35/bin/pytest tests/core -m "not once"
+	TEST_ANSI=false .venv-spark35/bin/pytest $(CORE)
 
 # Needs chromium on PATH.
 test-jobs: .venv/ready

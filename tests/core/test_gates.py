@@ -39,8 +39,14 @@ def test_buckets_are_judged_by_their_lower_bound(spark):
         result.check(min_auc=0.4)
 
 
-@pytest.mark.once
-@pytest.mark.parametrize(("old", "new", "passes"), [(0.5, 3, True), (1, 1, False), (-3, 1, False)])
+@pytest.mark.parametrize(
+    ("old", "new", "passes"),
+    [
+        (0.5, 3, True),
+        pytest.param(1, 1, False, marks=pytest.mark.once),
+        pytest.param(-3, 1, False, marks=pytest.mark.once),
+    ],
+)
 def test_require_better(spark, old, new, passes):
     label = F.col("id") % 2
     rows = spark.range(400).select(

@@ -94,8 +94,7 @@ def test_a_loaded_result_cannot_replace_itself(spark, folder):
         load(spark, folder).write(folder, overwrite=True)
 
 
-@pytest.mark.parametrize("step", range(6))
-@pytest.mark.once
+@pytest.mark.parametrize("step", [0, *(pytest.param(step, marks=pytest.mark.once) for step in range(1, 6))])
 def test_an_interrupted_write_is_never_complete_and_is_mended(spark, new, folder, monkeypatch, step):
     """Each step is stopped at its worst moment: the old folder is deleted, and the new one is not yet there."""
     replace, steps = Output._replace, iter(range(99))

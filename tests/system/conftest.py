@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 import venv
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyspark
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -15,6 +17,7 @@ from sklearn.metrics import roc_auc_score
 from tests.support import ROOT
 
 SPARK_HOME = Path(pyspark.__file__).parent
+PATIENCE = 600  # seconds
 
 
 @pytest.fixture(scope="session")
@@ -74,7 +77,19 @@ def outcomes_in(output):
     return [json.loads(line.removeprefix("OUTCOME")) for line in output.splitlines() if line.startswith("OUTCOME")]
 
 
+def each_process(driver, act):
+    """To the driver, if it still runs, and to all that it has started."""
+    with suppress(psutil.NoSuchProcess):
+        if driver.poll() is None:
+            for process in [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    act(process)
+
+
 def finished(process, status=0):
-    output = process.communicate(timeout=600)[0]
+    try:
+        output = process.communicate(timeout=PATIENCE)[0]
+    finally:
+        each_process(process, psutil.Process.kill)
     assert process.returncode == status, output
     return output

@@ -8,7 +8,6 @@ import json
 import os
 import shutil
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -16,7 +15,7 @@ import psutil
 import pytest
 
 from tests.support import ROOT
-from tests.system.conftest import finished, outcomes_in
+from tests.system.conftest import PATIENCE, each_process, finished, outcomes_in
 
 OLD = ROOT / "tests" / "fixtures" / "format_1" / "comparison"
 STEPS = ["run", "summary", "curve", "buckets", "comparison", "_spark_roc_staging", "run"]
@@ -28,16 +27,6 @@ def listing(folder):
     return {(parent, name) for parent, name in entries if "_staging/" not in parent}
 
 
-def being_written(folder):
-    return next((name for name in STEPS if (folder / name / "_temporary").exists()), None)
-
-
-def each(processes, act):
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            act(process)
-
-
 def freeze(process):
     process.suspend()
     while process.status() not in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE):
@@ -46,30 +35,32 @@ def freeze(process):
 
 def remains(driver, folder):
     """Each state of the folder, with the number of the step that is then under way."""
-    seen, step = listing(folder), -1
-    while True:
-        assert driver.poll() is None, driver.stdout.read()
+    seen, step, deadline = listing(folder), -1, time.monotonic() + PATIENCE
+    while time.monotonic() < deadline and driver.poll() is None:
         if listing(folder) == seen:
             time.sleep(0.005)
             continue
-        processes = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
-        each(processes, freeze)
+        each_process(driver, freeze)
         seen = listing(folder)
-        step += being_written(folder) == STEPS[step + 1]
+        step += (folder / STEPS[step + 1] / "_temporary").exists()
         if step == len(STEPS) - 1:
-            each(processes, psutil.Process.kill)
-            driver.communicate()
             yield step, folder
             return
         yield step, shutil.copytree(folder, folder.with_name(str(time.monotonic_ns())))
-        each(processes, psutil.Process.resume)
+        each_process(driver, psutil.Process.resume)
+    pytest.fail(f"The job was never seen writing {STEPS[step + 1]}.")
 
 
 @pytest.fixture(scope="module")
 def outcomes(submit, scored, tmp_path_factory):
     folder = shutil.copytree(OLD, tmp_path_factory.mktemp("killed") / "result")
     flags = ["--input", str(scored), "--method", "bucket", "--overwrite"]
-    left = list(remains(submit(ROOT / "jobs" / "evaluate.py", *flags, "--output", folder), folder))
+    doomed = submit(ROOT / "jobs" / "evaluate.py", *flags, "--output", folder)
+    try:
+        left = list(remains(doomed, folder))
+    finally:
+        each_process(doomed, psutil.Process.kill)
+        print(doomed.communicate()[0])
     # Running the job again takes seconds, so it is tried on one state of each step.
     mended = {step: path for step, path in left if step >= 0}.values()
     orders = json.dumps([flags, [[str(path), path in mended] for _, path in left]])
