@@ -19,7 +19,10 @@ _PRIME = 1_000_000_007
 
 
 def ladder(spark: SparkSession, rows: int) -> DataFrame:
-    """Distinct scores k / rows, shuffled. Of each eight, the lowest is positive below the middle, and four above."""
+    """Distinct scores k / rows. Of each eight, the lowest is positive below the middle, and four above.
+
+    At these sizes the prime moves k on by only a few steps, so the scores come in seven rising runs.
+    """
     k = F.col("id") * _PRIME % rows
     is_positive = k % 8 < F.when(k < rows // 2, 1).otherwise(4)
     steps = spark.range(0, rows, numPartitions=rows // (10 * MILLION))
