@@ -4,7 +4,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from spark_roc._errors import SparkRocError
-from spark_roc._io.partitions import load_as_typed
+from spark_roc._io.partitions import load_with_texts
 from spark_roc._io.text_rows import KEEP_MALFORMED, MALFORMED, Source, refuse_silent_loss, text_source
 from spark_roc._settings import Settings
 
@@ -13,10 +13,15 @@ _STRING, _TWO_OBJECTS = r'"(?:[^"\\]++|\\.)*+"', r"\}[\s,]*\{"
 
 
 def read_json_lines(
-    spark: SparkSession, inputs: list[str], options: dict[str, str], settings: Settings, where: str | None
+    spark: SparkSession,
+    inputs: list[str],
+    options: dict[str, str],
+    settings: Settings,
+    where: str | None,
+    texts: set[str],
 ) -> Source:
     refuse_silent_loss(options)
-    rows = load_as_typed(spark, "json", inputs, options | KEEP_MALFORMED, settings)
+    rows = load_with_texts(spark.read.format("json").options(**(options | KEEP_MALFORMED)), inputs, texts)
     lines = spark.read.options(**options).option("wholetext", options.get("multiline", "false")).text(inputs)
     partitions = lines.columns[1:]
     if not set(rows.columns) - {MALFORMED, *partitions}:

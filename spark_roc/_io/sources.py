@@ -12,7 +12,7 @@ from spark_roc._io import paths
 from spark_roc._io.delimited import read_delimited
 from spark_roc._io.faults import first_line
 from spark_roc._io.json_lines import read_json_lines
-from spark_roc._io.partitions import load_as_typed
+from spark_roc._io.partitions import load_with_texts, misread_groups
 from spark_roc._io.text_rows import Source
 from spark_roc._settings import Settings
 
@@ -62,7 +62,8 @@ def _open_files(
         return _filtered(spark.read.format(file_format).options(**options).load(inputs or None), where)
     inputs, files = _find_files(spark, inputs)
     listing = spark.read.format("binaryFile").options(**options)
-    reached = listing.load(inputs).inputFiles()
+    found = listing.load(inputs)
+    reached, texts = found.inputFiles(), misread_groups(found, settings)
     if options:
         files = listing.option("recursiveFileLookup", True).load(inputs).inputFiles()
     if unread := sorted(set(files) - set(reached)):
@@ -73,10 +74,11 @@ def _open_files(
     file_format = _FORMATS[file_format.lower()] if file_format else _format_of(files)
     if file_format == "parquet":
         _refuse_delta(spark, files)
-    if file_format in ("csv", "json"):
-        read = read_delimited if file_format == "csv" else read_json_lines
-        return read(spark, inputs, options, settings, where)
-    return _filtered(load_as_typed(spark, file_format, inputs, options, settings), where)
+    if file_format == "csv":
+        return read_delimited(spark, inputs, options, settings, where)
+    if file_format == "json":
+        return read_json_lines(spark, inputs, options, settings, where, texts)
+    return _filtered(load_with_texts(spark.read.format(file_format).options(**options), inputs, texts), where)
 
 
 def _find_files(spark: SparkSession, inputs: list[str]) -> tuple[list[str], list[str]]:
