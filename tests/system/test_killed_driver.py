@@ -51,6 +51,10 @@ def remains(driver, folder):
     pytest.fail(f"The job was never seen writing {STEPS[step + 1]}.")
 
 
+def state(folder):
+    return list(pd.read_parquet(folder / "run")["state"])
+
+
 @pytest.fixture(scope="module")
 def outcomes(submit, scored, tmp_path_factory):
     folder = shutil.copytree(OLD, tmp_path_factory.mktemp("killed") / "result")
@@ -63,10 +67,14 @@ def outcomes(submit, scored, tmp_path_factory):
         print(doomed.communicate()[0])
     # Running the job again takes seconds, so it is tried on one state of each step.
     mended = {step: path for step, path in left if step >= 0}.values()
+    # The last state of the step before the last may already have lost `run`.
+    assert [state(path) for path in list(mended)[1:-2]] == [["writing"]] * (len(STEPS) - 3)
     orders = json.dumps([flags, [[str(path), path in mended] for _, path in left]])
     quick = ["spark.sql.codegen.wholeStage=false", "spark.sql.adaptive.enabled=false"]
     driver = submit(Path(__file__).with_name("mending_driver.py"), orders, conf=quick, master="local[2]")
-    return outcomes_in(finished(driver))
+    printed = finished(driver)
+    assert [state(path) for path in mended] == [["complete"]] * len(STEPS)
+    return outcomes_in(printed)
 
 
 def test_load_finds_the_old_result_whole_or_refuses(outcomes):
