@@ -37,7 +37,11 @@ class Bench:
         self.truth = lru_cache(4)(lambda path: Truth(pd.read_parquet(path)))
 
     def input(self, shape: str, rows: int) -> str:
-        return inputs.generated(self.spark, self.folder, shape, max(1000, rows // self.shrink))
+        """Read once here, so that whoever is timed first does not pay for a cold disk."""
+        path = inputs.generated(self.spark, self.folder, shape, max(1000, rows // self.shrink))
+        for file in Path(path).glob("part-*"):
+            file.read_bytes()
+        return path
 
     def time(self, name: str, work: Callable[[], object], repeats: int | None = None) -> float:
         """The median of the runs, in seconds."""
