@@ -136,6 +136,18 @@ def statistics(bench: Bench) -> Iterator[Line]:
     yield Line("20M, `compare` of two scores", paired, "20M distinct", plain(bench), cost=4)
 
 
+def many_files(bench: Bench) -> Iterator[Line]:
+    for rows in (2 * MILLION, 20 * MILLION):
+        many, few = (bench.checked_job(bench.input("plain", rows, files)) for files in (2000, 8))
+        yield Line(f"{rows // MILLION}M in 2,000 files", many, "in 8 files", few, cost=3)
+
+
+def many_rules(bench: Bench) -> Iterator[Line]:
+    kinds = ("fpr=", "tpr=", "precision=", "alert_rate=", "threshold=")
+    rules = [f"{kind}{share / 21}" for kind in kinds for share in range(1, 21)]
+    yield Line("20M, 100 rules", plain(bench, "--at", *rules), "one rule", plain(bench, "--at", rules[0]), cost=3)
+
+
 def small(bench: Bench) -> Iterator[Line]:
     path, repeats = bench.input("plain", 1000), 3 * bench.repeats
     bare = bench.time("bare job", lambda: peers.bare_job(bench.spark, path, str(bench.output)), repeats)
@@ -183,5 +195,17 @@ def one_number(bench: Bench) -> Iterator[Line]:
 _OF_100_MILLION = (one_machine, buckets, computed, growth)
 CASES: dict[str, Callable[[Bench], Iterator[Line]]] = {
     case.__name__: case
-    for case in (*_OF_100_MILLION, distinct, mllib, statistics, skew, groups, per_user, small, one_number)
+    for case in (
+        *_OF_100_MILLION,
+        distinct,
+        mllib,
+        statistics,
+        skew,
+        groups,
+        per_user,
+        many_files,
+        many_rules,
+        small,
+        one_number,
+    )
 }

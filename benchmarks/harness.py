@@ -36,9 +36,9 @@ class Bench:
         self.output = folder / "result"
         self.truth = lru_cache(4)(lambda path: Truth(pd.read_parquet(path)))
 
-    def input(self, shape: str, rows: int) -> str:
+    def input(self, shape: str, rows: int, files: int | None = None) -> str:
         """Read once here, so that whoever is timed first does not pay for a cold disk."""
-        path = inputs.generated(self.spark, self.folder, shape, max(1000, rows // self.shrink))
+        path = inputs.generated(self.spark, self.folder, shape, max(1000, rows // self.shrink), files)
         for file in Path(path).glob("part-*"):
             file.read_bytes()
         return path

@@ -44,9 +44,9 @@ SHAPES: dict[str, Callable[[DataFrame], DataFrame]] = {
 }
 
 
-def generated(spark: SparkSession, folder: Path, shape: str, rows: int) -> str:
-    path = folder / f"{shape}-{rows}"
+def generated(spark: SparkSession, folder: Path, shape: str, rows: int, files: int | None = None) -> str:
+    path = folder / (f"{shape}-{rows}" + (f"-in-{files}" if files else ""))
     if not (path / "_SUCCESS").exists():
-        files = max(2, rows // (5 * MILLION))
+        files = files or max(2, rows // (5 * MILLION))
         SHAPES[shape](spark.range(rows, numPartitions=files)).write.mode("overwrite").parquet(str(path))
     return str(path)

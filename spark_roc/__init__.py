@@ -1,5 +1,14 @@
 """Exact ROC curves, AUC and their statistics on Apache Spark."""
 
+import sys
+
+# Before any other import: --py-files skips pip's check, and an older Python would only fail on some name.
+if sys.version_info < (3, 11):  # noqa: UP036
+    raise ImportError(
+        f"spark-roc needs Python 3.11 or later, and {sys.executable} is {sys.version_info[0]}.{sys.version_info[1]}. "
+        "Set PYSPARK_PYTHON to a newer one, such as python3.11. On Databricks, use runtime 15.4 or later."
+    )
+
 from importlib import import_module
 from typing import TYPE_CHECKING
 

@@ -12,6 +12,7 @@ from spark_roc._engines.outcome import naming_changed_input
 from spark_roc._model.errors import SparkRocError, require
 from spark_roc._model.options import GateOptions, takes
 from spark_roc._report import text
+from spark_roc._results.faults import naming_bad_files, naming_replaced_result, naming_unwritable
 from spark_roc._results.gates import Gates
 from spark_roc._results.output import Output
 from spark_roc._results.result import Result
@@ -63,15 +64,17 @@ class Evaluation:
             raise SparkRocError("There is one AUC for each score column: read them from `summary`.")
         if settings.group_by and not settings.overall:
             raise SparkRocError("There is one AUC for each group: read them from `summary`, or pass overall=True.")
-        with naming_changed_input():
+        with naming_changed_input(), naming_replaced_result():
             (row,) = self.summary.where(F.col("is_overall") == settings.overall).collect()
         return defined_auc(row.asDict())
 
     def write(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the tables as Parquet folders under `path`. A complete result there is replaced only on request."""
         output = Output(self.summary.sparkSession, path)
-        output.claim(overwrite, self._result.inputs, self._result.sources)
-        output.write(self._result)
+        with naming_bad_files(), naming_replaced_result(), naming_unwritable(f"The output {path}"):
+            inputs = (file for table in self._result.inputs for file in table.inputFiles())
+            output.claim(overwrite, inputs, self._result.sources)
+            output.write(self._result)
 
     @takes(GateOptions)
     def check(self, options: dict[str, Any]) -> None:
@@ -79,7 +82,8 @@ class Evaluation:
         gates = Gates(**options)
         if not gates.are_set:
             raise SparkRocError("There is nothing to check: give min_auc, max_dropped or require_better.")
-        gates.check(self._result)
+        with naming_replaced_result():
+            gates.check(self._result)
 
     def plot(
         self, kind: Literal["roc", "precision_recall", "log_roc"] = "roc", *, ax: "Axes | None" = None

@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from spark_roc._engines.arrow import engine as arrow
 from spark_roc._engines.outcome import Engine, Outcome, Scratch, naming_changed_input
 from spark_roc._engines.sql import engine as sql
-from spark_roc._metrics.cautions import cautions
+from spark_roc._metrics.cautions import cautions, label_cautions
 from spark_roc._metrics.summary import Summary
 from spark_roc._model.errors import INPUT_CHANGED, SparkRocError, warn
 from spark_roc._model.progress import log
@@ -39,10 +39,12 @@ def _choose_engine(rows: ParsedRows) -> Engine:
     asked = rows.settings.engine
     if asked != "sql" and (key := arrow.ungroupable_key(rows)):
         name, reason = "sql", f"because only Spark can group values of the type of {key!r}"
-    elif asked != "auto":
+    elif asked == "sql":
         name, reason = asked, "as asked"
     elif fault := arrow.probe(rows.observations.sparkSession):
         name, reason = "sql", f"because mapInArrow fails here: {fault}"
+        if asked == "arrow":
+            warn(f"The engine sql runs in place of arrow, {reason}")
     else:
         name, reason = "arrow", "because the executors can run mapInArrow"
     log.info("engine: %s, %s", name, reason)
@@ -52,6 +54,8 @@ def _choose_engine(rows: ParsedRows) -> Engine:
 def _measure(run: Callable[[Scratch | None], Outcome], summary: Summary, scratch: Scratch | None) -> Measured:
     with naming_changed_input():
         outcome = run(scratch)
+    for caution in label_cautions(outcome.facts[0]["marks"], summary.settings):
+        warn(caution)
     for name, facts in sorted(zip(summary.settings.score, outcome.facts, strict=True)):
         for caution in cautions(name, facts, summary.has_interval):
             warn(caution)

@@ -9,7 +9,7 @@ from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
 from spark_roc._api import roc_auc
-from spark_roc._model.errors import SparkRocError
+from spark_roc._model.errors import InvalidRowsError, NotBinaryError, SparkRocError
 
 __all__ = ["RocAucEvaluator"]
 
@@ -66,7 +66,16 @@ class RocAucEvaluator(
     def _evaluate(self, dataset: DataFrame) -> float:
         self._check_metric()
         weight = self.getWeightCol() if self.isDefined(self.weightCol) else None
-        return roc_auc(dataset, label=self.getLabelCol(), score=self.getRawPredictionCol(), weight=weight or None)
+        try:
+            return roc_auc(dataset, label=self.getLabelCol(), score=self.getRawPredictionCol(), weight=weight or None)
+        except InvalidRowsError as error:
+            raise SparkRocError(f"{error.cause} Filter those rows out first.") from None
+        except NotBinaryError as error:
+            raise SparkRocError(
+                f"{error.cause} RocAucEvaluator takes two classes, labelled 0 and 1. For one class against the rest, "
+                'call spark_roc.roc_auc(df, score="probability", positive=2, score_index=2). To tune a model of more '
+                "classes, use MulticlassClassificationEvaluator."
+            ) from None
 
     def _check_metric(self) -> None:
         if self.getMetricName() != "areaUnderROC":

@@ -5,7 +5,7 @@ from pyspark.ml.feature import VectorAssembler
 from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, ParamGridBuilder
 from sklearn.metrics import roc_auc_score
 
-from spark_roc import SparkRocError
+from spark_roc import SparkRocError, roc_auc
 from spark_roc.ml import RocAucEvaluator
 from tests.support import close
 
@@ -40,6 +40,13 @@ def test_it_saves_and_loads(rows, tmp_path):
     loaded = RocAucEvaluator.load(str(tmp_path / "evaluator"))
     assert loaded.isLargerBetter()
     assert loaded.evaluate(rows) == close(roc_auc_score(*zip(*rows.select("y", "a").collect(), strict=True)))
+
+
+def test_three_classes_get_advice_that_can_be_followed(spark):
+    rows = spark.range(3).selectExpr("double(id) AS label", "array(0.1d, 0.2d, id) AS probability")
+    with pytest.raises(SparkRocError, match=r'roc_auc\(df, score="probability", positive=2, score_index=2\)'):
+        RocAucEvaluator(rawPredictionCol="probability").evaluate(rows)
+    assert roc_auc(rows, score="probability", positive=2, score_index=2) == 1
 
 
 def test_it_does_not_pass_for_another_metric(spark):

@@ -12,6 +12,7 @@ artifacts:
     type: whl
     path: ../..
     build: python3 -m pip wheel --no-deps --wheel-dir dist .
+    dynamic_version: true  # serverless keeps using an old wheel that has the same version
 
 variables:
   table:
@@ -44,6 +45,7 @@ resources:
       tasks:
         - task_key: evaluate
           environment_key: default
+          disable_auto_optimization: true  # or it runs again after a missed gate
           python_wheel_task: &evaluate
             package_name: spark_roc
             entry_point: spark-roc

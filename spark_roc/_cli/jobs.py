@@ -1,6 +1,7 @@
 """The four jobs. Each checks all it can before Spark starts, and then all it can before the heavy work."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -21,13 +22,16 @@ from spark_roc._results.loading import read_result
 from spark_roc._results.merging import counted_runs, merge_results
 from spark_roc._results.output import Output
 from spark_roc._results.result import Result, evaluate_rows
-from spark_roc._sources.sources import open_source
+from spark_roc._sources.sources import locate
+from spark_roc._sources.wanted import Wanted
 
 
 def run(job: str, given: dict[str, Any]) -> None:
     gates = Gates(**_picked(given, declared(GateOptions)))
     settings = Settings.parse(**_picked(given, [*declared(RunOptions), "baseline"]))
     _check_inputs(job, given)
+    if "output" in given:
+        paths.as_text(given["output"], "The output")
     page = destination.checked(given["report"], given.get("output")) if "report" in given else None
     with job_session(job) as spark, naming_bad_files():
         if job == "report":
@@ -57,20 +61,21 @@ def _check_inputs(job: str, given: dict[str, Any]) -> None:
 
 def _evaluate(spark: SparkSession, given: dict[str, Any], settings: Settings) -> Result:
     phase("Opening the input")
-    with naming_bad_condition(given.get("where")):
-        source = open_source(
+    where = given.get("where")
+    with naming_bad_condition(where):
+        found = locate(
             spark,
-            settings,
+            Wanted(settings, where),
             inputs=given.get("input", []),
             table=given.get("table"),
             file_format=given.get("format"),
             options=given.get("option", {}),
-            where=given.get("where"),
         )
-        output = Output(spark, given["output"])
-        output.claim(given.get("overwrite", False), [source.rows])
+        # Opening text files reads them whole, so the output is tried before that.
+        output, scratch = _claimed(spark, given, found.files)
+        source = found.open()
         try:
-            return _compute_into(output, given, lambda scratch: evaluate_rows(source.rows, settings, scratch))
+            return _compute_into(output, scratch, partial(evaluate_rows, source.rows, settings))
         except InvalidRowsError as error:
             raise SparkRocError(f"{error}{source.diagnose()}") from None
 
@@ -83,16 +88,28 @@ def _merge(spark: SparkSession, given: dict[str, Any], settings: Settings) -> Re
             log.warning("warning: there is no result in %s, so it is left out", path)
         else:
             results.append(read_result(spark, path))
-    output = Output(spark, given["output"])
-    runs = [run for result in results for run in counted_runs(result)]
-    output.claim(given.get("overwrite", False), [result.tables["summary"] for result in results], runs)
+    files = [file for result in results for file in result.tables["summary"].inputFiles()]
+    output, scratch = _claimed(spark, given, files, [run for result in results for run in counted_runs(result)])
     figures = {name: getattr(settings, name) for name in declared(FigureOptions)}
-    return _compute_into(output, given, lambda scratch: merge_results(results, scratch, **figures))
+    return _compute_into(output, scratch, partial(merge_results, results, **figures))
 
 
-def _compute_into(output: Output, given: dict[str, Any], compute: Callable[[Scratch], Result]) -> Result:
+def _claimed(
+    spark: SparkSession, given: dict[str, Any], inputs: Iterable[str], source_runs: Sequence[str] = ()
+) -> tuple[Output, Scratch]:
+    output = Output(spark, given["output"])
+    output.claim(given.get("overwrite", False), inputs, source_runs)
+    output.try_out()
+    if "scratch" not in given:
+        return output, output.staging
+    scratch = paths.ScratchFolder(given["scratch"])
+    scratch.try_out(spark, f"The scratch folder {given['scratch']}")
+    return output, scratch
+
+
+def _compute_into(output: Output, scratch: Scratch, compute: Callable[[Scratch], Result]) -> Result:
     try:
-        result = compute(paths.ScratchFolder(given["scratch"]) if "scratch" in given else output.staging)
+        result = compute(scratch)
     except SparkRocError:
         output.clear_staging()
         raise

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from pyspark.sql import SparkSession
 
+from spark_roc._cli.session import is_connect
 from spark_roc._model.progress import log
 
 Running: TypeAlias = Callable[[], dict[int, tuple[int, int]]]  # for each running stage: its tasks done, and in all
@@ -20,7 +21,7 @@ _CLEAR_LINE = "\r\x1b[K"
 
 @contextmanager
 def showing_progress(spark: SparkSession) -> Iterator[None]:
-    with (_told_by_connect if "connect" in type(spark).__module__ else _asked_of_the_context)(spark) as running:
+    with (_told_by_connect if is_connect(spark) else _asked_of_the_context)(spark) as running:
         meter, finished = Meter(), threading.Event()
 
         def tick() -> None:

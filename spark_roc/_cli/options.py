@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from spark_roc._model.errors import SparkRocError, listed
+from spark_roc._cli.glue import without_glues_own
+from spark_roc._model.errors import SparkRocError
 from spark_roc._model.options import CompareOptions, EvaluateOptions, GateOptions, MergeOptions, Option, declared
+from spark_roc._model.texts import listed
 from spark_roc._version import __version__
 
 
@@ -20,6 +22,7 @@ _KINDS: dict[str, tuple[dict[str, Any], tuple[type, ...]]] = {
     "text": ({}, (str,)),
     "value": ({}, (str, int, float, bool)),
     "list": ({"action": "extend", "nargs": "+"}, (str, list)),
+    "some": ({"action": "extend", "nargs": "*"}, (str, list, bool)),
     "pairs": ({"action": "append"}, (dict, list)),
     "switch": ({"action": argparse.BooleanOptionalAction}, (bool,)),
     "whole": ({"type": int}, (int,)),
@@ -79,13 +82,13 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
     """The job's name, and the options that were given by flag or in the configuration file."""
-    flags = vars(_parser().parse_args(argv))
+    flags = vars(_parser().parse_args(without_glues_own(argv)))
     name = flags.pop("job")
     job = JOBS[name]
     configured = _read_config(flags.pop("config"), job) if "config" in flags else {}
     if flags.keys() & {"input", "table"}:
         configured = {key: value for key, value in configured.items() if key not in ("input", "table")}
-    given = configured | flags
+    given = configured | {key: True if value == [] else value for key, value in flags.items()}
     if "option" in given:
         given["option"] = _pairs(configured.get("option", {})) | _pairs(flags.get("option", {}))
     for key in job.required:
@@ -122,7 +125,7 @@ def _read_config(path: str, job: Job) -> dict[str, Any]:
         if type(value) not in types or (isinstance(value, list) and not all(isinstance(item, str) for item in value)):
             expected = " or ".join("list of str" if allowed is list else allowed.__name__ for allowed in types)
             raise SparkRocError(f"In {path}, {key} must be of type {expected}, not {value!r}.")
-        if kind == "list" and isinstance(value, str):
+        if kind in ("list", "some") and isinstance(value, str):
             config[key] = [value]
     return config
 

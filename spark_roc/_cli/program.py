@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from spark_roc._cli import options
 from spark_roc._model.errors import GateError, SparkRocError, SparkRocWarning, require
 from spark_roc._model.progress import log
+from spark_roc._model.texts import printable
 
 BAD_INPUT, GATE_MISSED = 2, 3
 
@@ -26,14 +27,19 @@ def main(argv: Sequence[str] | None = None) -> None:
         with _messages_on_stderr():
             jobs.run(job, given)
     except SparkRocError as error:
-        print(f"spark-roc: error: {error}", file=sys.stderr)
+        print(f"spark-roc: error: {printable(str(error))}", file=sys.stderr)
         raise SystemExit(GATE_MISSED if isinstance(error, GateError) else BAD_INPUT) from None
+
+
+class _Printable(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
 
 
 @contextmanager
 def _messages_on_stderr() -> Iterator[None]:
     handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("spark-roc %(asctime)s %(message)s", "%H:%M:%S"))
+    handler.setFormatter(_Printable("spark-roc %(asctime)s %(message)s", "%H:%M:%S"))
     level, propagate = log.level, log.propagate
     log.addHandler(handler)
     log.setLevel(logging.INFO)

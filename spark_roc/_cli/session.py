@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import pyspark
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
@@ -39,13 +40,17 @@ def job_session(job: str) -> Iterator[SparkSession]:
         yield active or SparkSession.builder.getOrCreate()
         return
     spark = start_session(job)
-    labeller = _PhaseLabeller(spark)
+    labeller = logging.NullHandler() if is_connect(spark) else _PhaseLabeller(spark)
     log.addHandler(labeller)
     try:
         yield spark
     finally:
         log.removeHandler(labeller)
         spark.stop()
+
+
+def is_connect(spark: SparkSession) -> bool:
+    return "connect" in type(spark).__module__
 
 
 def start_session(job: str) -> SparkSession:
@@ -58,17 +63,20 @@ def start_session(job: str) -> SparkSession:
         builder = builder.appName(f"spark-roc {job}").config(map=dict(LAUNCH_SETTINGS))
     try:
         spark = builder.getOrCreate()
+    except ImportError as error:
+        raise SparkRocError(f"Spark Connect lacks a package ({error}): install the extra [connect].") from None
     except PySparkException as error:
         if "JAVA_GATEWAY_EXITED" not in str(error):
             raise
         raise SparkRocError(f"Java did not start: {_GET_JAVA}") from None
-    chosen = spark.sparkContext.getConf()
     for key, value in JOB_SETTINGS.items():
-        if not chosen.contains(key):
+        if spark.conf.get(key, None) is None:
             spark.conf.set(key, value)
-    if not chosen.contains("spark.log.level"):
+    # Under Connect, this is the server's, if that runs in this process's JVM.
+    context = getattr(getattr(pyspark, "SparkContext", None), "_active_spark_context", None)
+    if context is not None and not context.getConf().contains("spark.log.level"):
         # Spark logs a stack trace for each bad file, burying the one message that says what to do.
-        spark.sparkContext.setLogLevel("OFF")
+        context.setLogLevel("OFF")
         for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
             logging.getLogger(name).addFilter(lambda _: False)
     return spark

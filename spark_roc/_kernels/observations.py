@@ -79,7 +79,7 @@ class Flush:
         return np.asarray(self._columns[f"score{score}"])
 
     def marks(self, score: int) -> int:
-        seen = (self._columns.get(name, np.zeros(1, int)) for name in ("label_mark", f"length_mark{score}"))
+        seen = (self._columns.get(name, np.zeros(1, int)) for name in ("label_mark", f"score_mark{score}"))
         return int(np.bitwise_or(*map(np.bitwise_or.reduce, seen)))
 
     def observations(self, family: Family) -> Keyed:

@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 
 from spark_roc._kernels.arrays import OPS, Array
 from spark_roc._model.errors import ShortcutError
-from spark_roc._model.marks import is_positive
+from spark_roc._model.marks import EXACT_DIGITS, EXACT_INTEGERS, is_positive
 from spark_roc._model.settings import Settings
 from spark_roc._model.weights import class_weights, is_fit_count, is_fit_weight
 
-_SPARK_TYPES = {
+SPARK_TYPES = {
     **{"bool": "boolean", "int8": "tinyint", "int16": "smallint", "int32": "int", "int64": "bigint"},
     **{"uint8": "smallint", "uint16": "int", "uint32": "bigint", "uint64": "decimal(20,0)"},
     **{"float": "float", "double": "double", "date32[day]": "date"},
@@ -26,7 +26,7 @@ _SPARK_TYPES = {
     **dict.fromkeys(("binary", "large_binary", "binary_view"), "binary"),
 }
 _FOLDER_TYPES = {"int": pa.int32(), "bigint": pa.int64(), "string": pa.string(), "date": pa.date32()}
-_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 # Spark reads each escape as one character, and others read them as UTF-8.
 _UNCLEAR_ESCAPE = re.compile(r"%(?![0-7][0-9a-fA-F])")
 # Spark may move days before 1900 from one calendar to another.
@@ -51,13 +51,13 @@ def from_folders(column: FileColumn, path: str) -> pa.Scalar:
     texts = [text for name, _, text in folders if text and unquote(name).lower() == column.name.lower()]
     if len(texts) != 1 or _UNCLEAR_ESCAPE.search(texts[0]) or column.type not in _FOLDER_TYPES:
         raise ShortcutError(f"only Spark can tell {column.name!r} from the folders of {path}")
-    text = None if texts[0] == _NULL_FOLDER else unquote(texts[0])
+    text = None if texts[0] == NULL_FOLDER else unquote(texts[0])
     return pa.array([text], pa.string()).cast(_FOLDER_TYPES[column.type])[0]
 
 
 def check_type(column: FileColumn, stored: pa.DataType) -> None:
     kind = stored.value_type if pa.types.is_dictionary(stored) else stored
-    alike = [_SPARK_TYPES.get(str(kind))]
+    alike = [SPARK_TYPES.get(str(kind))]
     if pa.types.is_decimal(kind):
         alike = [f"decimal({kind.precision},{kind.scale})"]
     elif pa.types.is_timestamp(kind) and kind.unit in ("ms", "us"):
@@ -71,7 +71,12 @@ def in_role(role: str, column: FileColumn, values: pa.Array, settings: Settings)
         return in_role(role, column, values.dictionary, settings).take(values.indices)
     if role == "label" and settings.trials is None:
         return values.cast(pa.string()) if column.type == "string" else values
-    return (_as_key if role.startswith(("group", "member")) else _as_number)(column, values)
+    if role.startswith(("group", "member")):
+        return _as_key(column, values)
+    numbers = _as_number(column, values)
+    if role.startswith("score") and _loses_digits(values, numbers):
+        raise ShortcutError(f"{column.name!r} has more digits than a double, and Spark's feed marks such scores")
+    return numbers
 
 
 def as_fed(columns: dict[str, pa.Array], labels: Labels | None, settings: Settings) -> pa.RecordBatch:
@@ -117,6 +122,15 @@ def _as_number(column: FileColumn, values: pa.Array) -> pa.Array:
         return values.cast(pa.float64(), safe=False)
     # Arrow's own cast can miss the nearest double, which Spark's finds.
     return values.cast(pa.string()).cast(pa.float64())
+
+
+def _loses_digits(values: pa.Array, numbers: pa.Array) -> bool:
+    is_long_decimal = pa.types.is_decimal(values.type) and values.type.precision > EXACT_DIGITS
+    if not is_long_decimal and values.type not in (pa.int64(), pa.uint64()):
+        return False
+    if (pc.max(pc.abs(numbers)).as_py() or 0) >= EXACT_INTEGERS:
+        return True
+    return is_long_decimal and not numbers.cast(pa.string()).cast(values.type).equals(values)
 
 
 def _as_key(column: FileColumn, values: pa.Array) -> pa.Array:

@@ -12,7 +12,7 @@ from spark_roc._kernels.arrays import OPS, Array, Table, concatenated, length, r
 from spark_roc._kernels.sweeping import of_each
 from spark_roc._metrics.curve import cell, enters, leaps, origin_score, point_columns
 from spark_roc._metrics.metric import is_defined
-from spark_roc._metrics.operating_points import chosen_columns, merit
+from spark_roc._metrics.operating_points import chosen_columns, merit, most_merit
 from spark_roc._metrics.sweep import Point, Terms
 from spark_roc._model.rules import Rule
 from spark_roc._model.settings import Settings
@@ -25,8 +25,8 @@ def candidates(points: Table, curves: Table, settings: Settings, sign: float) ->
     if settings.thinned_points and length(points):
         rows = _near_new_cells(points, curves, settings.thinned_points)
         is_kept[rows] = _stays(take(points, rows), curves, settings.thinned_points)
-    for rule in settings.rules if length(points) else ():
-        is_kept[_best(points, curves, rule, settings, sign)[0]] = True
+    if settings.at and length(points):
+        is_kept[_contenders(points, curves, settings, sign)] = True
     return take(points, is_kept)
 
 
@@ -46,7 +46,7 @@ def operating_points(points: Table, curves: Table, settings: Settings, sign: flo
     """For each rule, a row for each curve. Flagging nothing is a candidate too, and no range holds it."""
     points = _after(_origins(curves, np.full(length(curves), math.inf)), points)
     for position, (text, rule) in enumerate(zip(settings.at, settings.rules, strict=True)):
-        rows, merits = _best(points, curves, rule, settings, sign)
+        rows, merits = _best(points["curve"], _at(points, curves, sign), rule, settings)
         columns = chosen_columns(_at(take(points, rows), curves, sign), merits, curves)
         own = {"order": np.full(length(curves), float(position)), "rule": np.full(length(curves), text, object)}
         yield {"curve": curves["curve"], **own, **columns}
@@ -74,14 +74,37 @@ def _stays(points: Table, curves: Table, most: int) -> Array:
     return np.asarray(enters(before, cells) | leaps(cells, after) | is_short)
 
 
-def _best(points: Table, curves: Table, rule: Rule, settings: Settings, sign: float) -> tuple[Array, Array]:
-    """The row that the rule picks in each curve, and its merit."""
+def _contenders(points: Table, curves: Table, settings: Settings, sign: float) -> Array:
+    """The rows that the rules pick. A rule looks inside a stretch only if that might beat the best of their ends."""
     starts = run_starts(points["curve"])
+    ends = np.unique(
+        np.concatenate([np.arange(0, length(points), STRETCH), starts, starts[1:] - 1, [length(points) - 1]])
+    )
+    curve, sizes = points["curve"][ends], np.diff(ends, append=ends[-1] + 1)
+    at, next_tp = _at(take(points, ends), curves, sign), points["tp"][np.append(ends[1:], ends[-1])]
+    own, picked = np.searchsorted(starts, ends, "right") - 1, []
+    for rule in settings.rules:
+        best, merits = _best(curve, at, rule, settings)
+        bound, is_later = most_merit(rule, at, next_tp, settings.weighted), np.arange(len(ends)) >= best[own]
+        wins_a_tie = (bound == merits[own]) & (is_later == rule.prefers_lowest) & (bound > -math.inf)
+        opened = np.flatnonzero(((bound > merits[own]) | wins_a_tie) & (sizes > 1))
+        rows = ends[best]
+        if len(opened):
+            inside = ends[opened, None] + np.minimum(np.arange(STRETCH), sizes[opened, None] - 1)
+            near = take(points, rows := np.union1d(rows, inside))
+            rows = rows[_best(near["curve"], _at(near, curves, sign), rule, settings)[0]]
+        picked.append(rows)
+    return np.concatenate(picked)
+
+
+def _best(curve: Array, at: Point, rule: Rule, settings: Settings) -> tuple[Array, Array]:
+    """The row that the rule picks in each curve, and its merit."""
+    starts = run_starts(curve)
     # Weights that overflow give NaN. They are refused later, and must not fail here first.
-    merits = np.fmax(merit(rule, _at(points, curves, sign), settings.weighted), -math.inf)
+    merits = np.fmax(merit(rule, at, settings.weighted), -math.inf)
     highest = np.maximum.reduceat(merits, starts)
     equals = np.flatnonzero(merits == np.repeat(highest, run_lengths(starts, len(merits))))
-    firsts = run_starts(points["curve"][equals])
+    firsts = run_starts(curve[equals])
     return equals[np.roll(firsts, -1) - 1 if rule.prefers_lowest else firsts], highest
 
 

@@ -1,10 +1,12 @@
 """Warnings that save people from a wrong conclusion."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from spark_roc._metrics.auc import AUC
 from spark_roc._metrics.metric import is_defined
 from spark_roc._metrics.sweep import Merges, Ops, Sums, Terms
+from spark_roc._model import marks
 from spark_roc._model.settings import Settings
 
 WIDE_BOUNDS = 0.001
@@ -12,7 +14,7 @@ FEW_ROWS = 50
 
 # Over all the curves of a score.
 CAUTIONS: Merges = {
-    **dict.fromkeys(("curves", "reversed", "small"), "sum"),
+    **dict.fromkeys(("curves", "reversed", "lean", "small", "tied"), "sum"),
     **dict.fromkeys(("most_thresholds", "width", "most_low", "most_high"), "max"),
     **dict.fromkeys(("least_low", "least_high"), "min"),
 }
@@ -23,9 +25,13 @@ def caution_terms(ops: Ops, curve: Sums, settings: Settings) -> Terms:
     sizes = ("pos_rows", "neg_rows") if settings.is_sampling else ("positives", "negatives")
     has_two_scores = (curve["thresholds"] == 2) & (curve["unsure_pairs"] == 0)
     low, high = (ops.where(has_two_scores, curve[end], None) for end in ("lowest", "highest"))
+    is_reversed = ops.count(measured["verdict"] == "worse_than_random")
     return {
         "curves": 1.0,
-        "reversed": ops.count(measured["verdict"] == "worse_than_random"),
+        "reversed": is_reversed,
+        # Above 0 if most rows lie in reversed curves. A few small groups are reversed by chance.
+        "lean": ops.where(is_defined(curve), (is_reversed * 2.0 - 1.0) * curve["rows"], 0.0),
+        "tied": ops.count(curve["thresholds"] < curve["rows"]),
         "small": ops.count(is_defined(curve) & (ops.least(*(curve[size] for size in sizes)) < FEW_ROWS)),
         "most_thresholds": curve["thresholds"],
         "width": measured["auc_upper_bound"] - measured["auc_lower_bound"],
@@ -33,7 +39,21 @@ def caution_terms(ops: Ops, curve: Sums, settings: Settings) -> Terms:
     }
 
 
-def cautions(name: str, found: Mapping[str, float], has_interval: bool) -> Iterator[str]:
+def label_cautions(seen: int, settings: Settings) -> Iterator[str]:
+    counted = f"With positive={settings.positive!r} they all count as negatives."
+    if seen & marks.FRACTION:
+        yield (
+            f"The label {settings.label!r} has values between 0 and 1, which look like probabilities. {counted} "
+            "Check that label and score are not swapped, or round the labels first."
+        )
+    if seen & marks.STRAY:
+        yield (
+            f"The label {settings.label!r} has values that may mean missing or mark a row of totals, such as NA, NULL "
+            f"or Total. {counted} If they are none, remove their rows or make their labels null."
+        )
+
+
+def cautions(name: str, found: Mapping[str, Any], has_interval: bool) -> Iterator[str]:
     def where(count: float) -> str:
         return f" in {count:,.0f} of {found['curves']:,.0f} results" if found["curves"] > 1 else ""
 
@@ -42,10 +62,15 @@ def cautions(name: str, found: Mapping[str, float], has_interval: bool) -> Itera
             f"The score {name!r} has only two distinct values, so it probably holds hard predictions. "
             "Its AUC understates the model: give the probability or the raw score instead."
         )
-    if found["reversed"]:
+    if found["lean"] > 0:
         yield (
             f"The AUC of {name!r} is below 0.5{where(found['reversed'])}: the reversed score gives 1 - AUC. "
             "Check `positive`, and name the column in lower_is_positive if low scores mean positive."
+        )
+    if found["marks"] & marks.ROUNDED and found["tied"]:
+        yield (
+            f"The score {name!r} has more digits than a double holds, so scores that differ only in their last digits "
+            "tie as doubles. If those digits matter, subtract a constant near the scores first, or give their ranks."
         )
     if found["width"] > WIDE_BOUNDS:
         yield (

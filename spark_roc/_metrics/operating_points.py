@@ -41,6 +41,13 @@ def merit(rule: Rule, at: Point, weighted: bool) -> Values:
     raise NotImplementedError(rule)
 
 
+def most_merit(rule: Rule, first: Point, last_tp: Values, weighted: bool) -> Values:
+    """A bound for the points from `first` on to one with `last_tp`: none has fewer negatives, or more positives."""
+    if rule.name == "alert_rate":
+        return first.ops.where(merit(rule, first, weighted) > _UNMET, last_tp, _UNMET)
+    return merit(rule, replace(first, tp=last_tp), weighted)
+
+
 def chosen_columns(best: Point, best_merit: Values, curve: Sums) -> Terms:
     """Null where the curve has one class, or no point meets the rule."""
     where, is_met = best.ops.where, is_defined(curve) & (best_merit > _UNMET)

@@ -2,7 +2,6 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
 from importlib.util import find_spec
 
 INPUT_CHANGED = (
@@ -20,7 +19,19 @@ class GateError(SparkRocError):
     """A result missed a gate of `Evaluation.check`."""
 
 
-class InvalidRowsError(SparkRocError):
+class RowsError(SparkRocError):
+    """A caller that lacks the options that the mend names gives the cause with a mend of its own."""
+
+    def __init__(self, cause: str, mend: str = "") -> None:
+        super().__init__(f"{cause} {mend}".strip())
+        self.cause = cause
+
+
+class NotBinaryError(RowsError):
+    """The labels or the score vectors do not say which of two classes is positive."""
+
+
+class InvalidRowsError(RowsError):
     """Rows cannot be counted. A file reader may know more about why."""
 
 
@@ -46,9 +57,3 @@ def require(*packages: str, extra: str) -> None:
             raise SparkRocError(
                 f"{package} is not installed: install it, or install spark-roc with the extra [{extra}]."
             )
-
-
-def listed(values: Iterable[object], most: int = 20) -> str:
-    """Values quoted for a message, cut short when there are many."""
-    quoted = [repr(value) for value in values]
-    return ", ".join(quoted[:most]) + (" and more" if len(quoted) > most else "")

@@ -1,11 +1,17 @@
-"""Marks: one bit for each kind of label and of vector length. ORed over the rows, they show what the input holds."""
+"""Marks: one bit for each kind of label and of score. ORed over the rows, they show what the input holds."""
 
 from typing import Any
 
-ONE, TRUE, YES, CHOSEN, ZERO, MINUS_ONE, FALSE, NO, OTHER, ONE_LONG, TWO_LONG, UNFIT = (1 << bit for bit in range(12))
+# Of labels, which travel as smallint. FRACTION and STRAY are negatives that may not be meant as such.
+ONE, TRUE, Y, T, CHOSEN, ZERO, MINUS_ONE, FALSE, N, F, OTHER, FRACTION, STRAY = (1 << bit for bit in range(13))
+# Of scores: a vector's length, and digits that a double cannot hold.
+ONE_LONG, TWO_LONG, UNFIT, ROUNDED = (STRAY << bit for bit in range(1, 5))
+EXACT_INTEGERS, EXACT_DIGITS = 2.0**53, 15  # what a double always holds
 _LABELS = ONE_LONG - 1
-# Files may spell 0/1 in different ways. But beside any other negative, -1 often means "unknown".
-_CODINGS = (ONE | ZERO | TRUE | FALSE | YES | NO, ONE | MINUS_ONE)
+# Files may spell 0/1 in different ways. But beside any other negative, -1 often means "unknown", and letters of two
+# pairs are some other code, such as F for fraud and N for normal.
+_PLAIN = ONE | ZERO | TRUE | FALSE
+_CODINGS = (_PLAIN | Y | N, _PLAIN | T | F, ONE | MINUS_ONE)
 
 
 def is_positive(label_marks: Any) -> Any:

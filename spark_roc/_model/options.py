@@ -7,6 +7,8 @@ from functools import wraps
 from os import PathLike
 from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
+from spark_roc._model.frames import require_dataframe
+
 Names: TypeAlias = str | Sequence[str]
 Folder: TypeAlias = str | PathLike[str]
 Points: TypeAlias = int | Literal["all"]
@@ -37,13 +39,15 @@ def declared(options: Any) -> dict[str, Option]:
 
 @dataclass(frozen=True, kw_only=True)
 class RowOptions:
-    label: str = option("label", "text", "COLUMN", "booleans, 0/1, -1/1, true/false or yes/no; or see `positive`")
+    label: str = option("label", "text", "COLUMN", "0/1, -1/1, true/false, yes/no, Y/N or T/F; or see `positive`")
     score: Names = option("score", "list", "COLUMN", "one or more columns of numbers, arrays or ML vectors")
     positive: str | float | bool | None = option(
         None, "value", "VALUE", "the label value of the positive class; every other value is then negative"
     )
     score_index: int | None = option(None, "whole", "N", "the element of a vector or array that is the score")
-    lower_is_positive: Names = option((), "list", "COLUMN", "the score columns in which a low value means positive")
+    lower_is_positive: Names | bool = option(
+        (), "some", "COLUMN", "the score columns in which a low value means positive; True, or the bare flag, for all"
+    )
     invalid: Literal["error", "drop"] = option(
         "error", "text", "error|drop", "whether invalid rows are an error, or are dropped and counted"
     )
@@ -143,6 +147,9 @@ def takes(
 
         @wraps(function)
         def call(*arguments: Any, **keywords: Any) -> Answer:
+            # First, since compare(one_result, another) would only hear that it has too many arguments.
+            if subject.name == "df" and (arguments or "df" in keywords):
+                require_dataframe(arguments[0] if arguments else keywords["df"])
             bound = public.bind(*arguments, **keywords)
             bound.apply_defaults()
             return function(bound.arguments.pop(subject.name), dict(bound.arguments))

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from spark_roc._model.errors import SparkRocError, listed
+from spark_roc._model.errors import SparkRocError
+from spark_roc._model.limits import MOST_THINNED_POINTS, within_limit
 from spark_roc._model.options import RunOptions, declared
 from spark_roc._model.rules import Rule, parse_rule
-
-MOST_THINNED_POINTS = 1_000_000
+from spark_roc._model.texts import described, listed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,12 +28,18 @@ class Settings(RunOptions):
     def parse(cls, **arguments: Any) -> "Settings":
         """Settings from arguments as users give them: a name for a list of one, NumPy scalars for numbers."""
         given = {name: value.item() if isinstance(value, np.generic) else value for name, value in arguments.items()}
+        lower_for_all = given.pop("lower_is_positive") if isinstance(given.get("lower_is_positive"), bool) else False
         for name in ("score", "lower_is_positive", "group_by", "at"):
             given[name] = _texts(name, given.get(name, getattr(RunOptions, name)))
         if given.get("baseline") is not None:
+            if not isinstance(given["baseline"], str):
+                raise SparkRocError(f"baseline must be one column name, not {described(given['baseline'])}.")
             if not given["score"] or given["baseline"] in given["score"]:
                 raise SparkRocError("score must name one or more challengers, other than the baseline.")
+            within_limit("challengers", len(given["score"]))
             given["score"] = (given["baseline"], *given["score"])
+        if lower_for_all:
+            given["lower_is_positive"] = given["score"]
         if not given["group_by"] and given.get("overall") is True:
             given["overall"] = False
         settings = cls(**given)
@@ -87,7 +93,10 @@ class Settings(RunOptions):
     def _check_each(self) -> None:
         self._expect("label", isinstance(self.label, str), "a column name")
         self._expect("score", bool(self.score), "one or more column names")
-        for name in ("baseline", "weight", "trials", "within"):
+        within_limit("score columns", len(self.score))
+        within_limit("rules", len(self.at))
+        within_limit("group columns", len(self.group_by), "Join them into one struct column.")
+        for name in ("weight", "trials", "within"):
             self._expect(name, isinstance(getattr(self, name), str | None), "one column name")
         for name, option in declared(RunOptions).items():
             if option.kind == "text" and "|" in option.value:
@@ -124,7 +133,7 @@ class Settings(RunOptions):
 
     def _expect(self, name: str, holds: bool, expected: str) -> None:
         if not holds:
-            raise SparkRocError(f"{name} must be {expected}, not {getattr(self, name)!r}.")
+            raise SparkRocError(f"{name} must be {expected}, not {described(getattr(self, name))}.")
 
 
 def is_share(value: object) -> bool:
@@ -143,7 +152,7 @@ def _texts(name: str, value: object) -> tuple[str, ...]:
     values = tuple(value) if several and isinstance(value, Iterable) else (value,)
     texts = tuple(text for text in values if isinstance(text, str))
     if len(texts) < len(values):
-        raise SparkRocError(f"{name} must be text or a list of texts, not {value!r}.")
+        raise SparkRocError(f"{name} must be text or a list of texts, not {described(value)}.")
     if len(set(texts)) < len(texts):
         raise SparkRocError(f"{name} has the same entry twice: {listed(texts)}. Give each once.")
     return texts

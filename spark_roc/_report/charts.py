@@ -8,6 +8,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from spark_roc._model.settings import Settings
+from spark_roc._model.texts import shortened
 from spark_roc._report import wording
 from spark_roc._report.distribution import score_bars
 from spark_roc._report.extract import Curve
@@ -118,6 +119,6 @@ def _figure(x_title: str, y_title: str) -> go.Figure:
     )
 
 
-def _text(name: str, most: int = 48) -> str:
+def _text(name: str, most: int = wording.LONGEST_LABEL) -> str:
     """Plotly reads a subset of HTML in any label."""
-    return escape(wording.shortened(name, most), quote=False)
+    return escape(shortened(name, most), quote=False)

@@ -19,12 +19,13 @@ def checked(report: str, output: str | None) -> Path:
     ):
         raise SparkRocError(f"The report {report} would lie among the result's Parquet files. Put it beside them.")
     try:
-        existed = os.path.lexists(path)
         path.parent.mkdir(parents=True, exist_ok=True)
-        # Opened without truncating: an old report must outlive a run that fails.
-        os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666))
-        if not existed:
-            path.unlink()
+        # An old report must outlive a run that fails, and a Volume cannot open a file without truncating it.
+        if not path.exists():
+            path.write_bytes(b"")
+            path.resolve().unlink()
+        elif path.is_dir() or not os.access(path, os.W_OK):
+            raise OSError(0, "it is a folder, or read-only")
     except OSError as error:
         raise SparkRocError(f"The report {report} cannot be written: {error.strerror}. Choose another path.") from None
     return path

@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 
-from spark_roc._model.errors import SparkRocError, listed
+from spark_roc._model.errors import SparkRocError
+from spark_roc._model.texts import listed
 from spark_roc._report import extract
 from spark_roc._report.views import VIEWS
 from spark_roc._results.result import Result

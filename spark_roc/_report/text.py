@@ -8,6 +8,7 @@ import pandas as pd
 
 from spark_roc._engines.publishing import with_group_keys
 from spark_roc._model.settings import Settings
+from spark_roc._model.texts import shortened
 from spark_roc._report import extract, wording
 from spark_roc._results.result import Result, curve_name
 
@@ -34,6 +35,7 @@ def _parts(result: Result) -> list[pd.DataFrame | str]:
         # Naming a million curves would take longer than finding the first of them.
         table = with_group_keys(result.table(name), settings).orderBy(*extract.in_reading_order(settings))
         rows = extract.records(table.limit(MOST_ROWS + 1).select("*", curve_name(settings)), settings)
+        rows = [row | {key: shortened(row[key]) for key in ("name", "baseline", "rule") if key in row} for row in rows]
         parts.append(pd.DataFrame([{name: row["name"], **shown(row, settings)} for row in rows[:MOST_ROWS]]))
         if len(rows) > MOST_ROWS:
             parts.append(f"These are the first {MOST_ROWS} rows; the table `{name}` has the rest.")

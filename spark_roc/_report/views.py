@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from spark_roc._model.settings import Settings
+from spark_roc._model.texts import shortened
 from spark_roc._report import wording
 from spark_roc._report.extract import Curve
 
@@ -35,7 +36,7 @@ class View:
             if self.is_roc
             else f"AP {wording.share(summary['average_precision'], 3)}"
         )
-        return f"{wording.shortened(summary['name'])} ({figure})"
+        return f"{shortened(summary['name'], wording.LONGEST_LABEL)} ({figure})"
 
     def chance(self, curves: list[Curve]) -> tuple[list[float], list[float]]:
         """What a random score draws. Its precision is the share of positives, so the curves must agree on that."""

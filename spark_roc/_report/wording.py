@@ -5,6 +5,7 @@ from typing import Any
 
 from spark_roc._model.settings import Settings
 
+LONGEST_LABEL = 48  # in a chart
 VERDICTS = {
     "perfect": "perfect",
     "better_than_random": "better than random",
@@ -50,10 +51,11 @@ def auc_with_interval(summary: Mapping[str, Any], settings: Settings) -> str:
 
 def notes(settings: Settings, summaries: list[dict[str, Any]]) -> list[str]:
     """What a reader of these rows of `summary` should know."""
+    # One score serves all groups, so a group's own AUC is no reason to reverse it.
     said = [
         f"{row['name']} is worse than random: the reversed score gives 1 - AUC = {share(1 - row['auc'])}."
         for row in summaries
-        if row["verdict"] == "worse_than_random"
+        if row["verdict"] == "worse_than_random" and (row["is_overall"] or not settings.group_by)
     ]
     if not settings.has_variance:
         said.append(
@@ -61,7 +63,3 @@ def notes(settings: Settings, summaries: list[dict[str, Any]]) -> list[str]:
             "give weight_kind (--weight-kind) as sampling or frequency."
         )
     return said
-
-
-def shortened(name: str, most: int = 48) -> str:
-    return name if len(name) <= most else name[: most - 1] + "…"

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 
 from spark_roc._model.errors import SparkRocError
 
-# What Spark says, and what to tell the user.
+# What Spark says, and what to tell the user. Parquet says "can not read class" or "Could not read footer" of any
+# failed read, so only the cause beneath counts.
 _MENDABLE = {
-    "is not a Parquet file|Could not read footer|can not read class org.apache.parquet|ParquetDecodingException"
-    "|Malformed ORC|FileFormatException|not a gzip file|Not in GZIP format|incorrect header check"
-    "|Unexpected end of input stream|FAILED_TO_UNCOMPRESS|invalid stored block|invalid distance|invalid code": (
+    "is not a Parquet file|corrupted file: the footer index|TProtocolException|Malformed ORC|FileFormatException"
+    "|not a gzip file|Not in GZIP format|incorrect header check|Unexpected end of input stream"
+    "|invalid stored block|invalid distance|invalid code": (
         "{file} is corrupt, cut short, or not of the format expected. Write it again, or give --format."
     ),
     "PARQUET_COLUMN_DATA_TYPE_MISMATCH|SchemaColumnConvertNotSupportedException": (
@@ -23,12 +24,22 @@ _MENDABLE = {
     r"No FileSystem for scheme \S+|Class org\.apache\.hadoop\.fs\.\S+ not found": (
         "Spark has no connector for a path ({found}). Check its scheme, or add the connector with --packages."
     ),
-    r"(Mkdirs failed to create|Parent path is not a directory:) \S+": (
-        "A folder cannot be written ({found}). Check the output's path and permissions."
+    r"(?<=Relative path in absolute URI: ).*|(?<=Expected scheme-specific part at index ).*": (
+        "Spark cannot read a path in which a name has a colon ({found}) beside any of [ ] {{ }} * ?, nor a file with "
+        "a colon in its name. Leave out the colon."
     ),
 }
-# A broken connection or shuffle can look like a corrupt file.
-_TRANSIENT = re.compile("FetchFailed|SocketTimeout|Connection reset|ConnectionClosed")
+# A broken connection, a lost block or a missing key can look like a corrupt file.
+_UNSURE = re.compile(
+    "FetchFailed|Timeout|Connection ?(reset|refused|closed|Closed)|SocketException|SSLException|BlockMissing"
+    "|Could not obtain block|AccessDenied|AccessControl|NoSuchKey|ParquetCrypto|SdkClient|AmazonS3Exception"
+)
+_UNWRITABLE = re.compile(
+    "Mkdirs failed|not a directory|Permission denied|Read-only file system|AccessDenied|AccessControlException"
+    "|PERMISSION_DENIED|INSUFFICIENT_PERMISSIONS|File name too long"
+)
+REPLACED = "The result was replaced after it was loaded"
+_GONE = re.compile(f"FILE_NOT_EXIST|FileNotFoundException|PATH_NOT_FOUND|{REPLACED}")
 # A URI, which may hold spaces, up to where Spark's sentence goes on.
 _FILE = re.compile(r"\b[a-z][a-z0-9]*:/.*?(?=\.? is not |[.,;:]\s|\.?$)", re.MULTILINE)
 _BAD_VALUE = re.compile(
@@ -45,13 +56,34 @@ def naming_bad_files() -> Iterator[None]:
         raise
     except Exception as error:  # py4j and Connect each wrap a task's failure in a class of their own
         text = _with_causes(error)
-        if _TRANSIENT.search(text):
-            raise
         for signs, message in _MENDABLE.items():
-            if found := re.search(signs, text):
+            if (found := re.search(signs, text)) and not _UNSURE.search(text):
                 file = named[0] if (named := _FILE.search(text)) else "A file"
                 raise SparkRocError(message.format(file=file, found=found[0])) from None
         raise
+
+
+@contextmanager
+def naming_unwritable(folder: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not (found := _UNWRITABLE.search(_with_causes(error))):
+            raise
+        raise SparkRocError(f"{folder} cannot be written ({found[0]}). Check its path and permissions.") from None
+
+
+@contextmanager
+def naming_replaced_result() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not _GONE.search(_with_causes(error)):
+            raise
+        raise SparkRocError(
+            "Files that a result stands on have gone: its folder, its scratch or its input was replaced or removed "
+            "after it was made. Load or evaluate it again."
+        ) from None
 
 
 @contextmanager
@@ -71,5 +103,6 @@ def first_line(error: Exception) -> str:
 
 
 def _with_causes(error: Exception) -> str:
-    # Classic Spark keeps a converted exception's causes out of its text.
-    return f"{error}\n{getattr(error, '_stackTrace', '') or getattr(error, 'stackTrace', '')}"
+    """Classic Spark keeps a converted exception's causes out of its text. The frames' names would mislead."""
+    text = f"{error}\n{getattr(error, '_stackTrace', '') or getattr(error, 'stackTrace', '')}"
+    return re.sub(r"\n\s+at .*", "", text)

@@ -10,6 +10,7 @@ from spark_roc._engines.publishing import with_group_keys
 from spark_roc._model.errors import GateError, SparkRocError
 from spark_roc._model.options import GateOptions
 from spark_roc._model.settings import is_share
+from spark_roc._model.texts import described, shortened
 from spark_roc._results.result import Result, curve_name
 
 _FAILURES_NAMED = 5
@@ -20,9 +21,9 @@ class Gates(GateOptions):
     def __post_init__(self) -> None:
         for name in ("min_auc", "max_dropped"):
             if (value := getattr(self, name)) is not None and not is_share(value):
-                raise SparkRocError(f"{name} must be a number from 0 to 1, not {value!r}.")
+                raise SparkRocError(f"{name} must be a number from 0 to 1, not {described(value)}.")
         if not (isinstance(self.min_positives, Real) and self.min_positives >= 0):
-            raise SparkRocError(f"min_positives must be 0 or more, not {self.min_positives!r}.")
+            raise SparkRocError(f"min_positives must be 0 or more, not {described(self.min_positives)}.")
         if self.min_positives and self.min_auc is None and not self.require_better:
             raise SparkRocError("min_positives only says which groups a gate judges: give min_auc or require_better.")
 
@@ -66,8 +67,8 @@ class Gates(GateOptions):
             return []
         worst = failing.orderBy(shown[0]).select(curve_name(result.settings, always_score=True), *shown)
         named = [
-            f"{name} ({', '.join(f'{column} {_shown(value)}' for column, value in zip(shown, values, strict=True))})"
-            for name, *values in worst.limit(_FAILURES_NAMED).collect()
+            f"{shortened(row[0])} ({', '.join(f'{column} {_shown(row[column])}' for column in shown)})"
+            for row in worst.limit(_FAILURES_NAMED).collect()
         ]
         more = "; and more" if failures > len(named) else ""
         return [f"{gate}: {failures:,} of {total:,} failed: {'; '.join(named)}{more}."]

@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from spark_roc._model.errors import SparkRocError
 from spark_roc._model.patterns import literal
 from spark_roc._results import paths, run_table
-from spark_roc._results.faults import naming_bad_files
+from spark_roc._results.faults import REPLACED, naming_bad_files
 from spark_roc._results.result import Result
 from spark_roc._rows.unions import union
 
@@ -40,12 +40,14 @@ def read_result(spark: SparkSession, path: str | PathLike[str]) -> Result:
         run_ids = union([table.select("run_id") for table in tables.values()])
         if not run_ids.where(F.col("run_id") != run["run_id"]).isEmpty():
             raise SparkRocError(f"The result in {folder} holds rows of another run. Write it again with --overwrite.")
-    return run_table.as_result(run, {name: table.drop("run_id") for name, table in tables.items()})
+    # Spark Connect and a cached table list the folder anew, and would take a later result's rows for this one's.
+    is_own = F.when(F.col("run_id") == run["run_id"], True).otherwise(F.raise_error(REPLACED).isNull())
+    return run_table.as_result(run, {name: table.where(is_own).drop("run_id") for name, table in tables.items()})
 
 
 def read_table(spark: SparkSession, folder: str, name: str) -> DataFrame | None:
     path = literal(f"{folder}/{name}")
-    return spark.read.parquet(path) if paths.list_files(spark, path) else None
+    return paths.strict_reader(spark).parquet(path) if paths.list_files(spark, path) else None
 
 
 def _required_table(spark: SparkSession, folder: str, name: str) -> DataFrame:

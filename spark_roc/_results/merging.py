@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from pyspark.sql import functions as F
+
 from spark_roc._engines.outcome import Scratch
 from spark_roc._metrics.grid import GRID_VERSION
 from spark_roc._model.errors import SparkRocError, warn
 from spark_roc._model.settings import Settings
 from spark_roc._pipeline import measure_buckets
+from spark_roc._results.faults import naming_replaced_result
 from spark_roc._results.result import Result
 from spark_roc._rows import labels
 from spark_roc._rows.unions import union
@@ -21,7 +24,14 @@ def merge_results(results: Sequence[Result], scratch: Scratch | None, **figures:
     if any(result.settings.within for result in results):
         warn("group_auc cannot be merged, since no per-user counts are stored: evaluate the rows together for it.")
     inputs = tuple(result.tables["buckets"] for result in results)
-    measured = measure_buckets(union(inputs), settings, scratch)
+    with naming_replaced_result():
+        measured = measure_buckets(union(inputs), settings, scratch)
+        stated = union([result.tables["summary"].select("rows") for result in results]).agg(F.sum("rows")).collect()
+    if stated[0][0] != sum(facts["rows"] for facts in measured.outcome.facts):
+        raise SparkRocError(
+            "The results' buckets do not add up to their summaries, so one of them has lost or gained a file. "
+            "Copy or write it again."
+        )
     sources = tuple(run for result in results for run in counted_runs(result))
     return Result(settings, measured.outcome.tables(), sources=sources, inputs=inputs, recompute=measured.recompute)
 

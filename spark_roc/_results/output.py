@@ -1,11 +1,12 @@
 """Writing a result so that nothing is lost, with Spark's writer alone.
 
 That writer deletes a folder before it computes what goes there, cannot commit two folders together, and cannot remove
-one. So all computing comes first, the table `run` brackets the writing, and what is stale is emptied.
+one. So all computing comes first, the table `run` is spoilt first and completed last, and what is stale is emptied.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 
@@ -17,7 +18,6 @@ from spark_roc._model.patterns import from_uri, literal
 from spark_roc._model.progress import phase
 from spark_roc._model.schema import COLUMNS
 from spark_roc._results import paths, run_table
-from spark_roc._results.faults import naming_bad_files
 from spark_roc._results.result import Result
 
 _STAGING = "_spark_roc_staging"
@@ -29,22 +29,23 @@ class Output:
         self._spark = spark
         self._path = paths.as_text(path, "The output")
         self._old_tables: dict[str, DataFrame] = {}
-        self._has_old_staging = False
+        self._exists = self._has_old_staging = False
         self.staging = paths.ScratchFolder(f"{self._path}/{_STAGING}")
 
-    def claim(self, overwrite: bool, inputs: Sequence[DataFrame], source_runs: Sequence[str] = ()) -> None:
-        """Refuse, before any work, unless the folder is empty or holds a result that may be replaced."""
+    def claim(self, overwrite: bool, inputs: Iterable[str], source_runs: Sequence[str] = ()) -> None:
+        """Refuse, before any work, unless the folder is empty or holds a result that may be replaced.
+
+        `inputs` are the files that the new result is made from.
+        """
         files = self._list("")
-        self._has_old_staging = files is not None and self._list(_STAGING) is not None
+        self._exists = files is not None
+        self._has_old_staging = self._exists and self._list(_STAGING) is not None
         if not files:
             return
-        if any(not set(files).isdisjoint(table.inputFiles()) for table in inputs):
+        if not set(files).isdisjoint(inputs):
             raise self._holds_input()
-        with naming_bad_files():
-            self._old_tables = {
-                name: self._own_table(name, own) for name in ("run", *COLUMNS) if (own := self._list(name))
-            }
-            run = run_table.complete_run(self._old_tables["run"]) if "run" in self._old_tables else None
+        self._old_tables = {name: self._own_table(name, own) for name in ("run", *COLUMNS) if (own := self._list(name))}
+        run = run_table.complete_run(self._old_tables["run"]) if "run" in self._old_tables else None
         if not self._old_tables:
             raise self._foreign(files[0])
         if run is not None and run["run_id"] in source_runs:
@@ -55,11 +56,21 @@ class Output:
                 "overwrite=True (--overwrite)."
             )
 
+    def try_out(self) -> None:
+        """Refuse a claimed folder that cannot be written. On a local disk this leaves no trace."""
+        if staging := self.staging.try_out(self._spark, f"The output {self._path}"):
+            with suppress(OSError):  # only empty folders can go
+                staging.rmdir()
+                if not self._exists:
+                    staging.parent.rmdir()
+
     def write(self, result: Result) -> Result:
         """Returns the result as it then lies in the folder."""
         computed = result.tables if result.recompute is None else result.recompute(self.staging)
         phase("Writing the result")
-        self._replace("run", run_table.describe(self._spark, result, "writing"))
+        if self._old_tables:
+            computed = {name: self._secured(table, result.inputs) for name, table in computed.items()}
+            self._replace("run", run_table.describe(self._spark, result, "writing"))
         for name, table in computed.items():
             self._replace(name, table.withColumn("run_id", F.lit(result.run_id)))
         for name, table in self._old_tables.items():
@@ -69,6 +80,12 @@ class Output:
         self._replace("run", run_table.describe(self._spark, result, "complete"))
         written = {name: paths.read_back(table, f"{self._path}/{name}") for name, table in computed.items()}
         return replace(result, tables=written, recompute=None)
+
+    def _secured(self, table: DataFrame, inputs: Sequence[DataFrame]) -> DataFrame:
+        """Files elsewhere may be gone by now, or be the old result's own under another path. So they are copied."""
+        files = table.inputFiles()  # a cached table names none
+        is_safe = all(map(self.staging.holds, files)) if files else all(table is not loaded for loaded in inputs)
+        return table if is_safe else self.staging.keep(table)
 
     def clear_staging(self) -> None:
         if self.staging.is_used or self._has_old_staging:
@@ -88,7 +105,7 @@ class Output:
                 raise self._foreign(file)
         # The files of one write share a tag, so one file speaks for each write.
         for file in {file.rsplit("/", 1)[1].split("-", 2)[2].split("-c0")[0]: file for file in files}.values():
-            table = self._spark.read.parquet(from_uri(file))
+            table = paths.strict_reader(self._spark).parquet(from_uri(file))
             is_ours = table.columns[-1] == "run_id" and {"is_overall", "score_column"} <= set(table.columns)
             if not (run_table.is_run_table(table) if name == "run" else is_ours):
                 raise self._foreign(file)

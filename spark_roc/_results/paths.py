@@ -1,20 +1,28 @@
 """Folders as Spark sees them."""
 
+import shutil
 from itertools import count
 from os import PathLike, fspath
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
 from uuid import uuid4
 
 from pyspark.errors import AnalysisException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 
 from spark_roc._model.errors import SparkRocError
 from spark_roc._model.patterns import literal
+from spark_roc._model.texts import described
+from spark_roc._results.faults import naming_unwritable
+
+# These beat the session's settings of the same names, under which a file that is gone or damaged has no rows.
+EVERY_FILE = {"ignoremissingfiles": "false", "ignorecorruptfiles": "false"}
 
 
 def as_text(path: str | PathLike[str], role: str) -> str:
     text = fspath(path) if isinstance(path, str | PathLike) else ""
     if not text.strip("/ "):
-        raise SparkRocError(f"{role} must be the path of a folder, not {path!r}.")
+        raise SparkRocError(f"{role} must be the path of a folder, not {described(path)}.")
     return text.rstrip("/")
 
 
@@ -30,17 +38,41 @@ def list_files(spark: SparkSession, pattern: str) -> list[str] | None:
         raise
 
 
+def local_file(uri: str) -> Path | None:
+    """A listed file, if this process sees it too."""
+    path = Path(unquote(urlsplit(uri).path))
+    return path if uri.startswith("file:") and path.is_file() else None
+
+
+def strict_reader(spark: SparkSession) -> DataFrameReader:
+    return spark.read.options(**EVERY_FILE)
+
+
 def read_back(table: DataFrame, path: str) -> DataFrame:
-    return table.sparkSession.read.schema(table.schema).parquet(literal(path))
+    return strict_reader(table.sparkSession).schema(table.schema).parquet(literal(path))
 
 
 class ScratchFolder:
     """Large interim tables, each in a new folder of its own, so that nothing is ever replaced."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
-        self._path = f"{as_text(path, 'scratch')}/spark-roc-{uuid4()}"
+        self._parent, self._name = as_text(path, "scratch"), f"spark-roc-{uuid4()}"
+        self._path = f"{self._parent}/{self._name}"
         self._numbers = count()
         self.is_used = False
+
+    def try_out(self, spark: SparkSession, shown_as: str) -> Path | None:
+        """Write and find an empty table. On a local disk it is removed again, and the folder above it returned."""
+        with naming_unwritable(shown_as):
+            spark.range(0, numPartitions=1).write.parquet(path := f"{self._path}/{next(self._numbers)}")
+        for file in filter(None, map(local_file, list_files(spark, literal(path)) or ())):
+            shutil.rmtree(file.parents[1], ignore_errors=True)
+            return file.parents[2]
+        self.is_used = True
+        return None
+
+    def holds(self, file: str) -> bool:
+        return f"/{self._name}/" in file
 
     def keep(self, table: DataFrame) -> DataFrame:
         path = f"{self._path}/{next(self._numbers)}"

@@ -1,14 +1,19 @@
 """Finding the user's columns by name, and reading them as numbers."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_roc._model.errors import SparkRocError, listed
+from spark_roc._model.errors import SparkRocError, warn
+from spark_roc._model.texts import listed, shortened
 
 PADDING = " \t\r\n\u00a0\ufeff"
+_DIGITS = r"(?:\d+\.?\d*|\.\d+)"
+NUMBER = rf"[+-]?(?:{_DIGITS}(?:[eE][+-]?\d+)?|(?i:infinity|inf))"
 
 
 @dataclass(frozen=True)
@@ -16,11 +21,12 @@ class Found:
     name: str
     column: Column
     type: T.DataType
+    is_in_map: bool = False
 
     def refuse(self, role: str, accepted: str) -> SparkRocError:
         return SparkRocError(
-            f"The {role} column {self.name!r} has type {self.type.simpleString()}. It must hold {accepted}: "
-            "cast it, or name another column."
+            f"The {role} column {self.name!r} has type {shortened(self.type.simpleString())}. It must hold "
+            f"{accepted}: cast it, or name another column."
         )
 
 
@@ -28,10 +34,6 @@ class Columns:
     """A DataFrame with its columns renamed by position, so that no user's name is ever parsed."""
 
     def __init__(self, df: DataFrame) -> None:
-        if not hasattr(type(df), "sparkSession"):
-            raise SparkRocError(
-                f"Expected a Spark DataFrame, not {type(df).__name__}. Make one with spark.createDataFrame(...)."
-            )
         if df.isStreaming:
             raise SparkRocError("A stream has no end to rank. Evaluate each batch in foreachBatch, and merge those.")
         self._fields = df.schema.fields
@@ -42,18 +44,26 @@ class Columns:
         if found is None:
             existing = listed((field.name for field in self._fields), 200)
             raise SparkRocError(f"The {role} column {name!r} does not exist. The columns are: {existing}.")
-        return Found(name, *found)
+        return replace(found, name=name)
 
     def find_group(self, name: str, role: str) -> Column:
         found = self.find(name, role)
         if not _is_orderable(found.type):
             raise found.refuse(role, "values that can be ordered")
+        # A schema cannot show that a key is mistyped, and a null group is no error.
+        if found.is_in_map and self.frame.where(found.column.isNotNull()).isEmpty():
+            warn(f"No row has a value for {name!r}, so all are in one null group. Check the key's spelling and case.")
         return found.column.cast("string") if isinstance(found.type, T.NullType) else found.column
 
 
 def quoted(name: str) -> Column:
     """The column of exactly this name, dots and backticks included."""
     return F.col("`" + name.replace("`", "``") + "`")
+
+
+def changed(rows: DataFrame, columns: dict[str, Column]) -> DataFrame:
+    """With other values in the columns of exactly these names."""
+    return rows.select(*(columns.get(name, quoted(name)).alias(name) for name in rows.columns))
 
 
 def trimmed(text: Column) -> Column:
@@ -63,8 +73,10 @@ def trimmed(text: Column) -> Column:
 def text_as_number(text: Column) -> Column:
     """Null for anything but a number. Spark's own cast raises under ANSI mode, and reads '5d' as 5."""
     bare = trimmed(text)
-    is_number = bare.rlike(r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$")
-    return F.when(is_number, bare.cast("double"))
+    # Unlike a division, an exponent makes 7.1% the very double that 0.071 is.
+    percent = F.regexp_extract(bare, rf"^([+-]?{_DIGITS})\h?%$", 1)
+    number = F.when(bare.rlike(f"^{NUMBER}$"), bare).when(percent != "", F.concat(percent, F.lit("e-2")))
+    return number.cast("double")
 
 
 def as_number(found: Found, role: str) -> Column:
@@ -77,24 +89,39 @@ def as_number(found: Found, role: str) -> Column:
     return F.nanvl(number, F.lit(None).cast("double")) if isinstance(found.type, T.FloatType | T.DoubleType) else number
 
 
-def _search(name: str, fields: list[T.StructField], parent: Column | None) -> tuple[Column, T.DataType] | None:
-    def matches(wanted: str) -> list[tuple[Column, T.DataType]]:
+def _search(name: str, fields: list[T.StructField], parent: Found | None) -> Found | None:
+    def field(wanted: str) -> Found | None:
         exact = [at for at, field in enumerate(fields) if field.name == wanted]
         positions = exact or [at for at, field in enumerate(fields) if field.name.lower() == wanted.lower()]
         if len(positions) > 1:
             raise SparkRocError(f"{len(positions)} columns are called {wanted!r}. Rename or drop all but one.")
-        return [
-            (F.col(f"c{at}") if parent is None else parent.getField(fields[at].name), fields[at].dataType)
-            for at in positions
-        ]
+        for at in positions:
+            if parent is None:
+                return Found(wanted, F.col(f"c{at}"), fields[at].dataType)
+            return replace(parent, column=parent.column.getField(fields[at].name), type=fields[at].dataType)
+        return None
 
-    if whole := matches(name):
-        return whole[0]
+    return field(name) or _past_a_dot(name, field)
+
+
+def _past_a_dot(name: str, step: Callable[[str], Found | None]) -> Found | None:
     for dot in (at for at, character in enumerate(name) if character == "."):
-        for column, data_type in matches(name[:dot]):
-            if isinstance(data_type, T.StructType) and (found := _search(name[dot + 1 :], data_type.fields, column)):
+        outer, rest = step(name[:dot]), name[dot + 1 :]
+        if outer and isinstance(outer.type, T.StructType) and (found := _search(rest, outer.type.fields, outer)):
+            return found
+        if outer and isinstance(outer.type, T.MapType):
+            entry = partial(_entry, outer, outer.type)
+            if found := _past_a_dot(rest, entry) or entry(rest):
                 return found
     return None
+
+
+def _entry(whole: Found, kind: T.MapType, key: str) -> Found:
+    """Null where the row's map lacks the key. A key that is not text goes by how Spark prints it."""
+    entries = whole.column
+    if not isinstance(kind.keyType, T.StringType):
+        entries = F.transform_keys(entries, lambda own, _: own.cast("string"))
+    return Found(whole.name, F.try_element_at(entries, F.lit(key)), kind.valueType, is_in_map=True)
 
 
 def _is_orderable(data_type: T.DataType) -> bool:

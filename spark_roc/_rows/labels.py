@@ -9,12 +9,16 @@ from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_roc._model.marks import CHOSEN, FALSE, MINUS_ONE, NO, ONE, OTHER, TRUE, YES, ZERO
+from spark_roc._model import marks
 from spark_roc._rows.columns import Found, as_number, trimmed
 
-_NUMBERS = {1: ONE, 0: ZERO, -1: MINUS_ONE}
+_NUMBERS = {1: marks.ONE, 0: marks.ZERO, -1: marks.MINUS_ONE}
 _ZERO_DECIMALS = r"^(-?\d+)(?:\.0*|(\.\d*[1-9])0+)$"
-WORDS = {"true": TRUE, "false": FALSE, "yes": YES, "no": NO}
+WORDS = {"true": marks.TRUE, "yes": marks.TRUE, "y": marks.Y, "t": marks.T}
+WORDS |= {"false": marks.FALSE, "no": marks.FALSE, "n": marks.N, "f": marks.F}
+# A text file has no other way to say that a label is missing. Elsewhere NA may be North America.
+MISSING_WORDS = ("na", "n/a", "#n/a", "null", "\\n")
+_STRAY_WORDS = (*MISSING_WORDS, "<na>", "?", "total", "totals", "grand total", "subtotal", "sum")
 
 
 def mark(label: Found, positive: str | float | bool | None) -> Column:
@@ -24,18 +28,24 @@ def mark(label: Found, positive: str | float | bool | None) -> Column:
     is_text = isinstance(label.type, T.StringType)
     number = as_number(label, "label")
     missing = label.column.isNull() | as_word(label.column).isin("", "nan") if is_text else number.isNull()
-    marks = F.when(missing, F.lit(None).cast("int"))
+    found = F.when(missing, F.lit(None).cast("int"))
     if positive is not None:
-        return marks.when(_matches(label, canonical(positive)), CHOSEN).otherwise(OTHER)
+        found = found.when(_matches(label, canonical(positive)), marks.CHOSEN)
+        if is_text:
+            found = found.when(as_word(label.column).isin(*_STRAY_WORDS), marks.STRAY)
+        return found.when((number > 0) & (number < 1), marks.FRACTION).otherwise(marks.OTHER)
     if isinstance(label.type, T.IntegralType | T.BooleanType):
         # A lookup, since a branch on the class is mispredicted for every other row.
         whole, table = label.column.cast("bigint"), F.array(*(F.lit(_NUMBERS[value]) for value in (-1, 0, 1)))
-        return marks.when(whole.between(-1, 1), F.get(table, whole.cast("int") + 1)).otherwise(OTHER)
-    for word, bit in WORDS.items() if is_text else ():
-        marks = marks.when(as_word(label.column) == word, bit)
+        return found.when(whole.between(-1, 1), F.get(table, whole.cast("int") + 1)).otherwise(marks.OTHER)
+    if is_text:
+        # The usual spellings first, since each later test trims the text anew.
+        found = F.when(label.column == "1", marks.ONE).when(label.column == "0", marks.ZERO).when(missing, None)
+        words = F.create_map(*(F.lit(part) for pair in WORDS.items() for part in pair))
+        found = found.when(as_word(label.column).isin(*WORDS), F.try_element_at(words, as_word(label.column)))
     for value, bit in _NUMBERS.items():
-        marks = marks.when(number == value, bit)
-    return marks.otherwise(OTHER)
+        found = found.when(number == value, bit)
+    return found.otherwise(marks.OTHER)
 
 
 def marks_of(labelled: DataFrame, texts: list[str], positive: str | float | bool | None) -> list[Row]:
@@ -63,7 +73,7 @@ def _matches(label: Found, word: str) -> Column:
     if isinstance(label.type, T.StringType):
         # Not as numbers: the codes 01 and 1 differ.
         return F.regexp_replace(as_word(label.column), _ZERO_DECIMALS, "$1$2") == word
-    number = Decimal(word in ("true", "yes")) if word in WORDS else _decimal(word)
+    number = Decimal(marks.is_positive(WORDS[word])) if word in WORDS else _decimal(word)
     if number is None:
         return F.lit(False)
     if isinstance(label.type, T.IntegralType | T.DecimalType):

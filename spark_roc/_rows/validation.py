@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from spark_roc._model import marks
-from spark_roc._model.errors import INPUT_CHANGED, InvalidRowsError, SparkRocError, listed
+from spark_roc._model.errors import INPUT_CHANGED, InvalidRowsError, NotBinaryError, SparkRocError
+from spark_roc._model.texts import LONGEST_VALUE, described, listed
 from spark_roc._rows import labels
 from spark_roc._rows.observations import ParsedRows
 
@@ -40,36 +42,50 @@ def validate_so_far(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> No
     """Refuse what no further row could put right."""
     settings = rows.settings
     if settings.positive is None and not marks.is_known_coding(totals[0]["marks"]):
-        raise SparkRocError(
-            f"The label {settings.label!r} has the values {listed(_label_values(rows), _LABELS_SHOWN)}, which are not "
-            "0/1, -1/1, true/false or yes/no. Say which one is positive with positive=VALUE (--positive VALUE); "
-            "every other value is then negative."
+        values = _label_values(rows)
+        counts = ", ".join(f"{described(value)} in {_rows(count)}" for value, count in values.items())
+        raise NotBinaryError(
+            f"The label {settings.label!r} has the values {listed(values, _LABELS_SHOWN)}, which are not 0/1, -1/1, "
+            f"true/false, yes/no, Y/N or T/F: {counts}.",
+            "If one is stray, such as a row of totals, remove its rows. Otherwise say which one is positive with "
+            "positive=VALUE (--positive VALUE); every other value is then negative.",
         )
     for name, total in zip(settings.score, totals, strict=True):
         if not marks.lengths_fit(total["marks"]):
             raise _unfit_lengths(name, settings.score_index)
         if total["rows"] and total["rows_dropped"] and settings.invalid == "error":
             raise InvalidRowsError(
-                f"The input has invalid rows: {_count_faults(rows)}. Mend them, or leave them out with "
-                'invalid="drop" (--invalid drop), which counts them in rows_dropped.'
+                f"The input has invalid rows: {_count_faults(rows)}.",
+                'Mend them, or leave them out with invalid="drop" (--invalid drop), which counts them in rows_dropped.',
             )
 
 
-def _label_values(rows: ParsedRows) -> list[str]:
-    present = rows.as_read.where(F.col("label_mark").isNotNull())
-    spellings = present.groupBy(labels.as_word(F.col("label"))).agg(F.min(F.col("label").cast("string")).alias("text"))
-    return [row.text for row in spellings.orderBy("text").limit(_LABELS_SHOWN + 1).collect()]
+def _label_values(rows: ParsedRows) -> dict[str, int]:
+    """The first few, and the rows of each."""
+    present = rows.as_read.where(F.col("label_mark").isNotNull()).groupBy(labels.as_word(F.col("label")))
+    spellings = present.agg(F.min(_example(F.col("label"))).alias("text"), F.count(F.lit(1)).alias("rows"))
+    return {row.text: row.rows for row in spellings.orderBy("text").limit(_LABELS_SHOWN + 1).collect()}
 
 
 def _count_faults(rows: ParsedRows) -> str:
-    counts = rows.as_read.agg(*map(F.count_if, rows.faults.values())).collect()[0]
-    if not any(counts):
+    faults = rows.faults.values()
+    examples = (F.max(F.when(fault.is_found, _example(fault.value))) for fault in faults)
+    found = rows.as_read.agg(*(F.count_if(fault.is_found) for fault in faults), *examples).collect()[0]
+    if not any(found):
         raise SparkRocError(INPUT_CHANGED)
     return "; ".join(
-        f"in {count:,} {'row' if count == 1 else 'rows'} {cause}"
-        for cause, count in zip(rows.faults, counts, strict=True)
+        f"in {_rows(count)} {cause}" + ("" if example is None else f", such as {described(example)}")
+        for cause, count, example in zip(rows.faults, found, found[len(faults) :], strict=False)
         if count
     )
+
+
+def _example(value: Column) -> Column:
+    return F.substring(value.cast("string"), 1, LONGEST_VALUE)
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} {'row' if count == 1 else 'rows'}"
 
 
 def _unfit_lengths(name: str, index: int | None) -> SparkRocError:
@@ -77,7 +93,8 @@ def _unfit_lengths(name: str, index: int | None) -> SparkRocError:
         return SparkRocError(
             f"The score {name!r} has vectors with no element {index}. Lower score_index: it counts from 0."
         )
-    return SparkRocError(
-        f"The score {name!r} holds vectors, so say which element scores the positive class with score_index=N "
-        "(--score-index N). It can be left out only if all have length 1, or length 2 and `positive` is not given."
+    return NotBinaryError(
+        f"The score {name!r} holds vectors, and it is not clear which element scores the positive class.",
+        "Say which with score_index=N (--score-index N). It can be left out only if all have length 1, or length 2 "
+        "and `positive` is not given.",
     )

@@ -17,7 +17,7 @@ def decimal_mark(rows: DataFrame, columns: list[str], separator: str, trusts_sta
     """
     values = rows.select(F.explode(F.array(*(_bare(quoted(name)) for name in columns))).alias("text"))
     text = F.col("text")
-    either_way = text.rlike(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")
+    either_way = text.rlike(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}(\h?%)?$")
     # A point is the usual decimal mark, except in the lands that separate fields with semicolons.
     is_doubtful = either_way if separator == ";" else either_way & text.contains(",")
     proofs = [text.rlike(_number(mark)) & ~text.rlike(_number(_OTHER[mark])) for mark in _OTHER]
@@ -34,22 +34,23 @@ def decimal_mark(rows: DataFrame, columns: list[str], separator: str, trusts_sta
     return "."
 
 
-def with_decimal_point(text: Column, mark: str, otherwise: Column) -> Column:
+def with_decimal_point(text: Column, mark: str) -> Column:
     """A number that is written with `mark`, as Spark reads numbers."""
     bare = _bare(text)
     if mark == ".":
         return F.when(text.contains(",") & bare.rlike(_number(mark)), F.translate(bare, ",", "")).otherwise(bare)
-    return F.when(bare.rlike(_number(mark)), F.translate(bare, ",.", ".")).otherwise(otherwise)
+    number = F.when(bare.rlike(_number(mark)), F.translate(bare, ",.", "."))
+    return number.when(text.rlike("[.,]"), F.concat(text, F.lit(" among decimal commas"))).otherwise(text)
 
 
 def _bare(text: Column) -> Column:
-    """Without the spaces or apostrophes that some lands put between thousands, and that can mean nothing else."""
-    return F.regexp_replace(trimmed(text), "(?<=\\d)[ \u00a0\u202f'](?=\\d{3}(?!\\d))", "")
+    """Without the spaces or apostrophes that some lands put between thousands, outside a list."""
+    return F.regexp_replace(trimmed(text), "(?<=\\d)[ \u00a0\u202f'](?=\\d{3}(?!\\d|.*[\\]}]))", "")
 
 
 def _number(mark: str) -> str:
     whole = rf"(\d*|[1-9]\d{{0,2}}([{_OTHER[mark]}]\d{{3}})+)"
-    return rf"^[+-]?(?=[{mark}]?\d){whole}([{mark}]\d*)?([eE][+-]?\d+)?$"
+    return rf"^[+-]?(?=[{mark}]?\d){whole}([{mark}]\d*)?([eE][+-]?\d+|\h?%)?$"
 
 
 def _ambiguous(cause: str) -> SparkRocError:

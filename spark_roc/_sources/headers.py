@@ -1,56 +1,73 @@
 """Finding a delimited file's header and separator, by the column names that the run needs."""
 
 import csv
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from spark_roc._model.errors import SparkRocError, listed
+from spark_roc._model.errors import SparkRocError
 from spark_roc._model.settings import Settings
+from spark_roc._model.texts import listed
 from spark_roc._rows.columns import PADDING
 from spark_roc._rows.labels import WORDS
-
-HEAD_LINES = 50
-_SEPARATORS = (",", ";", "\t", "|")
+from spark_roc._sources.starts import SEPARATORS, Start
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     separator: str
     names: tuple[str, ...]
+    escape: str
+    has_line_breaks: bool
 
 
-@dataclass(frozen=True)
-class Head:
+class Head(NamedTuple):
     layout: Layout
     skipped: list[list[str]]  # the header and the lines above it, as fields
 
 
-def read_head(file: str, lines: list[str], wanted: list[str], settings: Settings, options: dict[str, str]) -> Head:
-    separators = [options["sep"]] if "sep" in options else _SEPARATORS
-    if lines[0].count("\0") > 1:
+def read_head(file: str, start: Start, wanted: list[str], settings: Settings, options: dict[str, str]) -> Head:
+    if start.lines[0].count("\0") > 1:
         raise SparkRocError(f"{file} is not UTF-8 text. If it is UTF-16, give --option encoding=UTF-16.")
-    parses = [
-        (position, separator, _split(line, separator, options))
-        for position, line in enumerate(lines)
-        for separator in separators
-    ]
+    separators = [options["sep"]] if "sep" in options else [*SEPARATORS, " "]
     if options.get("header", "true").lower() == "false":
-        _, separator, fields = max(parses[: len(separators)], key=lambda parse: len(parse[2]))
-        return Head(Layout(separator, tuple(f"_c{position}" for position in range(len(fields)))), [])
+        widths = {each: len(_parse(start, each, options)[0]) for each in separators[: len(SEPARATORS)]}
+        separator = max(widths, key=widths.__getitem__)
+        return Head(Layout(separator, tuple(f"_c{at}" for at in range(widths[separator])), *start[1:]), [])
 
-    def fit(parse: tuple[int, str, list[str]]) -> tuple[int, bool]:
-        present = set(map(_folded, parse[2]))
-        return sum(_folded(name) in present for name in wanted), len(present - {""}) > 1
-
-    position, separator, header = max(parses, key=fit)
+    separator, rows, position = _find_header(start, separators, wanted, options)
+    above, header, below = rows[:position], rows[position], [row for row in rows[position + 1 :] if any(row)]
     names = _name_columns(file, header, wanted)
-    above = [_split(line, separator, options) for line in lines[:position]]
     for fields in above:
-        if len(fields) == len(names) and _looks_like_data(dict(zip(names, fields, strict=True)), settings):
+        if len(fields) == len(names) and _looks_like_data(names, fields, settings):
             raise SparkRocError(
                 f"{file} has a line above its header that looks like data: {listed(fields)}. "
                 "Move it below the header, or remove it."
             )
-    return Head(Layout(separator, names), [*above, header])
+    if below and all(len(row) == len(names) + 1 for row in below):
+        names = _with_unnamed_column(names, below, separator, start.lines[-1].startswith('"'), settings)
+    return Head(Layout(separator, names, _escape(start, separator), start.has_line_breaks), [*above, header])
+
+
+def _escape(start: Start, separator: str) -> str:
+    """R writes spaces by default, and then backslashes."""
+    return "\\" if separator == " " and any('\\"' in line for line in start.lines) else start.escape
+
+
+def _find_header(
+    start: Start, separators: list[str], wanted: list[str], options: dict[str, str]
+) -> tuple[str, list[list[str]], int]:
+    """The first line with the most of the wanted names. A title has spaces too, so those must give every name."""
+    candidates = []
+    for rank, separator in enumerate(separators):
+        rows = _parse(start, separator, options)
+        for position, fields in enumerate(rows):
+            present = set(map(_folded, fields))
+            fit = sum(_folded(name) in present for name in wanted), len(present - {""}) > 1
+            if fit == (len(wanted), True):
+                return separator, rows, position
+            if rank < len(SEPARATORS):
+                candidates.append((fit, -position, -rank, separator, rows))
+    _, position, _, separator, rows = max(candidates)
+    return separator, rows, -position
 
 
 def _name_columns(file: str, header: list[str], wanted: list[str]) -> tuple[str, ...]:
@@ -73,29 +90,48 @@ def _name_columns(file: str, header: list[str], wanted: list[str]) -> tuple[str,
     return tuple(names)
 
 
-def _looks_like_data(row: dict[str, str], settings: Settings) -> bool:
+def _with_unnamed_column(
+    names: tuple[str, ...], rows: list[list[str]], separator: str, is_quoted: bool, settings: Settings
+) -> tuple[str, ...]:
+    """Every row has one field too many: a separator at its end, or R's row name. Else the rows are malformed."""
+    gain = sum(_looks_like_data(names, row[1:], settings) - _looks_like_data(names, row, settings) for row in rows)
+    if gain <= 0 and not any(row[-1] for row in rows):
+        return (*names, "_after_the_last")
+    is_as_r_numbers = is_quoted and all(row[0].isdigit() for row in rows)
+    # In 7,0,9,1 the score may as well be 0,9.
+    scores = (value for row in rows for name, value in zip(names, row[1:], strict=True) if name in settings.score)
+    is_proven = gain > 0 and (separator != "," or any("." in score for score in scores))
+    are_names = len({row[0] for row in rows}) == len(rows) and (is_proven or (is_as_r_numbers and gain >= 0))
+    return ("_row_name", *names) if are_names else names
+
+
+def _looks_like_data(names: Sequence[str], fields: list[str], settings: Settings) -> bool:
+    row = dict(zip(names, fields, strict=False))
     label = row.get(settings.label, "0")
-    is_label = settings.positive is not None or _is_number(label) or label.lower() in WORDS
-    return is_label and all(_is_number(row.get(name, "0")) for name in settings.number_columns)
+    is_any_label = settings.positive is not None or (settings.trials is not None and _number(label) is not None)
+    is_label = is_any_label or _number(label) in (-1, 0, 1) or label.lower() in WORDS
+    return is_label and all(_number(row.get(name, "0")) is not None for name in settings.number_columns)
 
 
-def _split(line: str, separator: str, options: dict[str, str]) -> list[str]:
-    csv.field_size_limit(max(csv.field_size_limit(), len(line)))
+def _parse(start: Start, separator: str, options: dict[str, str]) -> list[list[str]]:
+    csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, start.lines)) + len(start.lines)))
     # The csv module knows only separators of one character.
-    text = line.lstrip("\ufeff").replace(separator, "\x1f")
-    fields = next(
-        csv.reader([text], delimiter="\x1f", quotechar=options.get("quote") or '"', skipinitialspace=True), []
-    )
-    return [field.replace("\x1f", separator).strip(PADDING) for field in fields]
+    lines = [line.replace(separator, "\x1f") + "\n" for line in start.lines]
+    if _escape(start, separator) != '"':
+        lines = [line.replace('\\"', '""') for line in lines]
+    dialect = {"delimiter": "\x1f", "quotechar": options.get("quote") or '"', "skipinitialspace": True}
+    parts = [lines] if start.has_line_breaks else [[line] for line in lines]
+    rows = (row for part in parts for row in csv.reader(part, **dialect))  # type: ignore[arg-type]
+    return [[field.replace("\x1f", separator).strip(PADDING) for field in row] for row in rows]
 
 
 def _folded(name: str) -> str:
     return name.strip(PADDING).lower()
 
 
-def _is_number(text: str) -> bool:
+def _number(text: str) -> float | None:
+    """Of the first element, if it is a list."""
     try:
-        float(text.replace(",", "."))
+        return float(text.strip("[]%").partition(" ")[0].rstrip(",").replace(",", "."))
     except ValueError:
-        return False
-    return True
+        return None

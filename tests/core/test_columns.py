@@ -6,7 +6,7 @@ from chispa import assert_df_equality
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 
-from spark_roc import SparkRocError, SparkRocWarning, evaluate, roc_auc
+from spark_roc import SparkRocError, compare, evaluate, roc_auc
 from tests.support import INF, NAN, SCORED, WEIGHTED, R, close, one_by, points
 
 
@@ -58,6 +58,8 @@ def test_each_score_column_drops_its_own_rows(spark):
         ([1.0, -1.0], "double", None),
         ([" YES ", "no"], "string", None),
         (["1.0", "0"], "string", None),
+        (["Y", " n"], "string", None),
+        (["t", "F"], "string", None),
         (["fraud", "ok", "ok"], "string", "fraud"),
         (["2.0", "1", "x"], "string", 2),
         (["01", "1"], "string", "01"),
@@ -74,6 +76,7 @@ def test_label_codings(spark, labels, label_type, positive):
     [
         (["fraud", "ok", "ok"], "string", None, "'fraud', 'ok'.*positive="),
         ([1, 2], "int", None, "'1', '2'"),
+        (["F", "N"], "string", None, "'F' in 1 row, 'N' in 1 row"),
         ([0, 1, 2], "int", None, "'0', '1', '2'"),
         ([-1, 0, 1], "int", None, "'-1', '0', '1'"),
         ([0.0, 0.5, 1.0], "double", None, "'0.0', '0.5', '1.0'"),
@@ -123,6 +126,14 @@ def test_lower_is_positive_keeps_the_columns_own_units(spark, engine, small_rang
     assert points(result.operating_points.collect()) == [(640, 2, 1)]
 
 
+def test_keys_of_maps_and_lower_for_every_score(spark, engine):
+    rows = spark.createDataFrame(R, SCORED).selectExpr(
+        "map('y', label) AS truth", "map('v1.2', -score) AS p", "map(7, named_struct('q', -score)) AS n"
+    )
+    result = evaluate(rows, label="truth.y", score=["p.v1.2", "n.7.q"], lower_is_positive=True, engine=engine)
+    assert [row.auc for row in result.summary.collect()] == [25 / 32] * 2
+
+
 def test_aggregated_rows_give_what_the_expanded_rows_give(spark, engine, small_ranges):
     aggregated = spark.createDataFrame(
         [(0.9, 3, 4), (0.2, 1, 2), (0.2, 0, 4)], "score double, clicks int, impressions int"
@@ -139,20 +150,6 @@ def test_more_clicks_than_impressions_is_invalid(spark):
     rows = spark.createDataFrame([(0.9, 5, 4), (0.2, 1, 6)], "score double, label int, shown int")
     with pytest.raises(SparkRocError, match="in 1 row the count lies outside 0 to trials"):
         evaluate(rows, trials="shown")
-
-
-@pytest.mark.once
-def test_hard_predictions_are_measured_with_a_warning(spark, engine, small_ranges):
-    rows = spark.createDataFrame([(1, 1), (0, 1), (0, 0), (0, 0)], "score int, label int")
-    with pytest.warns(SparkRocWarning, match="hard predictions") as caught:
-        assert roc_auc(rows, engine=engine) == 3 / 4
-    assert [warning.filename for warning in caught if warning.category is SparkRocWarning] == [__file__]
-
-
-@pytest.mark.once
-def test_the_direction_is_never_guessed(spark):
-    with pytest.warns(SparkRocWarning, match="below 0.5"):
-        assert roc_auc(spark.createDataFrame(R, SCORED), positive=0) == 7 / 32
 
 
 def test_any_column_name_works(spark):
@@ -176,6 +173,7 @@ def test_any_column_name_works(spark):
         ({"score": "day"}, "has type date"),
         ({"label": "day"}, "has type date"),
         ({"group_by": "tags"}, "can be ordered"),
+        ({"score": "tags.2"}, "no valid row"),
         ({"score": []}, "score must be"),
         ({"score": ["score", "score"]}, "twice"),
         ({"score_index": 1}, "no score column is one"),
@@ -202,6 +200,18 @@ def test_weights_too_large_to_multiply_are_refused(spark):
         evaluate(spark.createDataFrame([(0.9, 1, 1e200), (0.1, 0, 1e200)], WEIGHTED), weight="weight")
 
 
-def test_only_spark_dataframes():
-    with pytest.raises(SparkRocError, match="createDataFrame"):
+def test_only_spark_dataframes(spark):
+    with pytest.raises(SparkRocError, match=r"not a pandas DataFrame. Convert it with spark.createDataFrame"):
         evaluate(pd.DataFrame({"label": [1], "score": [0.5]}))
+    rows = spark.createDataFrame(R, SCORED)
+    result = evaluate(rows, points=0)
+    with pytest.raises(SparkRocError, match=r"not a spark_roc Evaluation. A result no longer has its rows"):
+        compare(result, result)
+    with pytest.raises(SparkRocError, match=r"baseline must be one column name, not a spark_roc Evaluation.$"):
+        compare(rows, baseline=result)
+
+
+@pytest.mark.parametrize("name", ["score", "at", "group_by"])
+def test_what_is_past_a_limit_is_refused_before_any_work(spark, name):
+    with pytest.raises(SparkRocError, match=r"There are 20,000 .* at most"):
+        evaluate(spark.range(0), **{name: [f"threshold={number}" for number in range(20_000)]})

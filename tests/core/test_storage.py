@@ -95,6 +95,33 @@ def test_a_loaded_result_cannot_replace_itself(spark, folder):
         load(spark, folder).write(folder, overwrite=True)
 
 
+def test_a_result_whose_files_are_gone_spoils_nothing(spark, new, folder):
+    stale = load(spark, folder)
+    new.write(folder, overwrite=True)
+    with pytest.raises(SparkRocError, match="replaced or removed"):
+        stale.write(folder, overwrite=True)
+    assert load(spark, folder).auc == new.auc
+
+
+@pytest.mark.once
+def test_a_result_can_replace_itself_through_a_link(spark, old, folder, tmp_path):
+    (tmp_path / "link").symlink_to(folder)
+    load(spark, tmp_path / "link").write(folder, overwrite=True)
+    assert load(spark, folder).curve.collect() == old.curve.collect()
+
+
+def test_a_session_that_ignores_missing_files_loses_no_rows(spark, new, folder):
+    stale, other = load(spark, folder), evaluate(spark.createDataFrame(R[:4], SCORED), method="bucket")
+    new.write(folder, overwrite=True)
+    spark.sql("SET spark.sql.files.ignoreMissingFiles=true")
+    try:
+        for use in (lambda: merge([stale, other]), lambda: stale.auc):
+            with pytest.raises(SparkRocError, match="replaced or removed"):
+                use()
+    finally:
+        spark.sql("RESET spark.sql.files.ignoreMissingFiles")
+
+
 @pytest.mark.parametrize("step", [0, *(pytest.param(step, marks=pytest.mark.once) for step in range(1, 6))])
 def test_an_interrupted_write_is_never_complete_and_is_mended(spark, new, folder, monkeypatch, step):
     """Each step is stopped at its worst moment: the old folder is deleted, and the new one is not yet there."""

@@ -1,3 +1,4 @@
+import gzip
 from types import SimpleNamespace
 
 import pandas as pd
@@ -26,3 +27,21 @@ def job(spark, tmp_path, capsys):
         )
 
     return run
+
+
+def save(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        data = content.encode() if isinstance(content, str) else content
+        (folder / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+    return folder
+
+
+@pytest.fixture
+def evaluate(job, tmp_path):
+    return lambda files, *flags: job("evaluate", "--input", save(tmp_path / "in put", files), "--points", 0, *flags)
+
+
+def outcome(done):
+    assert done.status == 0, done.error
+    return [tuple(row) for row in done.table("summary")[["rows", "rows_dropped", "auc"]].to_numpy()]

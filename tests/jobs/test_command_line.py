@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from spark_roc import load
-from spark_roc._cli import session
+from spark_roc import SparkRocError, load
+from spark_roc._cli import options, session
 from tests.support import FLIGHTS, ROOT, R, close
 
 
@@ -72,13 +72,40 @@ def test_an_output_that_holds_the_input_is_refused(job, scored, tmp_path):
 
 def test_a_path_that_spark_cannot_reach_or_write(job, scored):
     assert "no connector" in job("evaluate", "--input", "nosuch://scores").error
-    assert "cannot be written" in job("evaluate", "--input", scored, output=scored / "result").error
+    for flags, output, message in (
+        ((), scored / "result", "cannot be written"),
+        (("--scratch", scored / "scratch"), scored.parent / "result", "The scratch folder"),
+        ((), scored.parent / "12:00 [v2]", "Leave out the colon"),
+    ):
+        done = job("evaluate", "--input", scored, *flags, output=output)
+        assert (done.status, message in done.error, "engine:" in done.err) == (2, True, False)
 
 
-def test_a_broken_connection_is_not_taken_for_a_corrupt_file(job, scored):
-    failure = "can not read class org.apache.parquet.format.PageHeader: java.net.SocketTimeoutException"
-    with pytest.raises(Exception, match="SocketTimeoutException"):
+@pytest.mark.parametrize("cause", ["java.net.SocketTimeoutException", "BlockMissingException", "an unheard-of fault"])
+def test_a_failed_read_is_not_taken_for_a_corrupt_file(job, scored, cause):
+    failure = f"can not read class org.apache.parquet.format.PageHeader: {cause}"
+    with pytest.raises(Exception, match=cause):
         job("evaluate", "--input", scored, "--where", f"raise_error('{failure}') IS NULL")
+
+
+def test_a_groups_value_cannot_steer_the_terminal(job, tmp_path):
+    teams = ["\x1b[2Jred\u202e"] * 4 + ["x" * 3000] * 4
+    pd.DataFrame(R, columns=["score", "label"]).assign(team=teams).to_parquet(tmp_path / "rows.parquet")
+    done = job("evaluate", "--input", tmp_path / "rows.parquet", "--group-by=team", "--min-auc=0.99")
+    for printed in (done.out, done.error):
+        assert (r"team=\x1b[2Jred\u202e" in printed, "x…x" in printed, len(printed) < 1500) == (True, True, True)
+    assert set(done.table("summary")["team"]) == set(teams)
+
+
+def test_glues_own_arguments_are_passed_over_and_a_mistyped_flag_is_not():
+    glues = ["--JOB_ID", "j_1", "--JOB_RUN_ID", "jr_1", "--job-bookmark-option", "job-bookmark-disable"]
+    glues += ["--enable-metrics", "", "--TempDir", "s3://bucket/tmp", "--JOB_NAME", "roc"]
+    ours = ["--input", "a", "--lower-is-positive", "--output", "b"]
+    expected = ("evaluate", {"input": ["a"], "lower_is_positive": True, "output": "b"})
+    assert options.parse(["evaluate", *glues[:8], *ours, *glues[8:]]) == expected
+    for wrong in ([*glues, "--lable", "y"], glues[6:10]):
+        with pytest.raises(SparkRocError, match="unrecognized arguments"):
+            options.parse(["evaluate", *ours, *wrong])
 
 
 def test_a_catalog_table_in_and_out(spark, job, scored, tmp_path):
@@ -100,6 +127,7 @@ def test_a_catalog_table_in_and_out(spark, job, scored, tmp_path):
         (["--format", "xlsx"], "knows no format 'xlsx'"),
         (["--points", "some"], "points must be"),
         (["--min-auc", "80"], "from 0 to 1"),
+        (["--at", "fpr:0.1"], "not a rule"),
         (["--option", "header"], "KEY=VALUE"),
         (["--table", "t"], "not both"),
         (["--group"], "unrecognized arguments"),
@@ -138,6 +166,12 @@ def test_what_is_missing_is_said_in_one_line(prelude, message):
     done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=False)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert message in done.stderr
+
+
+def test_an_old_python_is_told_what_to_set():
+    code = "import sys; sys.version_info = (3, 9, 0); import spark_roc"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=ROOT, check=False)
+    assert re.search("needs Python 3.11 .* is 3.9. Set PYSPARK_PYTHON", done.stderr)
 
 
 def test_the_properties_file_explains_the_jobs_own_settings():

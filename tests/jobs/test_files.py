@@ -1,16 +1,18 @@
 """Files as people save them give the clean file's result, or a message that says how to settle the doubt."""
 
-import gzip
 import json
 
 import pandas as pd
 import pytest
 
+from spark_roc._sources import starts
+from tests.jobs.conftest import outcome
 from tests.support import R
 
 HEADER = "label,score"
 LINES = [f"{label},{score}" for score, label in R]
 CLEAN = "\n".join([HEADER, *LINES]) + "\n"
+RECORDS = [{"score": score, "label": label} for score, label in R]
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
@@ -37,25 +39,22 @@ VARIANTS = {
     ),
     "an unnamed index": csv(",score,label", lambda label, score: f"7,{score},{label}"),
     "joined files": "\n".join([HEADER, *LINES[:3], HEADER, *LINES[3:]]),
+    "percent": csv(HEADER, lambda label, score: f"{label},{score:.0%}"),
+    "percent with a comma": csv("label;score", lambda label, score: f"{label};{score * 100:.1f} %".replace(".", ",")),
+    "a list": csv(HEADER, lambda label, score: f'{label},"[{1 - score}, {score}]"'),
+    "a NumPy array": csv(HEADER, lambda label, score: f"{label},[{1 - score:.1f} {score}]"),
+    "a separator that ends each row": csv(HEADER, lambda label, score: f"{label},{score},"),
+    "a line break in a note": csv("label,score,note", lambda *row: '{},{},"a, ""b""\n\nc"'.format(*row)),
+    "Excel's line breaks": '\ufeff"label";"my\nnote";score\r\n'
+    + "".join(f'{label};"a\nb";{score}\r\n' for score, label in R),
+    "Spark's quotes": csv("label,score,note", lambda *row: '{},{},"a \\"b\\", c"'.format(*row)),
+    "a stray quote": csv("label,score,note", lambda label, score: f"{label},{score}," + '"a' * (score == 0.9)),
+    "ditto marks": csv("label,score,same", lambda *row: '{},{},"'.format(*row)),
+    "an address": csv("note,score,label", lambda label, score: f'"Ann\n12 Main St, Leeds",{score},{label}'),
+    "R's write.table": '"score" "label" "note"\n'
+    + "".join(f'"{at}" {score} {label} "a \\"b\\" c"\n' for at, (score, label) in enumerate(R, 1)),
+    "R's row names, unquoted": "label\tscore\n" + "".join(f"{at}\t{row[1]}\t{row[0]}\n" for at, row in enumerate(R, 1)),
 }
-
-
-def save(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        data = content.encode() if isinstance(content, str) else content
-        (folder / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
-    return folder
-
-
-@pytest.fixture
-def evaluate(job, tmp_path):
-    return lambda files, *flags: job("evaluate", "--input", save(tmp_path / "in put", files), "--points", 0, *flags)
-
-
-def outcome(done):
-    assert done.status == 0, done.error
-    return [tuple(row) for row in done.table("summary")[["rows", "rows_dropped", "auc"]].to_numpy()]
 
 
 def test_every_variant_gives_the_clean_result(evaluate):
@@ -64,7 +63,9 @@ def test_every_variant_gives_the_clean_result(evaluate):
     files["variant=gzip/rows.csv.gz"] = CLEAN
     files["variant=split/a.csv"] = "\n".join([HEADER, *LINES[:5]])
     files["variant=split/b.csv"] = "\n".join(["score,label", *(f"{score},{label}" for score, label in R[5:])])
-    assert outcome(evaluate(files, "--group-by", "variant")) == [(8, 0, 25 / 32)] * (len(VARIANTS) + 2)
+    done = evaluate(files, "--group-by", "variant")
+    assert outcome(done) == [(8, 0, 25 / 32)] * (len(VARIANTS) + 2)
+    assert done.err.count("taken for stray") == 1
 
 
 @pytest.mark.parametrize(
@@ -73,7 +74,16 @@ def test_every_variant_gives_the_clean_result(evaluate):
         ({"scores [v2].csv": csv(HEADER, lambda label, score: f'{label},"0,{score * 10:.0f}"')}, []),
         ({"a.txt": VARIANTS["tabs"].encode("utf-16")}, ["--option", "encoding=UTF-16"]),
         ({"a.csv": "\n".join(LINES)}, ["--option", "header=false", "--label", "_c0", "--score", "_c1"]),
-        ({"a.csv": csv("label,score,note", lambda *row: '{},{},"a\nb"'.format(*row))}, ["--option", "multiLine=true"]),
+        ({"a.csv": csv("label,score,note", lambda *row: '{},{},"a\n1,2,3"'.format(*row))}, ["--option=multiLine=true"]),
+        (
+            {"a.csv": VARIANTS["a line break in a note"].replace('""b', '""é').encode("cp1252")},
+            ["--option=encoding=cp1252"],
+        ),
+        ({"a.json": json.dumps(RECORDS, indent=2)}, []),
+        (
+            {"a.json": json.dumps([{"p": row, "id": 1, "ID": 2} for row in RECORDS])},
+            ["--score=p.score", "--label=p.label"],
+        ),
         (
             {"a.dat": csv("label;score", lambda label, score: f"{label};{score + 1:.3f}")},
             ["--format", "csv", "--option", "decimal=."],
@@ -86,7 +96,17 @@ def test_every_variant_gives_the_clean_result(evaluate):
             ["--score", "p.x"],
         ),
     ],
-    ids=["quoted decimal commas", "UTF-16", "no header", "line breaks", "settled decimal", "JSON Lines"],
+    ids=[
+        "quoted decimal commas",
+        "UTF-16",
+        "no header",
+        "a note like a row",
+        "line breaks in cp1252",
+        "a JSON array",
+        "keys that differ by case",
+        "settled decimal",
+        "JSON Lines",
+    ],
 )
 def test_single_files(evaluate, files, flags):
     assert outcome(evaluate(files, *flags)) == [(8, 0, 25 / 32)]
@@ -112,6 +132,19 @@ def test_a_malformed_json_line_is_an_invalid_row(evaluate):
     lines = [json.dumps({"label": label, "score": score}) for score, label in R] + ['{"label": 1, "score": 0.5, ']
     assert "1 of the lines are malformed" in evaluate({"a.json": "\n".join(lines)}).error
     assert outcome(evaluate({}, "--invalid", "drop")) == [(8, 1, 25 / 32)]
+
+
+def test_a_line_with_two_json_objects_is_an_invalid_row(evaluate):
+    lines = [json.dumps({"label": label, "score": [1 - score, score], "a": {}, "b": [{}, {}]}) for score, label in R]
+    files = {"day=1/a.json": "\n".join([*lines, lines[0] + lines[1], f"{lines[0]}, {lines[1]}"])}
+    assert "2 of the lines are malformed" in evaluate(files).error
+    assert outcome(evaluate({}, "--invalid", "drop", "--group-by", "day")) == [(8, 2, 25 / 32)]
+
+
+def test_a_large_file_is_read_line_by_line(evaluate, monkeypatch):
+    monkeypatch.setattr(starts, "_IS_SMALL", "false")
+    assert "multiLine=true" in evaluate({"a.csv": VARIANTS["a line break in a note"]}).error
+    assert outcome(evaluate({"a.csv": VARIANTS["a title"]})) == [(8, 0, 25 / 32)]
 
 
 def test_groups_stay_as_typed_and_an_encoding_is_an_option(evaluate):
@@ -146,7 +179,10 @@ def test_groups_from_folder_names_stay_as_typed(evaluate, name, content):
         ({"a.parquet": PARQUET, "b.parquet": b"PAR1 and no more"}, "b.parquet is corrupt"),
         ({"a.parquet": PARQUET, "more/b.parquet": PARQUET}, "recursiveFileLookup=true"),
         ({"day=1/a.parquet": PARQUET, "_delta_log/0.json": "{}"}, "--format delta"),
-        ({"a.json": '{"label": 1, "score": [{}]}, {"label": 0, "score": 0}'}, "a line of its own"),
+        ({"day=1/a.parquet": PARQUET, "b.parquet": PARQUET}, "b.parquet"),
+        ({"Ab/a.parquet": PARQUET, "_delta_log/0.json": "{}"}, "--format delta"),
+        ({"2026/03/a.parquet": PARQUET, ".hoodie/hoodie.properties": "a=b"}, "--format hudi"),
+        ({"data/a.parquet": PARQUET, "metadata/v1.metadata.json": "{}"}, "--format iceberg"),
         ({"a.csv": CLEAN, "b.parquet": PARQUET}, "Give --format"),
         ({"a.csv": CLEAN.replace("score", "prob")}, "The columns are: 'label', 'prob'"),
         ({"a.csv": CLEAN.replace("score", "score,Score ,score")}, "Rename all but one"),
@@ -154,8 +190,12 @@ def test_groups_from_folder_names_stay_as_typed(evaluate, name, content):
         ({"a.csv": CLEAN.encode("utf-16")}, "--option encoding=UTF-16"),
         ({"a.csv": "label;score\n1;1,234\n0;950\n"}, "--option decimal="),
         ({"a.csv": "label;score\n1;0,5\n0;0.25\n"}, "different decimal marks"),
-        ({"a.json": '[\n{\n"label": 1\n}\n]'}, "--option multiLine=true"),
-        ({"a.json": '{"label": 1, "score": 1}{"label": 0, "score": 0}'}, "a line of its own"),
+        ({"a.csv": CLEAN + "1,high\n"}, "not a number, such as 'high'"),
+        ({"a.csv": CLEAN + "NA,0.5\n"}, "The label 'NA' counts as missing"),
+        ({"a.csv": CLEAN + "4,4.4\n"}, "'0' in 4 rows, '1' in 4 rows, '4' in 1 row. If one is stray"),
+        ({"a.csv": "id,mail,score,label\n1,a@b.c,0,9,1\n2,d@e.f,0,85,0\n"}, "2 of the lines are malformed"),
+        ({"a.json": json.dumps(RECORDS, indent=2) * 2}, "Several JSON values"),
+        ({"a.json": pd.DataFrame(RECORDS).to_json()}, 'orient="records"'),
     ],
 )
 def test_one_message_names_the_cause_and_the_mend(evaluate, files, message):
@@ -169,6 +209,11 @@ def test_one_message_names_the_cause_and_the_mend(evaluate, files, message):
     [
         ({"a.parquet": PARQUET, "_delta_log/0.json": "{}"}, ["--format", "parquet"], "--format delta"),
         (
+            {"2026/03/a.parquet": PARQUET, ".hoodie/hoodie.properties": "a=b"},
+            ["--option=recursiveFileLookup=true"],
+            "--format hudi",
+        ),
+        (
             {"a.csv": "label,score,region\n1,0.9,EU\n", "b.csv": "label,score,area\n0,0.1,EU\n"},
             ["--where", "region = 'EU'"],
             "b.csv, whose columns are: 'label', 'score', 'area'",
@@ -179,7 +224,12 @@ def test_one_message_names_the_cause_and_the_mend(evaluate, files, message):
             "different decimal marks",
         ),
     ],
-    ids=["Delta as Parquet", "a file without the condition's column", "a late change of decimal mark"],
+    ids=[
+        "Delta as Parquet",
+        "Hudi, recursively",
+        "a file without the condition's column",
+        "a late change of decimal mark",
+    ],
 )
 def test_a_flag_does_not_turn_a_refusal_into_a_wrong_number(evaluate, files, flags, message):
     done = evaluate(files, *flags)

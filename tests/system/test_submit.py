@@ -40,6 +40,18 @@ def test_compare(submit, tmp_path):
     assert pd.read_parquet(tmp_path / "comparison")["difference"][0] == close(truth("boosted") - truth("linear"))
 
 
+def test_a_job_in_the_api_mode_connect(submit, tmp_path):
+    conf = ["spark.api.mode=connect", "spark.connect.grpc.binding.address=127.0.0.1"]
+    script = tmp_path / "job.py"
+    script.write_text(
+        "import sys\nfrom spark_roc.__main__ import main\nmain()\n"
+        "print('connected:', 'pyspark.sql.connect.session' in sys.modules)"
+    )
+    output = finished(submit(script, "evaluate", *COLUMNS, "--output", tmp_path / "out", conf=conf, master="local[2]"))
+    assert "connected: True" in output
+    assert pd.read_parquet(tmp_path / "out" / "summary")["auc"][0] == close(truth("boosted"))
+
+
 def test_a_corrupt_file_gives_no_traceback(submit, tmp_path):
     (tmp_path / "cut.parquet").write_bytes(FLIGHTS.read_bytes()[:1000])
     flags = ("--input", tmp_path / "cut.parquet", "--output", tmp_path / "out")

@@ -62,7 +62,7 @@ class Feed:
         # Turning rows into Arrow batches is the costliest step, so Python gets as few columns as will do.
         weights = ["pos", "neg"] if rows.settings.weighted else []
         scores = [f"score{position}" for position in range(len(rows.settings.score))]
-        types = {"label_mark": "smallint"} | dict.fromkeys(rows.lengths, "int")
+        types = {"label_mark": "smallint"} | dict.fromkeys(rows.score_marks, "int")
         types |= dict.fromkeys(weights + scores, "double")
         keys = (coding.encode(F.col(name)).alias(name) for name, coding in self.keys.items())
         self.frame = rows.observations.select(*types, *keys)

@@ -63,8 +63,8 @@ class ParquetFeed(Feed):
         return self._first, False
 
     def sample(self, share: float) -> pa.RecordBatch:
-        tasks = self.tasks()
-        drawn = self._numbers(tasks).mapInArrow(partial(_drawn, self._reader, tasks, share), as_ddl(self.types))
+        tasks, types = self.tasks(), {name: self.types[name] for name in self._first.schema.names}
+        drawn = self._numbers(tasks).mapInArrow(partial(_drawn, self._reader, tasks, share), as_ddl(types))
         return as_batch(drawn.collect(), self._first.schema)
 
     def estimated_bytes(self) -> float:

@@ -28,8 +28,8 @@ def observations(rows: ParsedRows, scores: list[int] | None = None, *carried: Co
     checksum = row_hash(*keys, *SIDES, *(f"score{position}" for position in every_score))
     entries = []
     for position in scores or every_score:
-        marks, length = F.col("label_mark").cast("int"), f"length_mark{position}"
-        marks = marks.bitwiseOR(F.col(length)) if length in rows.lengths else marks
+        marks, of_score = F.col("label_mark").cast("int"), f"score_mark{position}"
+        marks = marks.bitwiseOR(F.col(of_score)) if of_score in rows.score_marks else marks
         own = {"score_position": F.lit(position), "score": F.col(f"score{position}"), "marks": marks}
         entries.append([column.alias(name) for name, column in own.items()])
     found = rows.observations.select(

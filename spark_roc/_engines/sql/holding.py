@@ -10,7 +10,8 @@ from pyspark.sql import types as T
 from spark_roc._engines.outcome import Scratch
 from spark_roc._model.errors import INPUT_CHANGED
 
-MOST_BYTES = 48 << 20  # as JSON
+# As JSON. A comparison has a table twice in one plan, and a message of Spark Connect holds 128 MiB.
+MOST_BYTES = 48 << 20
 _ROW_BYTES = 128
 
 # Rows travel as Spark's own JSON. Python objects would merge the two hours at the end of summer time, and

@@ -1,0 +1,125 @@
+"""The files behind a job's paths, each exactly once, and the columns that their folders' names give them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar
+from urllib.parse import unquote
+
+from pyspark.sql import Column, DataFrame, DataFrameReader, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_roc._kernels.parquet_values import NULL_FOLDER
+from spark_roc._model.errors import SparkRocError
+from spark_roc._model.patterns import literal
+from spark_roc._results import paths
+
+Kind = TypeVar("Kind")
+
+_LISTING_COLUMNS = 4  # those of the format binaryFile; partition columns follow them
+_SUMMARIES = ("/_metadata", "/_common_metadata")
+_SURVIVES_AS_A_NUMBER = re.compile(rf"0|-?[1-9]\d*|{NULL_FOLDER}")
+
+
+@dataclass(frozen=True)
+class Files:
+    spark: SparkSession
+    inputs: list[str]
+    options: dict[str, str]  # the user's, in lower case
+    uris: list[str]
+    partitions: list[str]
+    # Groups among the partitions for which Spark's guess is wrong: it takes version=1.10 for version=1.1.
+    texts: list[str]
+    picked: Column | None = None  # a condition on `_metadata`, by which Spark skips the other files
+
+    def reader(self, file_format: str, **defaults: str) -> DataFrameReader:
+        return paths.strict_reader(self.spark).format(file_format).options(**(defaults | self.options))
+
+    def is_partition(self, name: str) -> bool:
+        return name.lower() in map(str.lower, self.partitions)
+
+    def load(self, reader: DataFrameReader, fields: Iterable[T.StructField] | None = None) -> DataFrame:
+        """Without `fields`, Spark finds them."""
+        if fields is None and not self.texts:
+            return reader.load(self.inputs)
+        given = reader.load(self.inputs).schema.fields if fields is None else fields
+        own = [field for field in given if not self.is_partition(field.name)]
+        rows = reader.schema(T.StructType([*own, *text_fields(self.texts)])).load(self.inputs)
+        return rows if self.picked is None else rows.where(self.picked)
+
+    def by_kind(self, kinds: Mapping[str, Kind]) -> dict[Kind, "Files"]:
+        """A file of no kind has no rows."""
+        alike: dict[Kind, list[str]] = {}
+        for uri, kind in kinds.items():
+            alike.setdefault(kind, []).append(uri)
+        return {
+            kind: replace(self, uris=uris, picked=_is_among(uris) if len(alike) > 1 else None)
+            for kind, uris in alike.items()
+        }
+
+
+def text_fields(names: Iterable[str]) -> list[T.StructField]:
+    return [T.StructField(name, T.StringType()) for name in names]
+
+
+def as_in_metadata(uri: str) -> str:
+    return uri.replace(":///", ":/", 1)
+
+
+def _is_among(uris: list[str]) -> Column:
+    # As one expression, since each literal is a call to the JVM. In hexadecimal, so that a name stays text.
+    texts = (f"string(X'{text.encode().hex()}')" for text in {*uris, *map(as_in_metadata, uris)})
+    return F.expr(f"_metadata.file_path IN ({', '.join(texts)})")
+
+
+def find(spark: SparkSession, inputs: list[str]) -> tuple[list[str], list[str]]:
+    """The paths to give Spark, and all files under them."""
+    found, uris = [], []
+    for path in inputs:
+        # A name such as "scores [v2].csv" is meant as it stands, if it exists.
+        exact = literal(path)
+        found.append(exact if exact != path and paths.list_files(spark, exact) else path)
+        own = paths.list_files(spark, found[-1]) if path else None
+        if own is None:
+            raise SparkRocError(f"The input {path} does not exist. Check the path.")
+        if not own:
+            raise SparkRocError(f"The input {path} holds no files. Spark skips names that start with _ or a dot.")
+        uris += own
+    if twice := [uri for uri, count in Counter(uris).items() if count > 1]:
+        raise SparkRocError(f"{twice[0]} is given twice, so its rows would count twice. Give each path once.")
+    return found, uris
+
+
+def as_read(
+    spark: SparkSession, inputs: list[str], uris: list[str], options: dict[str, str], groups: list[str]
+) -> Files:
+    """The files that Spark will read with these options. Any that it would skip unasked are refused."""
+    lister = spark.read.format("binaryFile").options(**options)
+    listing = lister.load(inputs)
+    partitions = listing.schema.fields[_LISTING_COLUMNS:]
+    if options:
+        uris = lister.option("recursiveFileLookup", True).load(inputs).inputFiles()
+    # Spark lists Parquet's summary files, and reads no rows from them.
+    uris = [uri for uri in uris if not uri.endswith(_SUMMARIES)]
+    folders = {uri: _folder_values(uri) for uri in listing.inputFiles() if not uri.endswith(_SUMMARIES)}
+    names = {field.name.lower() for field in partitions}
+    if unread := sorted(uri for uri in uris if uri not in folders or names - folders[uri].keys()):
+        raise SparkRocError(
+            f"Spark would skip files that lie in folders below the input or beside partitions, such as {unread[0]}. "
+            "Give --option recursiveFileLookup=true to read them, or name the files with a pattern."
+        )
+    numbers = {field.name.lower() for field in partitions if isinstance(field.dataType, T.NumericType)}
+    texts = [
+        name
+        for name in numbers & set(map(str.lower, groups))
+        if not all(_SURVIVES_AS_A_NUMBER.fullmatch(values[name]) for values in folders.values())
+    ]
+    return Files(spark, inputs, options, sorted(uris), [field.name for field in partitions], texts)
+
+
+def _folder_values(uri: str) -> dict[str, str]:
+    # A name is escaped once in its folder, and again in the URI.
+    pairs = (folder.partition("=") for folder in unquote(uri).split("/")[:-1] if "=" in folder)
+    return {unquote(name).lower(): unquote(value) for name, _, value in pairs}
