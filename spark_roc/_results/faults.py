@@ -17,6 +17,10 @@ _MENDABLE = {
     "PARQUET_COLUMN_DATA_TYPE_MISMATCH|SchemaColumnConvertNotSupportedException": (
         "{file} has other column types than the rest. Write all files alike."
     ),
+    r"LogicalType\.getSetField\(\)": (
+        "{file} has a column whose type is too new for this Spark to open the file, as float16 is for Spark 3.5. "
+        "Use Spark 4, or write the column as float32."
+    ),
     "Conflicting directory structures|Conflicting partition column names": (
         "The inputs are partitioned folders of different tables. Give --option recursiveFileLookup=true to read "
         "their files without the partition columns."
