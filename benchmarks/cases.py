@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 import pandas as pd
+import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -11,7 +12,7 @@ from benchmarks import peers
 from benchmarks.harness import Bench
 from benchmarks.inputs import MILLION
 from benchmarks.report import Line
-from benchmarks.truth import Truth, expect, paired_test
+from benchmarks.truth import Truth, cluster_error, expect, paired_test, probability_figures
 from spark_roc import roc_auc
 from spark_roc._model.settings import Settings
 from spark_roc._results.output import Output
@@ -136,6 +137,26 @@ def statistics(bench: Bench) -> Iterator[Line]:
     yield Line("20M, `compare` of two scores", paired, "20M distinct", plain(bench), cost=4)
 
 
+def real_data(bench: Bench) -> Iterator[Line]:
+    path, case = bench.input("plain", 20 * MILLION), "20M distinct"
+    seconds = bench.checked_job(path, "--probability")
+    for name, value in probability_figures(pd.read_parquet(path)).items():
+        expect(bench.table("summary")[name], value)
+    yield Line("20M, `probability`", seconds, case, plain(bench), cost=1.3)
+
+    for shape, name in (("many_groups", "a million clusters"), ("one_big_cluster", "the same, one with half the rows")):
+        seconds = bench.job(path := bench.input(shape, 20 * MILLION), "--cluster=group")
+        expect(bench.table("summary")["auc_se"] / cluster_error(pd.read_parquet(path)), 1)
+        yield Line(f"20M, {name}", seconds, case, plain(bench), cost=4)
+
+    seconds = bench.job(path := bench.input("ten_classes", 20 * MILLION), "--classes", *map(str, range(10)))
+    rows = pq.read_table(path)
+    scores = rows["score"].combine_chunks().values.to_numpy().reshape(-1, 10)
+    for own, summary in bench.table("summary").iterrows():
+        Truth(pd.DataFrame({"label": rows["label"].to_numpy() == own, "score": scores[:, own]})).check_summary(summary)
+    yield Line("20M, ten classes", seconds, f'{case}, `feed="spark"`', plain(bench, "--feed=spark"), cost=10)
+
+
 def many_files(bench: Bench) -> Iterator[Line]:
     for rows in (2 * MILLION, 20 * MILLION):
         many, few = (bench.checked_job(bench.input("plain", rows, files)) for files in (2000, 8))
@@ -200,6 +221,7 @@ CASES: dict[str, Callable[[Bench], Iterator[Line]]] = {
         distinct,
         mllib,
         statistics,
+        real_data,
         skew,
         groups,
         per_user,

@@ -26,6 +26,11 @@ def _one_of(count: int) -> Column:
     return F.floor(F.rand(4) * count).cast("int")
 
 
+def _ten_classes(rows: DataFrame) -> DataFrame:
+    scores = (F.randn(10 + own) + (F.col("label") == own).cast("int") for own in range(10))
+    return rows.select(_one_of(10).alias("label")).withColumn("score", F.array(*scores))
+
+
 SHAPES: dict[str, Callable[[DataFrame], DataFrame]] = {
     "plain": _plain,
     "four_decimals": _with_score(lambda score: F.round(score, 4)),
@@ -38,6 +43,10 @@ SHAPES: dict[str, Callable[[DataFrame], DataFrame]] = {
     "weighted": lambda rows: _plain(rows).withColumn("weight", F.rand(3) * 2),
     "two_scores": lambda rows: _plain(rows).withColumn("challenger", _model(1.1, 3)),
     "many_groups": lambda rows: _plain(rows).withColumn("group", _one_of(MILLION)),
+    "one_big_cluster": lambda rows: _plain(rows).withColumn(
+        "group", F.when(F.rand(3) < 0.5, -1).otherwise(_one_of(MILLION))
+    ),
+    "ten_classes": _ten_classes,
     "one_big_group": lambda rows: _plain(rows).withColumn(
         "group", F.when(F.rand(3) < 0.9, -1).otherwise(_one_of(10**5))
     ),

@@ -1,4 +1,4 @@
-"""Runs at scale, each timed once: python -m benchmarks.scale billion | seven-billion | whole-curve | tenth | spread"""
+"""Runs at scale, each timed once: python -m benchmarks.scale RUN"""
 
 import argparse
 import json
@@ -120,6 +120,20 @@ def spread(folder: Path) -> None:
     print(f"one executor {seconds[0]:.1f} s, two {seconds[1]:.1f} s: {seconds[0] / seconds[1]:.2f} times as fast")
 
 
+def memory(folder: Path) -> None:
+    """Of the statistics that carry the most with each row."""
+    bench = Bench(session(), folder, repeats=1, shrink=1)
+    (watch := PeakMemory()).start()
+    for shape, *flags in (
+        ("many_groups", "--cluster=group"),
+        ("one_big_cluster", "--cluster=group"),
+        ("ten_classes", "--classes", *map(str, range(10)), "--average", "macro", "micro", "ovo"),
+    ):
+        seconds = bench.job(bench.input(shape, 20 * MILLION), *flags)
+        print(f"{shape}: {seconds:.0f} s, largest Python worker so far {watch.peaks['Python worker'] / 1e9:.2f} GB")
+    bench.spark.stop()
+
+
 def run(name: str, folder: Path) -> None:
     rows, copies, flags = RUNS[name]
     spark = session()
@@ -151,7 +165,7 @@ RUNS = {
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale")
-    parser.add_argument("run", choices=[*RUNS, "spread"])
+    parser.add_argument("run", choices=[*RUNS, "spread", "memory"])
     parser.add_argument("--folder", type=Path, default=Path("build/benchmarks"), help="needs 10 GB for a billion rows")
     arguments = parser.parse_args()
-    (spread if arguments.run == "spread" else partial(run, arguments.run))(arguments.folder.resolve())
+    {"spread": spread, "memory": memory}.get(arguments.run, partial(run, arguments.run))(arguments.folder.resolve())

@@ -99,3 +99,26 @@ def paired_test(rows: pd.DataFrame) -> dict[str, float]:
         for sides in ((positives, negatives), (negatives, positives))
     ]
     return {"difference": shifts[0].mean(), "difference_se": np.sqrt(sum(s.var(ddof=1) / len(s) for s in shifts))}
+
+
+def cluster_error(rows: pd.DataFrame) -> float:
+    """Of the AUC, with `group` as the cluster."""
+    sides = [rows[rows["label"] == label] for label in (1, 0)]
+    influences = []
+    for own, rivals, sign in ((*sides, 1), (*sides[::-1], -1)):
+        own = own.sort_values("score")
+        placements = Class(rivals).placements(own["score"].to_numpy())
+        influences.append(pd.Series(sign * (placements - placements.mean()) / len(own), own["group"]))
+    totals = pd.concat(influences).groupby(level=0).sum()
+    return float(np.sqrt((totals**2).sum() * len(totals) / (len(totals) - 1)))
+
+
+def probability_figures(rows: pd.DataFrame) -> dict[str, float]:
+    """For distinct scores inside 0 to 1, whose count ten divides."""
+    label, score = rows["label"].to_numpy(), rows["score"].to_numpy()
+    return {
+        "log_loss": -np.log(np.where(label, score, 1 - score)).mean(),
+        "brier": np.mean((score - label) ** 2),
+        "calibration_ratio": score.mean() / label.mean(),
+        "ece": np.abs((score - label)[np.argsort(score)].reshape(10, -1).mean(axis=1)).mean(),
+    }

@@ -1,11 +1,15 @@
 """The public functions. Their keywords are declared in `_model/options.py`."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
-from spark_roc._evaluation import Evaluation, defined_auc
+from spark_roc._evaluation import Evaluation, defined_figure
+from spark_roc._metrics.auc import AUC
+from spark_roc._metrics.metric import Metric
+from spark_roc._metrics.summary import Summary
 from spark_roc._model.errors import SparkRocError
 from spark_roc._model.options import (
     AucOptions,
@@ -22,6 +26,8 @@ from spark_roc._results.loading import read_result
 from spark_roc._results.merging import merge_results
 from spark_roc._results.paths import ScratchFolder
 from spark_roc._results.result import evaluate_rows
+from spark_roc._rows.classes import with_score_layout
+from spark_roc._rows.expressions import with_expressions
 
 
 @takes(EvaluateOptions)
@@ -33,20 +39,27 @@ def evaluate(df: DataFrame, options: dict[str, Any]) -> Evaluation:
     >>> result.auc, result.operating_points.first().threshold
     (0.75, 0.9)
     """
-    return Evaluation(evaluate_rows(df, *_parsed(options)))
+    return Evaluation(evaluate_rows(*_parsed(df, options)))
 
 
 @takes(AucOptions)
 def roc_auc(df: DataFrame, options: dict[str, Any]) -> float:
-    """The AUC alone. Raises if there is only one class.
+    """The AUC alone; with `classes`, its first average. Raises if there is only one class.
 
     >>> roc_auc(spark.createDataFrame([(1, 0.9), (0, 0.9), (0, 0.1)], "label int, score double"))
     0.75
     """
-    settings, scratch = _parsed(options | {"points": 0})
-    if len(settings.score) > 1:
+    return one_figure(df, AUC, **options)
+
+
+def one_figure(df: DataFrame, metric: Metric, **options: Any) -> float:
+    df, settings, scratch = _parsed(df, options | {"points": 0})
+    if len(with_score_layout(df, settings).models) > 1:
         raise SparkRocError("There is one AUC for each score column: use evaluate, and read them from `summary`.")
-    return defined_auc(measure_rows(df, settings, scratch, statistics=False).outcome.facts[0])
+    if settings.classes:
+        return Evaluation(evaluate_rows(df, replace(settings, average=settings.average[:1]), scratch, False)).auc
+    facts = measure_rows(df, Summary(settings, statistics=False, headline=metric), scratch).outcome.facts[0]
+    return defined_figure(facts["figure"], facts)
 
 
 @takes(CurveOptions)
@@ -57,7 +70,7 @@ def roc_curve(df: DataFrame, options: dict[str, Any]) -> DataFrame:
     >>> [(point.threshold, point.fpr, point.tpr) for point in curve.collect()]
     [(inf, 0.0, 0.0), (0.9, 0.0, 1.0), (0.1, 1.0, 1.0)]
     """
-    return evaluate_rows(df, *_parsed(options), statistics=False).table("curve")
+    return evaluate_rows(*_parsed(df, options), statistics=False).table("curve")
 
 
 @takes(CompareOptions)
@@ -73,7 +86,7 @@ def compare(df: DataFrame, options: dict[str, Any]) -> Evaluation:
     """
     if options["baseline"] is None:
         raise SparkRocError("baseline must name the score column to compare against.")
-    return Evaluation(evaluate_rows(df, *_parsed(options)))
+    return Evaluation(evaluate_rows(*_parsed(df, options)))
 
 
 @takes(MergeOptions)
@@ -98,9 +111,10 @@ def load(spark: SparkSession, path: Folder) -> Evaluation:
     return Evaluation(read_result(spark, path))
 
 
-def _parsed(options: dict[str, Any]) -> tuple[Settings, ScratchFolder | None]:
-    scratch = _scratch(options.pop("scratch"))
-    return Settings.parse(**options), scratch
+def _parsed(df: DataFrame, options: dict[str, Any]) -> tuple[DataFrame, Settings, ScratchFolder | None]:
+    scratch = _scratch(options.pop("scratch", None))
+    df, options = with_expressions(df, options)
+    return df, Settings.parse(**options), scratch
 
 
 def _scratch(folder: Folder | None) -> ScratchFolder | None:

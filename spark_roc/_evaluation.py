@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_roc._engines.outcome import naming_changed_input
+from spark_roc._engines.publishing import with_group_keys
 from spark_roc._model.errors import SparkRocError, require
 from spark_roc._model.options import GateOptions, takes
 from spark_roc._report import text
@@ -57,16 +58,31 @@ class Evaluation:
         return self._result.table("comparison")
 
     @property
+    def bands(self) -> DataFrame:
+        return self._result.table("bands")
+
+    @property
+    def averages(self) -> DataFrame:
+        return self._result.table("averages")
+
+    @property
     def auc(self) -> float:
-        """The AUC of the one score column, ungrouped or overall. Raises where there is no such single number."""
+        """The AUC of the one model, ungrouped or overall; with classes, its first average. Raises if there is none."""
         settings = self._result.settings
-        if len(settings.score) > 1:
+        if len(settings.models) > 1:
             raise SparkRocError("There is one AUC for each score column: read them from `summary`.")
         if settings.group_by and not settings.overall:
             raise SparkRocError("There is one AUC for each group: read them from `summary`, or pass overall=True.")
         with naming_changed_input(), naming_replaced_result():
-            (row,) = self.summary.where(F.col("is_overall") == settings.overall).collect()
-        return defined_auc(row.asDict())
+            table = with_group_keys(self.averages if settings.classes else self.summary, settings)
+            rows = table.where(F.col("is_overall") == settings.overall).collect()
+        if not settings.classes:
+            (row,) = rows
+            return defined_figure(row["auc"], row.asDict())
+        (value,) = (row["auc"] for row in rows if row["average"] == settings.average[0])
+        if value is None:
+            raise SparkRocError("The AUC is undefined: no class has both rows of its own and others. Check any filter.")
+        return float(value)
 
     def write(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the tables as Parquet folders under `path`. A complete result there is replaced only on request."""
@@ -101,10 +117,10 @@ class Evaluation:
         return text.as_html(self._result)
 
 
-def defined_auc(curve: Mapping[str, Any]) -> float:
-    if curve["auc"] is None or math.isnan(curve["auc"]):
+def defined_figure(value: float | None, curve: Mapping[str, Any]) -> float:
+    if value is None or math.isnan(value):
         raise SparkRocError(
             f"The AUC is undefined with one class only: there are {curve['positives']:g} positives and "
             f"{curve['negatives']:g} negatives. Check the label column, `positive` and any filter."
         )
-    return float(curve["auc"])
+    return float(value)

@@ -1,7 +1,7 @@
 """The whole way from scored rows to result tables."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from pyspark.sql import DataFrame
@@ -9,23 +9,26 @@ from pyspark.sql import DataFrame
 from spark_roc._engines.arrow import engine as arrow
 from spark_roc._engines.outcome import Engine, Outcome, Scratch, naming_changed_input
 from spark_roc._engines.sql import engine as sql
-from spark_roc._metrics.cautions import cautions, label_cautions
+from spark_roc._metrics.cautions import cautions, class_cautions, label_cautions
 from spark_roc._metrics.summary import Summary
 from spark_roc._model.errors import INPUT_CHANGED, SparkRocError, warn
 from spark_roc._model.progress import log
 from spark_roc._model.settings import Settings
+from spark_roc._rows.classes import with_score_layout
 from spark_roc._rows.observations import ParsedRows, parse_rows
 
 
 @dataclass(frozen=True)
 class Measured:
+    settings: Settings  # with what only the columns could tell
     outcome: Outcome
     # Set if a table is too large to collect and had no scratch: computes all tables again, into the given one.
     recompute: Callable[[Scratch], dict[str, DataFrame]] | None
 
 
-def measure_rows(df: DataFrame, settings: Settings, scratch: Scratch | None, statistics: bool = True) -> Measured:
-    rows, summary = parse_rows(df, settings), Summary(settings, statistics)
+def measure_rows(df: DataFrame, summary: Summary, scratch: Scratch | None) -> Measured:
+    summary = replace(summary, settings=with_score_layout(df, summary.settings))
+    rows = parse_rows(df, summary.settings)
     return _measure(partial(_choose_engine(rows), rows, summary), summary, scratch)
 
 
@@ -54,10 +57,11 @@ def _choose_engine(rows: ParsedRows) -> Engine:
 def _measure(run: Callable[[Scratch | None], Outcome], summary: Summary, scratch: Scratch | None) -> Measured:
     with naming_changed_input():
         outcome = run(scratch)
-    for caution in label_cautions(outcome.facts[0]["marks"], summary.settings):
+    settings = summary.settings
+    for caution in (*label_cautions(outcome.facts[0]["marks"], settings), *class_cautions(outcome.facts, settings)):
         warn(caution)
-    for name, facts in sorted(zip(summary.settings.score, outcome.facts, strict=True)):
-        for caution in cautions(name, facts, summary.has_interval):
+    for target, facts in sorted(zip(settings.targets, outcome.facts, strict=True)):
+        for caution in cautions(target, facts, settings, summary.has_interval):
             warn(caution)
 
     def recompute(folder: Scratch) -> dict[str, DataFrame]:
@@ -67,4 +71,4 @@ def _measure(run: Callable[[Scratch | None], Outcome], summary: Summary, scratch
             raise SparkRocError(INPUT_CHANGED)
         return again.tables()
 
-    return Measured(outcome, recompute if outcome.is_lazy else None)
+    return Measured(settings, outcome, recompute if outcome.is_lazy else None)

@@ -8,10 +8,17 @@ from pyspark.ml.param.shared import HasLabelCol, HasRawPredictionCol, HasWeightC
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
-from spark_roc._api import roc_auc
+from spark_roc._api import one_figure
+from spark_roc._metrics.auc import AUC
+from spark_roc._metrics.average_precision import AVERAGE_PRECISION
+from spark_roc._metrics.pr_area import PR_AREA
 from spark_roc._model.errors import InvalidRowsError, NotBinaryError, SparkRocError
+from spark_roc._model.frames import require_dataframe
+from spark_roc._model.texts import listed
 
 __all__ = ["RocAucEvaluator"]
+
+_METRICS = {"areaUnderROC": AUC, "areaUnderPR": PR_AREA, "averagePrecision": AVERAGE_PRECISION}
 
 
 class RocAucEvaluator(
@@ -22,14 +29,14 @@ class RocAucEvaluator(
     DefaultParamsReadable["RocAucEvaluator"],
     DefaultParamsWritable,
 ):
-    """Takes the place of `BinaryClassificationEvaluator` for `areaUnderROC`, in `CrossValidator` too.
+    """Takes the place of `BinaryClassificationEvaluator`, in `CrossValidator` too. It adds `averagePrecision`.
 
     >>> rows = spark.createDataFrame([(1, 0.9), (0, 0.9), (0, 0.1)], "label int, rawPrediction double")
     >>> RocAucEvaluator().evaluate(rows)
     0.75
     """
 
-    metricName: Param[str] = Param(Params._dummy(), "metricName", "areaUnderROC, the only one", TypeConverters.toString)
+    metricName: Param[str] = Param(Params._dummy(), "metricName", " or ".join(_METRICS), TypeConverters.toString)
 
     def __init__(
         self,
@@ -65,21 +72,20 @@ class RocAucEvaluator(
 
     def _evaluate(self, dataset: DataFrame) -> float:
         self._check_metric()
+        require_dataframe(dataset)
         weight = self.getWeightCol() if self.isDefined(self.weightCol) else None
+        columns = {"label": self.getLabelCol(), "score": self.getRawPredictionCol(), "weight": weight or None}
         try:
-            return roc_auc(dataset, label=self.getLabelCol(), score=self.getRawPredictionCol(), weight=weight or None)
+            return one_figure(dataset, _METRICS[self.getMetricName()], **columns)
         except InvalidRowsError as error:
             raise SparkRocError(f"{error.cause} Filter those rows out first.") from None
         except NotBinaryError as error:
             raise SparkRocError(
-                f"{error.cause} RocAucEvaluator takes two classes, labelled 0 and 1. For one class against the rest, "
-                'call spark_roc.roc_auc(df, score="probability", positive=2, score_index=2). To tune a model of more '
+                f"{error.cause} RocAucEvaluator takes two classes, labelled 0 and 1. For more, "
+                'call spark_roc.roc_auc(df, score="probability", classes=[0, 1, 2]). To tune a model of more '
                 "classes, use MulticlassClassificationEvaluator."
             ) from None
 
     def _check_metric(self) -> None:
-        if self.getMetricName() != "areaUnderROC":
-            raise SparkRocError(
-                f"RocAucEvaluator computes areaUnderROC, not {self.getMetricName()!r}. "
-                "For precision and recall, read average_precision from spark_roc.evaluate."
-            )
+        if self.getMetricName() not in _METRICS:
+            raise SparkRocError(f"metricName must be one of {listed(_METRICS)}, not {self.getMetricName()!r}.")

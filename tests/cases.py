@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score, brier_score_loss, log_loss, roc_auc_score
 
 from tests import reference
 from tests.support import INF, WEIGHTED, close, points
@@ -48,6 +49,18 @@ HUGE_TIES = {
 }
 
 
+def as_probabilities(rows):
+    """With ties, both ends, and scores that differ only in their last digits."""
+    return [
+        (score if 0 <= score <= 1 else abs(math.sin(score)) if abs(score) < INF else 0.7, *rest)
+        for score, *rest in rows
+    ]
+
+
+PROBABLE = {name: as_probabilities(rows) for name, rows in (CASES | HUGE_TIES).items()}
+BANDS = [4, [0.25, 0.3, 0.9]]
+
+
 def weighting(kind):
     return {"weight": "weight", "weight_kind": kind} if kind else {}
 
@@ -63,7 +76,10 @@ def root(variance):
 def assert_figures(row, curve, chosen, rows, kind):
     assert row.auc == close(reference.auc(rows))
     if row.auc is None:
-        assert (curve, {point.tp for point in chosen}) == ([], {None})
+        given = reference.counts_at(rows, 0.5) if any(each[2] for each in rows) else (None, None)
+        assert curve == []
+        for point in chosen:
+            assert (point.tp, point.fp) == close(given if point.rule == "threshold=0.5" else (None, None))
         return
     assert points(curve) == close(reference.curve(rows))
     assert [point.threshold for point in curve] == [point[0] for point in reference.curve(rows)]
@@ -115,3 +131,56 @@ def assert_bucket_figures(row, curve, chosen, rows, kind):
     floors = [point.threshold for point in curve[1:]]
     tied = [(max(floor for floor in floors if floor <= score), *rest) for score, *rest in rows if rest[1]]
     assert_figures(row, curve, chosen, tied, kind)
+
+
+def assert_cluster_errors(row, comparison, rows, kind):
+    """The users are the clusters, and `row` is the baseline's."""
+    old, new, users = seen_as(rows, kind), seen_as(rows, kind, 3), [each[4] for each in rows]
+    count, variance = reference.cluster_variance(old, users)
+    assert (row.clusters, row.auc_se) == close((count, root(variance)))
+    assert comparison.difference_se == close(root(reference.cluster_variance(new, users, baseline=old)[1]))
+
+
+def divided(numerator, denominator):
+    return numerator / denominator if denominator and numerator is not None else None
+
+
+def assert_bands(found, rows, asked, with_means=True):
+    expected, through = reference.bands(rows, asked), []
+    positives, negatives = reference.counts_at(rows, -INF)
+    assert [band.band for band in found] == sorted(expected)
+    for band in found:
+        own, edges = expected[band.band], [] if isinstance(asked, int) else sorted(asked, reverse=True)
+        (pos, neg), (tp, fp) = reference.counts_at(own, -INF), reference.counts_at(through := through + own, -INF)
+        last = min((row[0] for row in own), default=None)
+        assert band.threshold == (edges[int(band.band) - 1] if band.band <= len(edges) else last)
+        assert (band.positives, band.negatives, band.tp, band.fp) == close((pos, neg, tp, fp))
+        assert (band.tpr, band.fpr) == close((divided(tp, positives), divided(fp, negatives)))
+        base = divided(positives, positives + negatives)
+        assert band.share == close(divided(pos + neg, positives + negatives))
+        assert (band.positive_rate, band.precision) == close((divided(pos, pos + neg), divided(tp, tp + fp)))
+        assert [band.lift, band.cumulative_lift] == close(
+            [divided(each, base) for each in (band.positive_rate, band.precision)]
+        )
+        assert band.alert_rate == close(divided(tp + fp, positives + negatives))
+        if with_means:
+            assert band.mean_score == close(divided(sum(row[0] * row[2] for row in own), pos + neg))
+
+
+def assert_probability_figures(row, found_bands, rows):
+    if not any(each[2] for each in rows):
+        assert (row.log_loss, row.brier, row.ece) == (None, None, None)
+        return
+    scores, labels, weights = zip(*rows, strict=True)
+    loss, base = log_loss(labels, scores, sample_weight=weights, labels=[0, 1]), np.average(labels, weights=weights)
+    assert (row.log_loss, row.brier) == close(
+        (loss, brier_score_loss(labels, scores, sample_weight=weights, pos_label=1))
+    )
+    assert row.calibration_ratio == close(divided(np.average(scores, weights=weights), base))
+    if reference.auc(rows) is None:
+        assert row.normalized_entropy is None
+    else:
+        entropy = log_loss(labels, [base] * len(rows), sample_weight=weights)
+        assert row.normalized_entropy == pytest.approx(loss / entropy, rel=1e-9, abs=1e-12)
+    gaps = (band.share * abs(band.mean_score - band.positive_rate) for band in found_bands if band.share)
+    assert row.ece == close(sum(gaps))

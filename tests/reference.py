@@ -108,3 +108,31 @@ def _best_point(rows, rule):
     }[name]
     # max() keeps the first among equals, which is the highest threshold.
     return max((point for point in points if allowed(*point)), key=lambda point: merit(*point[1:]), default=(None,) * 3)
+
+
+def cluster_variance(rows, clusters, baseline=None):
+    """The number of clusters that have weight, and the variance. `clusters` has one for each row."""
+    members = [[own for own, row in zip(clusters, rows, strict=True) if row[1] == side and row[2]] for side in (1, 0)]
+    totals = dict.fromkeys(members[0] + members[1], 0)
+    if auc(rows) is None or len(totals) < 2:
+        return len(totals), None
+    for scored, sign in ((rows, 1), *([(baseline, -1)] if baseline else [])):
+        for errors, own in zip(_errors(tuple(scored)), members, strict=True):
+            for (error, weight), cluster in zip(errors, own, strict=True):
+                totals[cluster] += sign * weight * error / _total(errors)
+    return len(totals), Fraction(len(totals), len(totals) - 1) * sum(total**2 for total in totals.values())
+
+
+def bands(rows, asked):
+    """Each band's number, with its rows that have weight."""
+    weighty = [row for row in rows if row[2]]
+    if isinstance(asked, int):
+        total, found = sum(counts_at(rows, -math.inf)), {}
+        for row in sorted(weighty, reverse=True):
+            before = sum(_total([other for other in side if other[0] > row[0]]) for side in _classes(rows))
+            found.setdefault(min(asked, 1 + math.floor(asked * before / total)), []).append(row)
+        return found
+    found = {number: [] for number in range(1, len(asked) + 2)}
+    for row in weighty:
+        found[1 + sum(row[0] < edge for edge in asked)].append(row)
+    return found

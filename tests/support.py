@@ -14,6 +14,7 @@ INF, NAN = math.inf, math.nan
 _F_SCORES = ".9 .8 .7 .6 .55 .54 .53 .52 .51 .505 .4 .39 .38 .37 .36 .35 .34 .33 .3 .1"
 F = [(float(score), int(label == "p")) for score, label in zip(_F_SCORES.split(), "ppnpppnnpnpnpnnnpnpn", strict=True)]
 R = [(0.9, 1), (0.8, 0), (0.8, 1), (0.6, 1), (0.4, 0), (0.4, 0), (0.4, 1), (0.1, 0)]
+S = [0.7, 0.2, 0.9, 0.3, 0.5, 0.1, 0.6, 0.8]  # a second score for the rows of R
 SCORED = "score double, label int"
 WEIGHTED = f"{SCORED}, weight double"
 

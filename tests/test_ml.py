@@ -1,13 +1,19 @@
 import pytest
 from pyspark.ml.classification import LogisticRegression
-from pyspark.ml.evaluation import BinaryClassificationEvaluator
+from pyspark.ml.evaluation import BinaryClassificationEvaluator, Evaluator
 from pyspark.ml.feature import VectorAssembler
 from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, ParamGridBuilder
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from spark_roc import SparkRocError, roc_auc
 from spark_roc.ml import RocAucEvaluator
-from tests.support import close
+from tests.support import SCORED, R, close
+
+
+class AveragePrecision(Evaluator):
+    def _evaluate(self, dataset):
+        labels, scores, weights = zip(*dataset.select("y", "rawPrediction", "w").collect(), strict=True)
+        return average_precision_score(labels, [score[1] for score in scores], sample_weight=weights)
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +24,8 @@ def rows(spark):
     return VectorAssembler(inputCols=["a", "b"], outputCol="features").transform(plain)
 
 
-def test_it_takes_the_place_of_mllibs_in_cross_validation(rows, tmp_path):
+@pytest.mark.parametrize("metric", ["areaUnderROC", "areaUnderPR", "averagePrecision"])
+def test_it_takes_the_place_of_mllibs_in_cross_validation(rows, tmp_path, metric):
     model = LogisticRegression(labelCol="y", maxIter=3)
     grid = ParamGridBuilder().addGrid(model.regParam, [0.1]).build()
 
@@ -27,12 +34,12 @@ def test_it_takes_the_place_of_mllibs_in_cross_validation(rows, tmp_path):
             rows
         )
 
-    ours = validated(RocAucEvaluator(labelCol="y", weightCol="w"))
-    assert ours.avgMetrics == close(
-        validated(BinaryClassificationEvaluator(labelCol="y", weightCol="w", numBins=0)).avgMetrics
-    )
+    asked = {"labelCol": "y", "weightCol": "w", "metricName": metric}
+    ours = validated(RocAucEvaluator(**asked))
+    theirs = AveragePrecision() if metric == "averagePrecision" else BinaryClassificationEvaluator(**asked, numBins=0)
+    assert ours.avgMetrics == close(validated(theirs).avgMetrics)
     ours.save(str(tmp_path / "model"))
-    assert CrossValidatorModel.load(str(tmp_path / "model")).getEvaluator().getWeightCol() == "w"
+    assert CrossValidatorModel.load(str(tmp_path / "model")).getEvaluator().getMetricName() == metric
 
 
 def test_it_saves_and_loads(rows, tmp_path):
@@ -42,13 +49,24 @@ def test_it_saves_and_loads(rows, tmp_path):
     assert loaded.evaluate(rows) == close(roc_auc_score(*zip(*rows.select("y", "a").collect(), strict=True)))
 
 
-def test_three_classes_get_advice_that_can_be_followed(spark):
-    rows = spark.range(3).selectExpr("double(id) AS label", "array(0.1d, 0.2d, id) AS probability")
-    with pytest.raises(SparkRocError, match=r'roc_auc\(df, score="probability", positive=2, score_index=2\)'):
-        RocAucEvaluator(rawPredictionCol="probability").evaluate(rows)
-    assert roc_auc(rows, score="probability", positive=2, score_index=2) == 1
+def test_the_area_under_pr_starts_as_mllibs_does_after_a_tie(spark):
+    for rows in (R[1:], [(0.95, 0), *R]):
+        frame = spark.createDataFrame(rows, SCORED)
+        asked = {"rawPredictionCol": "score", "metricName": "areaUnderPR"}
+        theirs = BinaryClassificationEvaluator(**asked, numBins=0).evaluate(frame)
+        assert RocAucEvaluator(**asked).evaluate(frame) == close(theirs)
+
+
+def test_three_classes_get_advice_that_can_be_followed(rows):
+    three = rows.withColumn("label", rows.w - 1.0)
+    scored = LogisticRegression(maxIter=3).fit(three).transform(three)
+    with pytest.raises(SparkRocError, match=r'roc_auc\(df, score="probability", classes=\[0, 1, 2\]\)'):
+        RocAucEvaluator().evaluate(scored)
+    labels, vectors = zip(*scored.select("label", "probability").collect(), strict=True)
+    expected = roc_auc_score(labels, [vector.toArray() for vector in vectors], multi_class="ovr")
+    assert roc_auc(scored, score="probability", classes=[0, 1, 2]) == close(expected)
 
 
 def test_it_does_not_pass_for_another_metric(spark):
-    with pytest.raises(SparkRocError, match="average_precision"):
-        RocAucEvaluator(metricName="areaUnderPR")
+    with pytest.raises(SparkRocError, match="'averagePrecision', not 'f1'"):
+        RocAucEvaluator(metricName="f1")

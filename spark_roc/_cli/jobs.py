@@ -61,11 +61,11 @@ def _check_inputs(job: str, given: dict[str, Any]) -> None:
 
 def _evaluate(spark: SparkSession, given: dict[str, Any], settings: Settings) -> Result:
     phase("Opening the input")
-    where = given.get("where")
-    with naming_bad_condition(where):
+    wanted = Wanted(settings, given.get("where"), given.get("column", {}))
+    with naming_bad_condition(wanted.shown_sql):
         found = locate(
             spark,
-            Wanted(settings, where),
+            wanted,
             inputs=given.get("input", []),
             table=given.get("table"),
             file_format=given.get("format"),

@@ -17,12 +17,24 @@ def _points(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
 
+def _bands(texts: list[str]) -> int | list[float]:
+    """One whole number is a count. A single edge is written with a point."""
+    if len(texts) == 1 and texts[0].isdecimal():
+        return int(texts[0])
+    try:
+        return [float(edge) for text in texts for edge in text.split(",")]
+    except ValueError:
+        raise SparkRocError(f"--bands takes a count, or the scores to cut at, not {listed(texts)}.") from None
+
+
 # For each kind: how argparse reads the flag, and the TOML types that the key may have.
 _KINDS: dict[str, tuple[dict[str, Any], tuple[type, ...]]] = {
     "text": ({}, (str,)),
     "value": ({}, (str, int, float, bool)),
     "list": ({"action": "extend", "nargs": "+"}, (str, list)),
     "some": ({"action": "extend", "nargs": "*"}, (str, list, bool)),
+    "values": ({"action": "extend", "nargs": "+"}, (list,)),
+    "bands": ({"action": "extend", "nargs": "+"}, (int, list)),
     "pairs": ({"action": "append"}, (dict, list)),
     "switch": ({"action": argparse.BooleanOptionalAction}, (bool,)),
     "whole": ({"type": int}, (int,)),
@@ -34,6 +46,7 @@ _SOURCE = {
     "table": Option("text", "NAME", "a catalog table, in place of --input"),
     "format": Option("text", "F", "parquet, csv, json, orc or another Spark format (default: by file ending)"),
     "option": Option("pairs", "KEY=VALUE", "an option of Spark's reader, or decimal=, for CSV"),
+    "column": Option("pairs", "NAME=SQL", "add a column, before --where applies"),
     "where": Option("text", "SQL", "keep only the rows that meet this condition"),
 }
 _REPORT = {"report": Option("text", "FILE.html", "write a self-contained page to this local or Volume path")}
@@ -89,8 +102,10 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
     if flags.keys() & {"input", "table"}:
         configured = {key: value for key, value in configured.items() if key not in ("input", "table")}
     given = configured | {key: True if value == [] else value for key, value in flags.items()}
-    if "option" in given:
-        given["option"] = _pairs(configured.get("option", {})) | _pairs(flags.get("option", {}))
+    for key in given.keys() & {"option", "column"}:
+        given[key] = _pairs(key, configured.get(key, {})) | _pairs(key, flags.get(key, {}))
+    if "bands" in flags:
+        given["bands"] = _bands(flags["bands"])
     for key in job.required:
         if not given.get(key):
             raise SparkRocError(f"{name} needs {_flag(key)}. See `spark-roc {name} --help`.")
@@ -122,22 +137,27 @@ def _read_config(path: str, job: Job) -> dict[str, Any]:
             raise SparkRocError(f"{path} has the unknown key {key!r}. The keys are: {listed(job.options, 100)}.")
         kind = job.options[key].kind
         types = _KINDS[kind][1]
-        if type(value) not in types or (isinstance(value, list) and not all(isinstance(item, str) for item in value)):
-            expected = " or ".join("list of str" if allowed is list else allowed.__name__ for allowed in types)
+        items = value if isinstance(value, list) and kind not in ("values", "bands") else []
+        if type(value) not in types or not all(isinstance(item, str) for item in items):
+            as_list = "list" if kind in ("values", "bands") else "list of str"
+            expected = " or ".join(as_list if allowed is list else allowed.__name__ for allowed in types)
             raise SparkRocError(f"In {path}, {key} must be of type {expected}, not {value!r}.")
         if kind in ("list", "some") and isinstance(value, str):
             config[key] = [value]
     return config
 
 
-def _pairs(options: dict[str, object] | list[str]) -> dict[str, str]:
-    if isinstance(options, dict):
-        return {
-            key.lower(): str(value).lower() if isinstance(value, bool) else str(value) for key, value in options.items()
-        }
-    if unpaired := [text for text in options if "=" not in text]:
-        raise SparkRocError(f"--option takes KEY=VALUE, not {unpaired[0]!r}.")
-    return {key.lower(): value for key, value in (text.split("=", 1) for text in options)}
+def _pairs(key: str, given: dict[str, object] | list[str]) -> dict[str, str]:
+    if isinstance(given, dict):
+        pairs = [(name, str(value).lower() if isinstance(value, bool) else str(value)) for name, value in given.items()]
+    elif unpaired := [text for text in given if not text.partition("=")[0].strip() or "=" not in text]:
+        raise SparkRocError(f"{_flag(key)} takes {_SOURCE[key].value}, not {unpaired[0]!r}.")
+    else:
+        pairs = [text.partition("=")[::2] for text in given]
+    names = [name.strip().lower() for name, _ in pairs]
+    if key == "column" and len(set(names)) < len(names):
+        raise SparkRocError(f"--column gives one name twice: {listed(names)}. Give each step a name of its own.")
+    return {name.lower() if key == "option" else name.strip(): value for name, value in pairs}
 
 
 def _flag(key: str) -> str:

@@ -43,8 +43,11 @@ OPS = Ops(
     abs=np.abs,
     floor=np.floor,
     sqrt=np.sqrt,
+    log=np.log,
     log1p=np.log1p,
     erfc=lambda values: np.array([math.erfc(value) for value in values]),
+    count_above=lambda numbers, values: len(numbers) - np.searchsorted(numbers, values, "right"),
+    pick=lambda numbers, positions: np.append(numbers, math.nan).take(positions.astype(int), mode="clip"),
 )
 MERGE_FUNCTIONS: dict[str, np.ufunc] = {"sum": np.add, "min": np.fmin, "max": np.fmax}
 

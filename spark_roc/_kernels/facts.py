@@ -1,4 +1,4 @@
-"""Facts: the few numbers about a whole run that ride along with it, for each score."""
+"""Facts: the few numbers about a whole run that ride along with it, for each target."""
 
 import json
 import operator
@@ -19,7 +19,7 @@ _MERGES: dict[str, str] = {
     **TOTALS,
     **CAUTIONS,
     **dict.fromkeys(("input_rows", "input_bytes", "checksum", "bytes", "undelivered"), "sum"),
-    **dict.fromkeys(("auc", "positives", "negatives", "too_large", "most_seen"), "max"),
+    **dict.fromkeys(("figure", "positives", "negatives", "too_large", "most_seen"), "max"),
     "least_seen": "min",
     "unread": "any",  # why a worker could not read a file
 }

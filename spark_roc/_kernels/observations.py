@@ -1,49 +1,28 @@
 """From Arrow batches to observations.
 
 An observation has `curve`, `rank` (which rises as the score falls) and the weights `pos` and `neg`. Tied ones can be
-collapsed into one. Any other count is carried only where it cannot be derived from these.
+collapsed into one. Any other count is carried only where it cannot be derived from these. With clusters,
+`cluster` is the position of the row's own in an array that travels beside the table.
 """
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from spark_roc._kernels import pooled_classes
 from spark_roc._kernels.arrays import BLOCK, Array, Table, scrambled, slices
+from spark_roc._kernels.families import Family, families
 from spark_roc._kernels.keys import Keyed, Keys, distinct, hashes
 from spark_roc._metrics.counts import SIDES, unweighted_counts, weighted_counts
-from spark_roc._model.keys import MEMBER, group_keys
+from spark_roc._model.keys import CLUSTER, row_keys
 from spark_roc._model.marks import is_positive
 from spark_roc._model.settings import Settings
+from spark_roc._model.weights import class_weights
 
 FLUSH_ROWS, FLUSH_BYTES = 1_000_000, 32 << 20
 CHECKSUM_SPAN = 1 << 52  # a double holds it exactly
-
-
-class Family(NamedTuple):
-    """Curves that share a score, a purpose and their key columns."""
-
-    # A comparison ranks each row twice: first by the baseline, then by the challenger.
-    purpose: Literal["curves", "members", "baseline", "challenger"]
-    score: int
-    is_overall: bool
-
-    def keys(self, settings: Settings) -> list[str]:
-        return ([] if self.is_overall else group_keys(settings)) + ([MEMBER] if self.purpose == "members" else [])
-
-
-def families(settings: Settings) -> list[Family]:
-    found = []
-    for score in range(len(settings.score)):
-        for is_overall in (False, True) if settings.overall else (False,):
-            found.append(Family("curves", score, is_overall))
-            if settings.within is not None:
-                found.append(Family("members", score, is_overall))
-            if settings.baseline is not None and score:
-                found += [Family("baseline", score, is_overall), Family("challenger", score, is_overall)]
-    return found
 
 
 class Flush:
@@ -52,13 +31,14 @@ class Flush:
     def __init__(self, batches: list[pa.RecordBatch], settings: Settings) -> None:
         rows = pa.Table.from_batches(batches)
         self.rows, self.bytes, self._settings = rows.num_rows, rows.nbytes, settings
-        keys = {name: rows[name] for name in (*group_keys(settings), MEMBER) if name in rows.column_names}
+        keys = {name: rows[name] for name in row_keys(settings)}
         # One of Spark's settings makes it send bytes as large_binary.
         self._keys = {
             name: (key if key.type == pa.int64() else key.cast(pa.binary())).combine_chunks()
             for name, key in keys.items()
         }
         self._columns = {name: _as_numpy(rows[name]) for name in rows.column_names if name not in self._keys}
+        self.clusters = self._keys.get(CLUSTER)
         self._distinct: dict[tuple[str, ...], tuple[Keys, Array]] = {}
 
     def checksum(self) -> int:
@@ -84,12 +64,19 @@ class Flush:
 
     def observations(self, family: Family) -> Keyed:
         settings, score = self._settings, self.scores(family.score)
-        is_valid = score == score
+        if family.purpose in ("micro", "ovo"):
+            each = [Family("curves", family.score + at, family.is_overall) for at in range(len(settings.classes))]
+            pool = pooled_classes.micro if family.purpose == "micro" else pooled_classes.one_against_one
+            return pool(list(map(self.observations, each)))
+        own_class = settings.target(family.score).class_position
+        is_valid, is_of_class = score == score, self._columns.get(f"is_class{own_class}")
         if settings.weighted:
             pos, neg = (np.where(is_valid, self._columns[side], 0.0) for side in SIDES)
+            if is_of_class is not None:
+                pos, neg = class_weights(np.where, is_of_class, pos, settings)
             table = {"rows": is_valid}
         else:
-            pos = is_valid & is_positive(self._columns["label_mark"])
+            pos = is_valid & (is_positive(self._columns["label_mark"]) if is_of_class is None else is_of_class)
             neg, table = is_valid & ~pos, {}
         if not is_valid.all():
             table["rows_dropped"] = ~is_valid
@@ -100,7 +87,9 @@ class Flush:
         has_weight = (pos + neg).astype(bool, copy=False)
         table["rank"] = ranks(with_weight(score))
         if family.purpose in ("baseline", "challenger"):
-            table["other"] = ranks(with_weight(self.scores(0)))
+            table["other"] = ranks(with_weight(self.scores(own_class)))
+        if self.clusters is not None and family.purpose in ("clusters", "baseline", "challenger"):
+            table["cluster"] = np.arange(self.rows)
         keys, curve = self._curves(family.keys(settings))
         table |= {"curve": curve, "pos": pos, "neg": neg}
         return Keyed(keys, swapped(table) if family.purpose == "baseline" else table)
@@ -114,6 +103,8 @@ class Flush:
 def flushes(batches: Iterable[pa.RecordBatch], settings: Settings) -> Iterator[Flush]:
     # However many rows a flush has, they fill about the same buckets.
     most_rows = FLUSH_ROWS * (4 if settings.method == "bucket" else 1)
+    if (copies := max(family.copies(settings) for family in families(settings))) > 1:
+        most_rows = 2 * FLUSH_ROWS // copies
     waiting, rows, size = [], 0, 0
     for batch in batches:
         waiting.append(batch)

@@ -1,6 +1,7 @@
 """Columns of Parquet files as the very values that Spark's feed would hand over, or a reason why that is not certain.
 
-Columns go by their roles: `label`, `weight`, `scoreN`, `groupN` and `member`. Types are named as Spark names them.
+Columns go by their roles: `label`, `weight`, `scoreN`, `groupN`, `member` and `cluster`.
+Types are named as Spark names them.
 """
 
 import math
@@ -14,9 +15,10 @@ import pyarrow.compute as pc
 
 from spark_roc._kernels.arrays import OPS, Array
 from spark_roc._model.errors import ShortcutError
+from spark_roc._model.keys import CLUSTER, MEMBER
 from spark_roc._model.marks import EXACT_DIGITS, EXACT_INTEGERS, is_positive
 from spark_roc._model.settings import Settings
-from spark_roc._model.weights import class_weights, is_fit_count, is_fit_weight
+from spark_roc._model.weights import class_weights, is_fit_count, is_fit_weight, is_probability
 
 SPARK_TYPES = {
     **{"bool": "boolean", "int8": "tinyint", "int16": "smallint", "int32": "int", "int64": "bigint"},
@@ -26,6 +28,7 @@ SPARK_TYPES = {
     **dict.fromkeys(("binary", "large_binary", "binary_view"), "binary"),
 }
 _FOLDER_TYPES = {"int": pa.int32(), "bigint": pa.int64(), "string": pa.string(), "date": pa.date32()}
+_KEY_ROLES = ("group", MEMBER, CLUSTER)
 NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 # Spark reads each escape as one character, and others read them as UTF-8.
 _UNCLEAR_ESCAPE = re.compile(r"%(?![0-7][0-9a-fA-F])")
@@ -71,7 +74,7 @@ def in_role(role: str, column: FileColumn, values: pa.Array, settings: Settings)
         return in_role(role, column, values.dictionary, settings).take(values.indices)
     if role == "label" and settings.trials is None:
         return values.cast(pa.string()) if column.type == "string" else values
-    if role.startswith(("group", "member")):
+    if role.startswith(_KEY_ROLES):
         return _as_key(column, values)
     numbers = _as_number(column, values)
     if role.startswith("score") and _loses_digits(values, numbers):
@@ -95,11 +98,15 @@ def as_fed(columns: dict[str, pa.Array], labels: Labels | None, settings: Settin
         positives = numbers["label"] if labels is None else is_positive(marks)
         fed["pos"], fed["neg"] = class_weights(OPS.where, positives, weight, settings)
     scores = {f"score{position}": sign for position, sign in enumerate(settings.signs)}
+    if CLUSTER in columns:
+        is_valid &= columns[CLUSTER].is_valid().to_numpy(zero_copy_only=False)
+    for name in scores if settings.probability else ():
+        numbers[name] = OPS.where(is_probability(numbers[name]), numbers[name], math.nan)
     for name in scores if settings.baseline is not None else ():
         is_valid &= ~np.isnan(numbers[name])
     for name, sign in scores.items():
         fed[name] = OPS.where(is_valid, numbers[name] if sign > 0 else -numbers[name], math.nan)
-    keys = {role: values for role, values in columns.items() if role.startswith(("group", "member"))}
+    keys = {role: values for role, values in columns.items() if role.startswith(_KEY_ROLES)}
     return pa.RecordBatch.from_pydict(fed | keys)
 
 

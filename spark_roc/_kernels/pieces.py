@@ -17,8 +17,9 @@ _BATCH_BYTES = 8 << 20
 
 # The kinds of piece, in the order in which they are dealt with. The first tables are the first to be collected.
 KINDS = (
-    *("observations", "placements", "segments", "members", "facts"),
-    *("summary", "comparison", "group_auc", "operating_points", "curve", "buckets"),
+    *("observations", "placements", "clusters", "segments", "members", "facts"),
+    *("cluster_errors", "pooled_classes", "summary", "comparison", "group_auc", "operating_points", "bands"),
+    *("curve", "buckets"),
 )
 KIND_SHIFT, _FAMILY_SHIFT = 56, 32
 

@@ -30,6 +30,11 @@ def candidates(points: Table, curves: Table, settings: Settings, sign: float) ->
     return take(points, is_kept)
 
 
+def with_both_classes(points: Table, curves: Table) -> Table:
+    is_kept = is_defined(of_each(curves, points["curve"], "positives", "negatives"))
+    return points if is_kept.all() else take(points, np.broadcast_to(is_kept, length(points)))
+
+
 def curve_rows(points: Table, curves: Table, sign: float) -> Terms:
     return {"curve": points["curve"], "order": 0.0 - points["score"], **point_columns(_at(points, curves, sign))}
 
@@ -37,7 +42,7 @@ def curve_rows(points: Table, curves: Table, sign: float) -> Terms:
 def origins_and_thinned(points: Table, curves: Table, settings: Settings) -> Table:
     """`points` are the candidates of whole curves, in the order of the sweep."""
     origins = take(_origins(curves, origin_score(OPS, curves)), is_defined(curves))
-    if not settings.thinned_points or not length(points):
+    if not settings.thinned_points or not length(points := with_both_classes(points, curves)):
         return origins
     return _after(origins, take(points, _stays(points, curves, settings.thinned_points)))
 
@@ -47,7 +52,8 @@ def operating_points(points: Table, curves: Table, settings: Settings, sign: flo
     points = _after(_origins(curves, np.full(length(curves), math.inf)), points)
     for position, (text, rule) in enumerate(zip(settings.at, settings.rules, strict=True)):
         rows, merits = _best(points["curve"], _at(points, curves, sign), rule, settings)
-        columns = chosen_columns(_at(take(points, rows), curves, sign), merits, curves)
+        best = _at(take(points, rows), curves, sign)
+        columns = chosen_columns(best, merits, rule.name == "threshold", curves, settings)
         own = {"order": np.full(length(curves), float(position)), "rule": np.full(length(curves), text, object)}
         yield {"curve": curves["curve"], **own, **columns}
 

@@ -16,9 +16,10 @@ import pyarrow as pa
 
 from spark_roc._kernels.arrays import OPS, Array, Table, concatenated, scrambled, slices, take
 from spark_roc._kernels.facts import Facts
+from spark_roc._kernels.families import Family
 from spark_roc._kernels.keys import Keyed
 from spark_roc._kernels.measuring import Measurer
-from spark_roc._kernels.observations import CHECKSUM_SPAN, Family, Flush
+from spark_roc._kernels.observations import CHECKSUM_SPAN, Flush
 from spark_roc._kernels.pieces import FACTS, Address, Piece, as_rows, from_rows, reusing_memory
 from spark_roc._kernels.sorting import collapsed, in_order
 from spark_roc._metrics.counts import SIDES
@@ -111,7 +112,7 @@ def second_read(first: Read, counts: Table) -> Read:
     if counts["between"][changing].sum() * 8 > MOST_BYTES:
         raise ShortcutError("too many negatives lie near the curve's points")
     close_ups = np.stack([edges[changing - 1], edges[changing]], axis=1)
-    asked = [0.0 - settings.signs[0] * rule.numbers[0] for rule in settings.rules if rule.name == "threshold"]
+    asked = [0.0 - settings.signs[0] * threshold for threshold in settings.thresholds]
     landmarks = np.unique(np.concatenate([close_ups.ravel(), edges[filled], asked, _ENDS]))
     return Read(settings, np.union1d(positives, landmarks), landmarks=landmarks, close_ups=close_ups)
 

@@ -36,7 +36,7 @@ class Routes:
     shards: int = 1
     large: Keys = field(default_factory=list)
     cuts: list[Array] = field(default_factory=list)  # for each large curve, the rank at which each range begins
-    # A comparison cannot collapse a tie whose other scores differ. So workers may share a range that is one tie.
+    # A tie whose other scores or clusters differ cannot collapse. So workers may share a range that is one tie.
     shares: list[Array] = field(default_factory=list)
 
     @property
@@ -95,14 +95,14 @@ class Routes:
             if shares == 1:
                 yield part, outside
             else:
-                own_share = scrambled(part.table["other"]) % np.uint64(shares)
+                own_share = scrambled(part.table["cluster" if "cluster" in part.table else "other"]) % np.uint64(shares)
                 yield from ((part.part(own_share == share), outside) for share in range(shares))
 
 
 def plan_routes(sample: Keyed, parts: int, edges: Array) -> Routes:
     """Cut the curves of a sample into about `parts` equal ranges. `edges` serve where the sample shows nothing."""
     table = in_order(sample.table)
-    # Ties collapse before the shuffle, so they add no load, unless a comparison keeps them apart.
+    # Ties collapse before the shuffle, so they add no load, unless a comparison or clusters keep them apart.
     load = collapsed(table)
     starts, step = run_starts(load["curve"]), max(length(load) // parts, 1)
     lengths = run_lengths(starts, length(load))
@@ -118,7 +118,7 @@ def plan_routes(sample: Keyed, parts: int, edges: Array) -> Routes:
         unseen = _unseen(edges, rank) if 4 * len(rank) > length(table) else edges[:0]
         cuts.append(np.unique(np.concatenate([even, ties, np.nextafter(ties, math.inf), unseen])))
         shares.append(np.ones(len(cuts[-1]) + 1, int))
-        if "other" in table:
+        if "other" in table or "cluster" in table:
             shares[-1][np.searchsorted(cuts[-1], ties, side="right")] = counts[counts > 1]
     return Routes(parts if sample.keys or not cuts else 0, keys_at(sample.keys, large), cuts, shares)
 

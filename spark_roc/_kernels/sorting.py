@@ -5,11 +5,12 @@ import numpy as np
 from spark_roc._kernels.arrays import Array, Table, length, merged, run_starts, take
 from spark_roc._kernels.observations import with_weighted_counts
 from spark_roc._metrics.counts import COUNTS
+from spark_roc._metrics.probability import PROBABILITY_SUMS
 from spark_roc._metrics.sweep import Merges
 
 # In a comparison, `other` is the rank under the other score. Observations that collapse agree on the placements.
-_MERGES: Merges = {**COUNTS, "baseline_pos_above": "max", "baseline_neg_above": "max"}
-_ORDER = ("curve", "rank", "other")
+_MERGES: Merges = {**COUNTS, **PROBABILITY_SUMS, "baseline_pos_above": "max", "baseline_neg_above": "max"}
+_ORDER = ("curve", "rank", "other", "cluster")
 _ONE = np.uint64(1)
 
 

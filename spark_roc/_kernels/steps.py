@@ -1,6 +1,6 @@
 """The steps of a run, each from pieces to pieces. Spark shuffles between them; for a small input a sort does.
 
-    batches -> observations -> (placements ->) segments -> (members ->) tables
+    batches -> observations -> (placements ->) (clusters ->) segments -> (members ->) tables
 
 A shard holds whole curves, so it finishes them at once. Only ranges send segments on.
 """
@@ -18,13 +18,17 @@ import pyarrow as pa
 from spark_roc._kernels.buckets import bucket_ranks
 from spark_roc._kernels.compacting import least_expanded_bytes
 from spark_roc._kernels.facts import Facts
+from spark_roc._kernels.families import Family, families
 from spark_roc._kernels.keys import Keyed
-from spark_roc._kernels.measuring import Measurer, Message, graded, routed
-from spark_roc._kernels.observations import CHECKSUM_SPAN, Family, Flush, families, flushes, ranks
+from spark_roc._kernels.measuring import Measurer
+from spark_roc._kernels.messages import Message, graded, routed
+from spark_roc._kernels.observations import CHECKSUM_SPAN, Flush, flushes, ranks
 from spark_roc._kernels.pieces import FACTS, KINDS, Address, Piece, as_rows, from_rows, reusing_memory
 from spark_roc._kernels.routes import Routes, fixed_edges, plan_routes
 from spark_roc._metrics.summary import Summary
 from spark_roc._model.errors import INPUT_CHANGED
+
+MOST_PARTS = 20_000
 
 
 @dataclass(frozen=True)
@@ -45,17 +49,20 @@ class Run:
         flush, routes = Flush([sample], settings), {}
         with np.errstate(all="ignore"):
             for family in families(settings):
-                edges = fixed_edges(flush.scores(0 if family.purpose == "baseline" else family.score))
+                edges = fixed_edges(flush.scores(family.ranked_by(settings)))
                 keys, table = flush.observations(family)
                 ranked = bucket_ranks(edges) if settings.method == "bucket" else ranks(edges)
-                routes[family] = plan_routes(Keyed(keys, graded(family, settings, table)), parts, ranked)
+                own_parts = min(parts * family.copies(settings), MOST_PARTS)
+                routes[family] = plan_routes(Keyed(keys, graded(family, settings, table)), own_parts, ranked)
         return cls(summary, routes, most_bytes)
 
     @property
     def steps(self) -> list[str]:
         settings = self.summary.settings
         has_ranges = any(routes.ranges for routes in self.routes.values())
-        is_needed = (True, settings.baseline is not None, has_ranges, settings.within is not None)
+        has_clusters = settings.cluster is not None
+        has_members = settings.within is not None or has_clusters or "ovo" in settings.averages
+        is_needed = (True, settings.baseline is not None, has_clusters, has_ranges, has_members)
         return [kind for kind, needed in zip(KINDS, is_needed, strict=False) if needed]
 
     def locally(self, batches: Iterable[pa.RecordBatch]) -> list[Piece]:
@@ -75,20 +82,21 @@ class Run:
     def first_step(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Piece]:
         """Sort each flush, and send every range and shard its piece, even an empty one."""
         settings = self.summary.settings
-        facts = Facts(len(settings.score))
+        facts = Facts(settings.target_count)
         for flush in flushes(batches, settings):
             sender, checksum = secrets.randbits(63), flush.checksum()
             facts.note(0, {"input_rows": flush.rows, "input_bytes": flush.bytes, "checksum": checksum})
             for family, routes in self.routes.items():
                 facts.note(family.score, {"marks": flush.marks(family.score)})
                 if family.purpose != "challenger":
-                    messages = routed("observations", family, routes, flush.observations(family), settings)
+                    observations = flush.observations(family)
+                    messages = routed("observations", family, routes, observations, flush.clusters, settings)
                     yield from (self._piece(message, sender, checksum) for message in messages)
         yield facts.piece
 
     def step(self, kind: str, pieces: Iterable[Piece]) -> Iterator[Piece]:
         """Deal with the pieces of one kind, and pass the others on."""
-        facts = Facts(len(self.summary.settings.score))
+        facts = Facts(self.summary.settings.target_count)
         # A range may prove too large in only one of two attempts. Counting what is sent and received shows that.
         if kind != self.steps[0]:
             pieces = _counted(pieces, facts, -1)
@@ -127,7 +135,9 @@ class Run:
         for checksum in seen:
             facts.note_seen(checksum)
         is_too_large = most_bytes is not None and size > most_bytes
-        facts.note(family.score, {"bytes": size, "too_large": float(is_too_large)})
+        facts.note(
+            family.score, {"bytes": size / family.copies(self.summary.settings), "too_large": float(is_too_large)}
+        )
         if is_too_large:
             return
         # In one order for all ranges, weights add up so that each range ends exactly where the next begins.

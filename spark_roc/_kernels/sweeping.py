@@ -20,6 +20,7 @@ from spark_roc._kernels.arrays import (
     slices,
     take,
 )
+from spark_roc._kernels.bands import band_parts
 from spark_roc._kernels.constants import ONE, ZERO
 from spark_roc._kernels.observations import completed
 from spark_roc._kernels.routes import Outside
@@ -36,7 +37,8 @@ _RUNNING = (("pos", "tp", "positives"), ("neg", "fp", "negatives"))
 class Block(NamedTuple):
     counts: Table  # one row for each threshold
     segments: Table  # one row for each curve
-    points: Table  # the thresholds of the curves that have both classes
+    points: Table  # the thresholds of the curves that have both classes, or of all if a rule gives one
+    bands: Table  # the sums of what the block has of each
     curves: Table  # what is known of every curve, by its number
 
 
@@ -47,6 +49,7 @@ def swept(thresholds: Table, outside: Outside | None, summary: Summary, sign: fl
     own = by_curve({"thresholds": has_weight}, summary.merges, thresholds["curve"])["thresholds"]
     curves["thresholds"] = np.maximum(own, outside.thresholds if outside else 0)
     has_points = bool(summary.settings.points or summary.settings.at)
+    is_one_class_enough = bool(summary.settings.thresholds)
     is_unweighted = is_plain(thresholds)
     for rows in slices(length(thresholds), 2 * BLOCK if is_unweighted else BLOCK):
         block, through = take(thresholds, rows), take(running, rows)
@@ -62,14 +65,25 @@ def swept(thresholds: Table, outside: Outside | None, summary: Summary, sign: fl
             terms["unsure_pairs"] = unsure_pairs(OPS, counts) if "lowest" in thresholds else 0.0
             segments = by_curve(terms, summary.merges, curve)
         points = {"curve": curve, "score": counts["lowest"], **through}
-        is_point = has_weight[rows] & is_defined(facts) if has_points else np.zeros(len(curve), bool)
-        yield Block(counts, segments, points if is_point.all() else take(points, is_point), curves)
+        is_point = has_weight[rows] & (is_defined(facts) | is_one_class_enough) & has_points
+        bands = {"curve": curve[:0]}
+        if summary.settings.bands:
+            bands = band_parts(curve, _at(counts, through | facts, summary, sign), summary.settings)
+        yield Block(counts, segments, points if is_point.all() else take(points, is_point), bands, curves)
+
+
+def _at(counts: Terms, known: Table, summary: Summary, sign: float) -> Sweep:
+    own = {mass: counts[name] for mass, name in mass_names(summary.settings).items()}
+    own |= {
+        "pos": counts["pos"],
+        "neg": counts["neg"],
+        "buckets": counts if summary.settings.method == "bucket" else None,
+    }
+    return Sweep(OPS, score=counts["lowest"], sign=sign, **own, **known)
 
 
 def _terms(counts: Terms, known: Table, summary: Summary, sign: float) -> Terms:
-    masses = {mass: counts[name] for mass, name in mass_names(summary.settings).items()}
-    at = Sweep(OPS, score=counts["lowest"], sign=sign, pos=counts["pos"], neg=counts["neg"], **masses, **known)
-    return {name: counts[name] for name in COUNTS} | summary.terms(at)
+    return {name: counts[name] for name in COUNTS} | summary.terms(_at(counts, known, summary, sign))
 
 
 def _class_by_class(block: Table, through: Table, facts: Table, summary: Summary, sign: float) -> Iterator[Table]:

@@ -1,21 +1,24 @@
 """Warnings that save people from a wrong conclusion."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from spark_roc._metrics.auc import AUC
+from spark_roc._metrics.clusters import FEW_CLUSTERS
+from spark_roc._metrics.cut_buckets import may_cut_buckets
 from spark_roc._metrics.metric import is_defined
 from spark_roc._metrics.sweep import Merges, Ops, Sums, Terms
 from spark_roc._model import marks
-from spark_roc._model.settings import Settings
+from spark_roc._model.settings import Settings, Target
+from spark_roc._model.texts import listed
 
 WIDE_BOUNDS = 0.001
 FEW_ROWS = 50
 
 # Over all the curves of a score.
 CAUTIONS: Merges = {
-    **dict.fromkeys(("curves", "reversed", "lean", "small", "tied"), "sum"),
-    **dict.fromkeys(("most_thresholds", "width", "most_low", "most_high"), "max"),
+    **dict.fromkeys(("curves", "reversed", "lean", "small", "tied", "undefined", "few_clusters"), "sum"),
+    **dict.fromkeys(("most_thresholds", "width", "most_low", "most_high", "most_in_doubt"), "max"),
     **dict.fromkeys(("least_low", "least_high"), "min"),
 }
 
@@ -33,6 +36,8 @@ def caution_terms(ops: Ops, curve: Sums, settings: Settings) -> Terms:
         "lean": ops.where(is_defined(curve), (is_reversed * 2.0 - 1.0) * curve["rows"], 0.0),
         "tied": ops.count(curve["thresholds"] < curve["rows"]),
         "small": ops.count(is_defined(curve) & (ops.least(*(curve[size] for size in sizes)) < FEW_ROWS)),
+        "undefined": ops.count(~is_defined(curve)),
+        "most_in_doubt": curve["rows_in_doubt"] if may_cut_buckets(settings) else 0.0,
         "most_thresholds": curve["thresholds"],
         "width": measured["auc_upper_bound"] - measured["auc_lower_bound"],
         **{"least_low": low, "most_low": low, "least_high": high, "most_high": high},
@@ -53,31 +58,53 @@ def label_cautions(seen: int, settings: Settings) -> Iterator[str]:
         )
 
 
-def cautions(name: str, found: Mapping[str, Any], has_interval: bool) -> Iterator[str]:
+def class_cautions(facts: Sequence[Mapping[str, Any]], settings: Settings) -> Iterator[str]:
+    targets = (target for target, found in zip(settings.targets, facts, strict=True) if found["undefined"])
+    if settings.classes and (lacking := dict.fromkeys(settings.classes[each.class_position] for each in targets)):
+        yield (
+            f"These classes have no rows, or all of them{', in some group' * bool(settings.group_by)}: "
+            f'{listed(lacking)}. They have no AUC there, and are left out of every average but "micro".'
+        )
+
+
+def cautions(target: Target, found: Mapping[str, Any], settings: Settings, has_interval: bool) -> Iterator[str]:
+    of_class = f" for the class {settings.classes[target.class_position]!r}" if settings.classes else ""
+    name = f"{target.column!r}{of_class}"
+
     def where(count: float) -> str:
         return f" in {count:,.0f} of {found['curves']:,.0f} results" if found["curves"] > 1 else ""
 
     if found["most_thresholds"] == 2 and all(found[f"least_{end}"] == found[f"most_{end}"] for end in ("low", "high")):
         yield (
-            f"The score {name!r} has only two distinct values, so it probably holds hard predictions. "
+            f"The score {name} has only two distinct values, so it probably holds hard predictions. "
             "Its AUC understates the model: give the probability or the raw score instead."
         )
     if found["lean"] > 0:
         yield (
-            f"The AUC of {name!r} is below 0.5{where(found['reversed'])}: the reversed score gives 1 - AUC. "
-            "Check `positive`, and name the column in lower_is_positive if low scores mean positive."
+            f"The AUC of {name} is below 0.5{where(found['reversed'])}: the reversed score gives 1 - AUC. Check "
+            f"{'the order of `classes`' if settings.classes else '`positive`'}, and name the column in "
+            "lower_is_positive if low scores mean positive."
         )
     if found["marks"] & marks.ROUNDED and found["tied"]:
         yield (
-            f"The score {name!r} has more digits than a double holds, so scores that differ only in their last digits "
+            f"The score {name} has more digits than a double holds, so scores that differ only in their last digits "
             "tie as doubles. If those digits matter, subtract a constant near the scores first, or give their ranks."
         )
     if found["width"] > WIDE_BOUNDS:
         yield (
-            f"The bucket bounds on the AUC of {name!r} are up to {found['width']:.2g} apart, because different "
+            f"The bucket bounds on the AUC of {name} are up to {found['width']:.2g} apart, because different "
             'scores share buckets. Use method="exact" for the exact figure.'
         )
-    if found["small"] and has_interval:
+    if found["most_in_doubt"]:
         yield (
-            f"The interval for {name!r} is too narrow{where(found['small'])}: a class has fewer than {FEW_ROWS} rows."
+            f"A given threshold or edge cuts a bucket of {name}, so {found['most_in_doubt']:,.0f} rows are in doubt"
+            f"{' in the worst result' * (found['curves'] > 1)}. They count as not flagged by it. "
+            'Use method="exact" for the exact counts.'
         )
+    if found.get("few_clusters"):
+        yield (
+            f"The interval for {name} may be too narrow{where(found['few_clusters'])}: "
+            f"there are fewer than {FEW_CLUSTERS} clusters."
+        )
+    if found["small"] and has_interval:
+        yield (f"The interval for {name} is too narrow{where(found['small'])}: a class has fewer than {FEW_ROWS} rows.")

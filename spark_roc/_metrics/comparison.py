@@ -6,7 +6,7 @@ from spark_roc._metrics.auc import auc, pair_terms
 from spark_roc._metrics.counts import SIDES, mass_names
 from spark_roc._metrics.delong import MOMENTS, interval, moments, squared_errors, standard_error
 from spark_roc._metrics.metric import per_pair
-from spark_roc._metrics.sweep import DRIFT, Merges, Ops, Sums, Terms
+from spark_roc._metrics.sweep import DRIFT, Merges, Ops, Sums, Terms, Values
 from spark_roc._model.settings import Settings
 
 SHIFT_SUMS: Merges = {
@@ -51,14 +51,17 @@ def comparison_columns(ops: Ops, sums: Sums, settings: Settings) -> Terms:
         "baseline_auc": auc(ops, sums["baseline_wins"], sums["baseline_losses"]),
         "difference": difference,
     }
-    if not settings.has_variance:
+    if not settings.has_variance or settings.cluster is not None:
         return columns
-    error = standard_error(ops, sums, errors, settings)
-    is_none = (error == 0) & (ops.abs(difference) <= drift)
+    return columns | difference_columns(ops, difference, standard_error(ops, sums, errors, settings), settings)
+
+
+def difference_columns(ops: Ops, difference: Values, error: Values, settings: Settings) -> Terms:
+    is_none = (error == 0) & (ops.abs(difference) <= (DRIFT if settings.weighted else 0.0))
     z = ops.where(is_none, 0.0, ops.where(error == 0, difference * math.inf, ops.divide(difference, error)))
     low, high = interval(ops.where(is_none, 0.0, difference), error, settings.confidence)
     p_value = ops.erfc(ops.abs(z) / math.sqrt(2))
-    return columns | {
+    return {
         "difference_se": error,
         "difference_ci_low": low,
         "difference_ci_high": high,

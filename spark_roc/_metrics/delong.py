@@ -36,9 +36,18 @@ def standard_error(ops: Ops, curve: Sums, errors: Terms, settings: Settings) -> 
     return ops.sqrt(variance)
 
 
+def normal_quantile(confidence: float) -> float:
+    return -NormalDist().inv_cdf((1 - confidence) / 2)
+
+
 def interval(estimate: Values, error: Values, confidence: float) -> tuple[Values, Values]:
-    margin = error * -NormalDist().inv_cdf((1 - confidence) / 2)
+    margin = error * normal_quantile(confidence)
     return estimate - margin, estimate + margin
+
+
+def interval_columns(ops: Ops, estimate: Values, error: Values, settings: Settings) -> Terms:
+    low, high = interval(estimate, error, settings.confidence)
+    return {"auc_se": error, "auc_ci_low": ops.share(low), "auc_ci_high": ops.share(high)}
 
 
 def _terms(at: Sweep, settings: Settings) -> Terms:
@@ -63,8 +72,7 @@ def _about_the_mean(ops: Ops, segment: Sums, curve: Sums) -> Terms:
 
 def _finish(ops: Ops, curve: Sums, settings: Settings) -> Terms:
     error = standard_error(ops, curve, {side: curve[f"{side}_errors"] for side in SIDES}, settings)
-    low, high = interval(auc(ops, curve["wins"], curve["losses"]), error, settings.confidence)
-    return {"auc_se": error, "auc_ci_low": ops.share(low), "auc_ci_high": ops.share(high)}
+    return interval_columns(ops, auc(ops, curve["wins"], curve["losses"]), error, settings)
 
 
 DELONG = Metric(

@@ -6,7 +6,9 @@ from dataclasses import replace
 from spark_roc._metrics.curve import origin_score, point_columns
 from spark_roc._metrics.metric import is_defined
 from spark_roc._metrics.sweep import DRIFT, Point, Sums, Terms, Values
+from spark_roc._metrics.wilson import wilson_columns
 from spark_roc._model.rules import Rule
+from spark_roc._model.settings import Settings
 
 _UNMET = -math.inf
 # Weighted sums differ in their last digits from run to run. Differences this small must not pick the threshold.
@@ -28,7 +30,7 @@ def merit(rule: Rule, at: Point, weighted: bool) -> Values:
         case "precision", (least,):
             return where(at.precision >= least * (1 - slack), at.tp, _UNMET)
         case "alert_rate", (most,):
-            return where(ratio(at.tp + at.fp, at.positives + at.negatives) <= most * (1 + slack), at.tp, _UNMET)
+            return where(at.alert_rate <= most * (1 + slack), at.tp, _UNMET)
         case "threshold", (threshold,):
             return where(at.score >= at.sign * threshold, 0.0, _UNMET)
         case "cost", (per_fp, per_fn):
@@ -45,11 +47,15 @@ def most_merit(rule: Rule, first: Point, last_tp: Values, weighted: bool) -> Val
     """A bound for the points from `first` on to one with `last_tp`: none has fewer negatives, or more positives."""
     if rule.name == "alert_rate":
         return first.ops.where(merit(rule, first, weighted) > _UNMET, last_tp, _UNMET)
+    if rule.name == "threshold":  # a point whose score is not known may lie before it
+        return first.ops.where(first.score < first.sign * rule.numbers[0], _UNMET, 0.0)
     return merit(rule, replace(first, tp=last_tp), weighted)
 
 
-def chosen_columns(best: Point, best_merit: Values, curve: Sums) -> Terms:
-    """Null where the curve has one class, or no point meets the rule."""
-    where, is_met = best.ops.where, is_defined(curve) & (best_merit > _UNMET)
+def chosen_columns(best: Point, best_merit: Values, is_given: Values, curve: Sums, settings: Settings) -> Terms:
+    """Null where no point meets the rule. One class is enough only where the threshold is given."""
+    where, has_weight = best.ops.where, curve["positives"] + curve["negatives"] > 0
+    is_met = (is_defined(curve) | (has_weight & is_given)) & (best_merit > _UNMET)
     score = where(best.tp + best.fp == 0, origin_score(best.ops, curve), best.score)
-    return {name: where(is_met, value, None) for name, value in point_columns(replace(best, score=score)).items()}
+    columns = point_columns(replace(best, score=score)) | {"alert_rate": best.alert_rate}
+    return {name: where(is_met, value, None) for name, value in (columns | wilson_columns(best, settings)).items()}

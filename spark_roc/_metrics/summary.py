@@ -4,12 +4,15 @@ from dataclasses import dataclass, replace
 
 from spark_roc._metrics.auc import AUC
 from spark_roc._metrics.average_precision import AVERAGE_PRECISION
+from spark_roc._metrics.bands import CALIBRATION_ERROR
 from spark_roc._metrics.counts import COUNTS
+from spark_roc._metrics.cut_buckets import CUT_BUCKETS, may_cut_buckets
 from spark_roc._metrics.delong import DELONG
 from spark_roc._metrics.ks import KS
 from spark_roc._metrics.metric import Metric
 from spark_roc._metrics.partial_auc import PARTIAL_AUC
-from spark_roc._metrics.sweep import Merges, Ops, Sums, Sweep, Terms
+from spark_roc._metrics.probability import PROBABILITY
+from spark_roc._metrics.sweep import Merges, Ops, Sums, Sweep, Terms, Values
 from spark_roc._model.settings import Settings
 
 
@@ -17,15 +20,19 @@ from spark_roc._model.settings import Settings
 class Summary:
     settings: Settings
     statistics: bool = True  # False leaves the AUC alone
+    headline: Metric = AUC  # its first figure reaches the driver with the facts, stored or not
 
     @property
     def metrics(self) -> list[Metric]:
         asked = [
             (AUC, True),
-            (DELONG, self.has_interval),
+            (DELONG, self.has_interval and self.settings.cluster is None),
             (KS, self.statistics),
             (AVERAGE_PRECISION, self.statistics),
             (PARTIAL_AUC, self.settings.max_fpr is not None),
+            (PROBABILITY, self.settings.probability),
+            (CALIBRATION_ERROR, self.settings.probability),
+            (CUT_BUCKETS, may_cut_buckets(self.settings)),
         ]
         return [metric for metric, is_asked in asked if is_asked]
 
@@ -35,17 +42,26 @@ class Summary:
 
     @property
     def of_members(self) -> "Summary":
-        """What `within` needs of each member's curve."""
-        return Summary(replace(self.settings, points=0, at=(), max_fpr=None, weight_kind=None), statistics=False)
+        """What `within` needs of each member's curve, and ovo of each pair's."""
+        bare = replace(self.settings, points=0, at=(), max_fpr=None, weight_kind=None, bands=None, probability=False)
+        return Summary(bare, statistics=False)
+
+    @property
+    def of_micro(self) -> "Summary":
+        return replace(self.of_members, headline=AVERAGE_PRECISION)
+
+    @property
+    def _swept(self) -> list[Metric]:
+        return self.metrics if self.headline in self.metrics else [*self.metrics, self.headline]
 
     @property
     def merges(self) -> Merges:
         own: Merges = {**COUNTS, "thresholds": "sum", "positives": "max", "negatives": "max"}
-        return own | {name: merge for metric in self.metrics for name, merge in metric.merges.items()}
+        return own | {name: merge for metric in self._swept for name, merge in metric.merges.items()}
 
     def terms(self, at: Sweep) -> Terms:
         terms = {"positives": at.positives, "negatives": at.negatives}
-        for metric in self.metrics:
+        for metric in self._swept:
             terms |= metric.terms(at, self.settings)
         return terms
 
@@ -57,3 +73,9 @@ class Summary:
         for metric in self.metrics:
             columns |= metric.finish(ops, curve, self.settings)
         return columns | {"method": self.settings.method}
+
+    def figure(self, ops: Ops, curve: Sums) -> Values:
+        return next(iter(self.headline.finish(ops, curve, self.settings).values()))
+
+    def micro_columns(self, ops: Ops, curve: Sums) -> Terms:
+        return {"micro_auc": self.finish(ops, curve)["auc"], "micro_average_precision": self.figure(ops, curve)}

@@ -1,6 +1,6 @@
 """The counts at each threshold, from which every metric follows, and the few operations that formulas need."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -30,8 +30,11 @@ class Ops:
     abs: Callable[[Values], Values]
     floor: Callable[[Values], Values]
     sqrt: Callable[[Values], Values]
+    log: Callable[[Values], Values]
     log1p: Callable[[Values], Values]
     erfc: Callable[[Values], Values]  # of values from 0 up
+    count_above: Callable[[Sequence[float], Values], Values]  # how many of some rising numbers exceed each value
+    pick: Callable[[Sequence[float], Values], Values]  # by position from 0; null past the end
 
     def share(self, value: Values) -> Values:
         """Clipped to the range from 0 to 1. Null stays null."""
@@ -66,6 +69,10 @@ class Point:
         return self.ops.ratio(self.tp, self.tp + self.fp)
 
     @property
+    def alert_rate(self) -> Values:
+        return self.ops.ratio(self.tp + self.fp, self.positives + self.negatives)
+
+    @property
     def separation(self) -> Values:
         """(tpr - fpr) * P * N. Counts tie exactly where rates would not: .3 - .1 < .4 - .2 in doubles."""
         return self.tp * self.negatives - self.fp * self.positives
@@ -81,6 +88,19 @@ class Sweep(Point):
     neg_mass: Values
     fp_above: Values  # fp where the range starts
     tp_end: Values  # tp where the range ends
+    buckets: Sums | None  # their counts and sums, where each entry is a bucket
+
+
+def by_direction(ops: Ops, sign: Values, signs: Sequence[float], value: Callable[[float], Values]) -> Values:
+    """What `value` gives for each row's own sign, of those that occur."""
+    return value(signs[0]) if len(set(signs)) == 1 else ops.where(sign > 0, value(1.0), value(-1.0))
+
+
+def cuts_above(at: Point, score: Values, cuts: Sequence[float], signs: Sequence[float]) -> Values:
+    """How many of the user's thresholds do not flag a mirrored score."""
+    return by_direction(
+        at.ops, at.sign, signs, lambda sign: at.ops.count_above(sorted(cut * sign for cut in cuts), score)
+    )
 
 
 def weight_above(through: Values, tied: Values) -> Values:

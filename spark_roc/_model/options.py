@@ -1,15 +1,24 @@
 """Each option, declared once. The Python signatures, their docs, the flags and the `--config` keys follow from here."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import MISSING, dataclass, field, fields
 from functools import wraps
 from os import PathLike
-from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, TypeAlias, TypeVar
+from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, Protocol, TypeAlias, TypeVar
 
 from spark_roc._model.frames import require_dataframe
 
+
+class Expression(Protocol):
+    """A Spark Column, classic or of Spark Connect."""
+
+    def alias(self, *alias: str, **kwargs: Any) -> Any: ...
+
+
 Names: TypeAlias = str | Sequence[str]
+OneColumn: TypeAlias = str | Expression
+Columns: TypeAlias = OneColumn | Sequence[OneColumn]
 Folder: TypeAlias = str | PathLike[str]
 Points: TypeAlias = int | Literal["all"]
 Given = ParamSpec("Given")
@@ -32,30 +41,34 @@ def declared(options: Any) -> dict[str, Option]:
     found = {}
     for each in fields(options):
         described = each.metadata["option"]
-        default = f" (default: {each.default})" if each.default and each.default is not MISSING else ""
+        shown = " and ".join(each.default) if isinstance(each.default, tuple) else each.default
+        default = f" (default: {shown})" if shown and shown is not MISSING else ""
         found[each.name] = described._replace(help=described.help + default)
     return found
 
 
 @dataclass(frozen=True, kw_only=True)
 class RowOptions:
-    label: str = option("label", "text", "COLUMN", "0/1, -1/1, true/false, yes/no, Y/N or T/F; or see `positive`")
-    score: Names = option("score", "list", "COLUMN", "one or more columns of numbers, arrays or ML vectors")
+    label: OneColumn = option("label", "text", "COLUMN", "0/1, -1/1, true/false, yes/no, Y/N or T/F; or see `positive`")
+    score: Columns = option("score", "list", "COLUMN", "one or more columns of numbers, arrays or ML vectors")
     positive: str | float | bool | None = option(
         None, "value", "VALUE", "the label value of the positive class; every other value is then negative"
     )
+    classes: Iterable[str | float | bool] | None = option(
+        None, "values", "VALUE", "several classes, in the order of their scores; each is taken against the rest"
+    )
     score_index: int | None = option(None, "whole", "N", "the element of a vector or array that is the score")
-    lower_is_positive: Names | bool = option(
+    lower_is_positive: Columns | bool = option(
         (), "some", "COLUMN", "the score columns in which a low value means positive; True, or the bare flag, for all"
     )
     invalid: Literal["error", "drop"] = option(
         "error", "text", "error|drop", "whether invalid rows are an error, or are dropped and counted"
     )
-    weight: str | None = option(None, "text", "COLUMN", "a column of weights, finite and not negative")
+    weight: OneColumn | None = option(None, "text", "COLUMN", "a column of weights, finite and not negative")
     weight_kind: Literal["sampling", "frequency"] | None = option(
         None, "text", "sampling|frequency", "what the weights stand for; without it there is no standard error"
     )
-    trials: str | None = option(
+    trials: OneColumn | None = option(
         None, "text", "COLUMN", "for aggregated rows: the trials, of which the label counts the positives"
     )
     method: Literal["exact", "bucket"] = option(
@@ -71,7 +84,7 @@ class RowOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class GroupOptions:
-    group_by: Names = option((), "list", "COLUMN", "columns whose groups each get a result")
+    group_by: Columns = option((), "list", "COLUMN", "columns whose groups each get a result")
     overall: bool = option(False, "switch", "", "add the pooled result of all groups")
 
 
@@ -86,11 +99,25 @@ class FigureOptions:
         "RULE",
         "operating points: fpr=X, tpr=X, precision=X, alert_rate=X, threshold=X, youden, f1 or cost=A:B",
     )
+    bands: int | Iterable[float] | None = option(
+        None, "bands", "N|EDGE", "the table `bands`: this many of equal weight, or cut at these scores"
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions(FigureOptions, GroupOptions, RowOptions):
-    within: str | None = option(None, "text", "COLUMN", "add the mean of the AUCs within each value, such as a user id")
+class AverageOption:
+    average: Names = option(("macro", "weighted"), "list", "KIND", "over the classes: macro, weighted, micro or ovo")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(AverageOption, FigureOptions, GroupOptions, RowOptions):
+    within: OneColumn | None = option(
+        None, "text", "COLUMN", "add the mean of the AUCs within each value, such as a user id"
+    )
+    cluster: OneColumn | None = option(
+        None, "text", "COLUMN", "rows with one value are not independent, which widens the intervals"
+    )
+    probability: bool = option(False, "switch", "", "the scores are probabilities: add log loss, Brier, ECE and bands")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +128,7 @@ class ScratchOption:
 
 
 @dataclass(frozen=True, kw_only=True)
-class AucOptions(ScratchOption, RowOptions):
+class AucOptions(ScratchOption, AverageOption, RowOptions):
     pass
 
 
@@ -117,7 +144,7 @@ class EvaluateOptions(ScratchOption, RunOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class CompareOptions(EvaluateOptions):
-    baseline: str = option(MISSING, "text", "COLUMN", "the score column that each other one is tested against")
+    baseline: OneColumn = option(MISSING, "text", "COLUMN", "the score column that each other one is tested against")
 
 
 @dataclass(frozen=True, kw_only=True)

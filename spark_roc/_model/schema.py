@@ -19,47 +19,67 @@ BUCKET_COUNTS = {
     "bucket_positive_squares": "pos_squares",
     "bucket_negative_squares": "neg_squares",
 }
-# The group columns, is_overall and score_column come before these.
-COLUMNS = {
-    name: columns.split()
-    for name, columns in {
-        "summary": "rows rows_dropped positives negatives auc auc_lower_bound auc_upper_bound verdict method auc_se "
-        "auc_ci_low auc_ci_high gini ks average_precision partial_auc partial_auc_standardized",
-        "curve": _POINT,
-        "operating_points": f"rule {_POINT}",
-        "group_auc": "groups groups_undefined auc_mean auc_by_weight auc_by_positives",
-        "comparison": "baseline auc baseline_auc difference difference_se difference_ci_low difference_ci_high z "
-        "p_value",
-        "buckets": " ".join(BUCKET_COUNTS),
-    }.items()
+BUCKET_SUMS = {f"bucket_{name}": name for name in ("score_sum", "log_loss_sum", "squared_error_sum")}
+# The keys come before these.
+_IN_VERSION_1 = {
+    "summary": "rows rows_dropped positives negatives auc auc_lower_bound auc_upper_bound verdict method auc_se "
+    "auc_ci_low auc_ci_high gini ks average_precision partial_auc partial_auc_standardized",
+    "curve": _POINT,
+    "operating_points": f"rule {_POINT}",
+    "group_auc": "groups groups_undefined auc_mean auc_by_weight auc_by_positives",
+    "comparison": "baseline auc baseline_auc difference difference_se difference_ci_low difference_ci_high z p_value",
+    "buckets": " ".join(BUCKET_COUNTS),
 }
-TYPES = {column: "double" for columns in COLUMNS.values() for column in columns}
+_ADDED_IN_VERSION_2 = {
+    "summary": "clusters log_loss brier normalized_entropy calibration_ratio ece",
+    "operating_points": "alert_rate tpr_ci_low tpr_ci_high fpr_ci_low fpr_ci_high precision_ci_low precision_ci_high",
+    "buckets": " ".join(BUCKET_SUMS),
+    "bands": "band threshold positives negatives share positive_rate lift mean_score tp fp tpr fpr precision "
+    "alert_rate cumulative_lift",
+    "averages": "average classes classes_undefined auc average_precision",
+}
+VERSION_1_COLUMNS = {table: columns.split() for table, columns in _IN_VERSION_1.items()}
+COLUMNS = {
+    table: [*VERSION_1_COLUMNS.get(table, ()), *_ADDED_IN_VERSION_2.get(table, "").split()]
+    for table in _IN_VERSION_1 | _ADDED_IN_VERSION_2
+}
+# What an engine measures apart from the curves. It is folded into the tables above, and never stored.
+_INTERIM = {
+    "cluster_errors": ["clusters", "auc_se", "difference_se"],
+    "pooled_classes": ["micro_auc", "micro_average_precision", "ovo_auc"],
+}
+MEASURED_COLUMNS = COLUMNS | _INTERIM
+TYPES = {column: "double" for columns in MEASURED_COLUMNS.values() for column in columns}
 TYPES |= dict.fromkeys(("rows", "rows_dropped", "groups", "groups_undefined", "bucket_key"), "bigint")
-TYPES |= dict.fromkeys(("verdict", "method", "rule", "baseline"), "string")
+TYPES |= dict.fromkeys(("clusters", "band", "classes", "classes_undefined"), "bigint")
+TYPES |= dict.fromkeys(("verdict", "method", "rule", "baseline", "average"), "string")
 
 
-def tables_asked(settings: Settings) -> list[str]:
+def tables_measured(settings: Settings) -> list[str]:
     asked = {
         "summary": True,
         "curve": settings.points,
         "operating_points": settings.at,
+        "bands": settings.bands,
         "comparison": settings.baseline is not None,
         "buckets": settings.method == "bucket",
         "group_auc": settings.within is not None,
+        "cluster_errors": settings.cluster is not None,
+        "pooled_classes": {"micro", "ovo"} & set(settings.averages),
     }
     return [name for name, is_asked in asked.items() if is_asked]
 
 
 def in_stored_order(table: str, values: dict[str, Any]) -> dict[str, Any]:
     """A value for each column of the table, None where there is none."""
-    if unknown := values.keys() - set(COLUMNS[table]):
+    if unknown := values.keys() - set(MEASURED_COLUMNS[table]):
         raise KeyError(f"{table} has no column {sorted(unknown)}")
-    return {column: values.get(column) for column in COLUMNS[table]}
+    return {column: values.get(column) for column in MEASURED_COLUMNS[table]}
 
 
 def group_names(settings: Settings) -> list[str]:
-    """The group columns' names in the result: the same in every table, and never those of another column."""
-    taken = {"is_overall", "score_column", "run_id", *TYPES}
+    """The group columns' names in the result: the same in every table, and never those of a column of version 1."""
+    taken = {"is_overall", "score_column", "run_id", *(name for own in VERSION_1_COLUMNS.values() for name in own)}
     names: list[str] = []
     for position, name in enumerate(settings.group_by):
         others = {other.lower() for other in (*names, *settings.group_by[position + 1 :])}
@@ -67,3 +87,18 @@ def group_names(settings: Settings) -> list[str]:
             name = f"group_{name}"
         names.append(name)
     return names
+
+
+def public_names(settings: Settings) -> dict[str, str]:
+    """The name in the result of each column but the groups. A later column gives way to a group of its name."""
+    groups, names = set(map(str.lower, group_names(settings))), {}
+    for own in ("is_overall", "score_column", "class", *TYPES):
+        names[own] = own
+        while names[own] in groups:
+            names[own] = f"roc_{names[own]}"
+    return names
+
+
+def own_keys(table: str, settings: Settings) -> list[str]:
+    """Those that follow the groups."""
+    return ["is_overall", "score_column", *(["class"] if settings.classes and table != "averages" else [])]

@@ -1,18 +1,28 @@
 """What to compute: the arguments of a run, checked once and stored with its result."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Set
 from dataclasses import asdict, dataclass, fields
-from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
+from spark_roc._model.arguments import as_bands, as_classes, as_plain, as_texts, is_count, is_share
 from spark_roc._model.errors import SparkRocError
 from spark_roc._model.limits import MOST_THINNED_POINTS, within_limit
 from spark_roc._model.options import RunOptions, declared
 from spark_roc._model.rules import Rule, parse_rule
 from spark_roc._model.texts import described, listed
+
+AVERAGES = ("macro", "weighted", "micro", "ovo")
+_USUAL_BANDS = 10
+
+
+class Target(NamedTuple):
+    """One score for one class. Engines know it by its position; without `classes` there is one for each column."""
+
+    column: str
+    sign: float  # what turns the score into one that is higher for positives, and back
+    model: int  # the position of the first target of its model
+    class_position: int  # in a comparison, this is also the position of the baseline's target
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,15 +32,29 @@ class Settings(RunOptions):
     lower_is_positive: tuple[str, ...]
     group_by: tuple[str, ...]
     at: tuple[str, ...]
+    average: tuple[str, ...]
+    classes: tuple[str, ...] = ()
+    bands: int | tuple[float, ...] | None  # edges rise
+    # What users may give as a Column is its name here.
+    label: str
+    weight: str | None
+    trials: str | None
+    within: str | None
+    cluster: str | None
     baseline: str | None = None
+    has_column_per_class: bool = False  # the score columns are then one model, not a vector each
 
     @classmethod
     def parse(cls, **arguments: Any) -> "Settings":
         """Settings from arguments as users give them: a name for a list of one, NumPy scalars for numbers."""
-        given = {name: value.item() if isinstance(value, np.generic) else value for name, value in arguments.items()}
+        given = {name: as_plain(value) for name, value in arguments.items()}
+        if given.get("classes") is not None and any(isinstance(given.get(name), Set) for name in ("classes", "score")):
+            raise SparkRocError("A set has no order, and classes are paired with their scores by order: give a list.")
         lower_for_all = given.pop("lower_is_positive") if isinstance(given.get("lower_is_positive"), bool) else False
-        for name in ("score", "lower_is_positive", "group_by", "at"):
-            given[name] = _texts(name, given.get(name, getattr(RunOptions, name)))
+        for name in ("score", "lower_is_positive", "group_by", "at", "average"):
+            given[name] = as_texts(name, given.get(name, getattr(RunOptions, name)))
+        given["classes"] = as_classes(given.get("classes"))
+        given["bands"] = as_bands(given.get("bands")) or (_USUAL_BANDS if given.get("probability") else None)
         if given.get("baseline") is not None:
             if not isinstance(given["baseline"], str):
                 raise SparkRocError(f"baseline must be one column name, not {described(given['baseline'])}.")
@@ -45,6 +69,7 @@ class Settings(RunOptions):
         settings = cls(**given)
         settings._check_each()
         settings._check_together()
+        settings._check_classes()
         return settings
 
     @classmethod
@@ -63,7 +88,7 @@ class Settings(RunOptions):
 
     @property
     def has_variance(self) -> bool:
-        return self.weight is None or self.weight_kind is not None
+        return self.weight is None or self.weight_kind is not None or self.cluster is not None
 
     @property
     def is_sampling(self) -> bool:
@@ -71,8 +96,48 @@ class Settings(RunOptions):
 
     @property
     def signs(self) -> list[float]:
-        """For each score: what turns it into one that is higher for positives, and back."""
-        return [-1.0 if name in self.lower_is_positive else 1.0 for name in self.score]
+        return [target.sign for target in self.targets]
+
+    @property
+    def targets_per_model(self) -> int:
+        return len(self.classes) or 1
+
+    @property
+    def target_count(self) -> int:
+        return len(self.score) * (1 if self.has_column_per_class else self.targets_per_model)
+
+    @property
+    def targets(self) -> list[Target]:
+        return list(map(self.target, range(self.target_count)))
+
+    def target(self, position: int) -> Target:
+        model, own = divmod(position, self.targets_per_model)
+        column = self.score[own if self.has_column_per_class else model]
+        return Target(column, -1.0 if column in self.lower_is_positive else 1.0, position - own, own)
+
+    @property
+    def models(self) -> dict[int, str]:
+        """Each model's name, under the position of its first target."""
+        names = [", ".join(self.score)] if self.has_column_per_class else self.score
+        return {at * self.targets_per_model: name for at, name in enumerate(names)}
+
+    @property
+    def challengers(self) -> range:
+        """The positions of their targets."""
+        return range(0) if self.baseline is None else range(self.targets_per_model, self.target_count)
+
+    @property
+    def averages(self) -> tuple[str, ...]:
+        return self.average if self.classes else ()
+
+    @property
+    def edges(self) -> tuple[float, ...]:
+        return self.bands if isinstance(self.bands, tuple) else ()
+
+    @property
+    def thresholds(self) -> list[float]:
+        """Those that rules give."""
+        return [rule.numbers[0] for rule in self.rules if rule.name == "threshold"]
 
     @property
     def thinned_points(self) -> int:
@@ -88,7 +153,7 @@ class Settings(RunOptions):
 
     @property
     def group_columns(self) -> list[str]:
-        return [name for name in (*self.group_by, self.within) if name is not None]
+        return [name for name in (*self.group_by, self.within, self.cluster) if name is not None]
 
     def _check_each(self) -> None:
         self._expect("label", isinstance(self.label, str), "a column name")
@@ -96,18 +161,20 @@ class Settings(RunOptions):
         within_limit("score columns", len(self.score))
         within_limit("rules", len(self.at))
         within_limit("group columns", len(self.group_by), "Join them into one struct column.")
-        for name in ("weight", "trials", "within"):
+        for name in ("weight", "trials", "within", "cluster"):
             self._expect(name, isinstance(getattr(self, name), str | None), "one column name")
         for name, option in declared(RunOptions).items():
             if option.kind == "text" and "|" in option.value:
                 choices = (*option.value.split("|"), *([None] if getattr(RunOptions, name) is None else []))
                 self._expect(name, getattr(self, name) in choices, f"one of {listed(choices)}")
-        self._expect("overall", isinstance(self.overall, bool), "true or false")
+        for name in ("overall", "probability"):
+            self._expect(name, isinstance(getattr(self, name), bool), "true or false")
+        self._expect("average", set() < set(self.average) <= set(AVERAGES), f"one or more of {listed(AVERAGES)}")
         self._expect("positive", isinstance(self.positive, str | int | float | None), "text, a number or a boolean")
-        self._expect("score_index", self.score_index is None or _is_count(self.score_index), "0 or more")
+        self._expect("score_index", self.score_index is None or is_count(self.score_index), "0 or more")
         self._expect(
             "points",
-            self.points == "all" or (_is_count(self.points) and 1 != int(self.points) <= MOST_THINNED_POINTS),
+            self.points == "all" or (is_count(self.points) and 1 != int(self.points) <= MOST_THINNED_POINTS),
             f'"all", 0 for no curve, or a whole number from 2 to {MOST_THINNED_POINTS:,}',
         )
         self._expect("confidence", is_share(self.confidence) and 0 < self.confidence < 1, "between 0 and 1, like 0.95")
@@ -126,33 +193,32 @@ class Settings(RunOptions):
             raise SparkRocError("With trials, the label holds the number of positives: leave out positive.")
         if self.weight_kind is not None and self.weight is None:
             raise SparkRocError("weight_kind describes a weight column: give weight too, or leave out weight_kind.")
+        if self.cluster is not None and self.method != "exact":
+            raise SparkRocError("cluster has no bucket method, since it needs single rows: leave out one of them.")
+        if self.probability and self.lower_is_positive:
+            raise SparkRocError(
+                "probability says that the scores are those of the positive class, so lower_is_positive cannot hold. "
+                "Give 1 - score as the score."
+            )
         if strangers := [name for name in self.lower_is_positive if name not in self.score]:
             raise SparkRocError(
                 f"lower_is_positive names {listed(strangers)}, but the score columns are {listed(self.score)}."
             )
 
+    def _check_classes(self) -> None:
+        if not self.classes:
+            if self.average != RunOptions.average:
+                raise SparkRocError("average is taken over classes: give classes too, or leave out average.")
+            return
+        within_limit("classes", len(self.classes), "Evaluate the largest, each with positive and score_index.")
+        for name in ("positive", "score_index", "trials"):
+            if getattr(self, name) is not None:
+                raise SparkRocError(f"With classes, each row has its class and a score for each: leave out {name}.")
+        if "ovo" in self.average:
+            within_limit("classes for ovo", len(self.classes), "Use another average.")
+            if self.weighted:
+                raise SparkRocError('The average "ovo" takes no weights. Use another, or leave out weight.')
+
     def _expect(self, name: str, holds: bool, expected: str) -> None:
         if not holds:
             raise SparkRocError(f"{name} must be {expected}, not {described(getattr(self, name))}.")
-
-
-def is_share(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= 1
-
-
-def _is_count(value: object) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0
-
-
-def _texts(name: str, value: object) -> tuple[str, ...]:
-    if value is None:
-        return ()
-    # A Spark Column has __iter__ only to raise from it.
-    several = isinstance(value, Iterable) and hasattr(type(value), "__len__") and not isinstance(value, str)
-    values = tuple(value) if several and isinstance(value, Iterable) else (value,)
-    texts = tuple(text for text in values if isinstance(text, str))
-    if len(texts) < len(values):
-        raise SparkRocError(f"{name} must be text or a list of texts, not {described(value)}.")
-    if len(set(texts)) < len(texts):
-        raise SparkRocError(f"{name} has the same entry twice: {listed(texts)}. Give each once.")
-    return texts

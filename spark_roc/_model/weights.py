@@ -1,4 +1,4 @@
-"""Which weights are valid, and how a row's weight falls to the classes. For Spark columns and NumPy arrays alike."""
+"""Which numbers are valid, and how a row's weight falls to the classes. For Spark columns and NumPy arrays alike."""
 
 import math
 from collections.abc import Callable
@@ -13,6 +13,10 @@ def is_fit_weight(weight: Any) -> Any:
 
 def is_fit_count(count: Any, trials: Any) -> Any:
     return (count >= 0) & (count <= trials)
+
+
+def is_probability(score: Any) -> Any:
+    return (score >= 0) & (score <= 1)
 
 
 def class_weights(where: Callable[..., Any], positives: Any, weight: Any, settings: Settings) -> tuple[Any, Any]:

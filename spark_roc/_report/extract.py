@@ -7,12 +7,12 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_roc._engines.publishing import score_position, with_group_keys
-from spark_roc._engines.sql.formulas import OPS
+from spark_roc._engines.formulas import OPS
+from spark_roc._engines.publishing import model_position, position_in, score_position, with_group_keys
 from spark_roc._engines.sql.holding import LOSSLESS_JSON
 from spark_roc._metrics.curve import cell
 from spark_roc._model.keys import group_keys
-from spark_roc._model.schema import COLUMNS
+from spark_roc._model.schema import COLUMNS, own_keys
 from spark_roc._model.settings import Settings
 from spark_roc._results.result import Result, curve_name
 
@@ -30,12 +30,14 @@ def named_table(result: Result, name: str) -> DataFrame:
     """A result table with its group columns under internal names, `name`, and `curve_id`, which is unique."""
     settings = result.settings
     table = with_group_keys(result.table(name), settings)
-    identity = F.to_json(F.struct(*group_keys(settings), "is_overall", "score_column"), LOSSLESS_JSON)
+    identity = F.to_json(F.struct(*group_keys(settings), *own_keys(name, settings)), LOSSLESS_JSON)
     return table.select("*", curve_name(settings), identity.alias("curve_id"))
 
 
-def in_reading_order(settings: Settings) -> list[Column]:
-    return [F.desc("is_overall"), *map(F.col, group_keys(settings)), score_position(settings)]
+def in_reading_order(settings: Settings, table: str = "summary") -> list[Column]:
+    position = model_position(settings) if table == "averages" else score_position(settings)
+    own = {"bands": [F.col("band")], "averages": [position_in("average", settings.average)]}
+    return [F.desc("is_overall"), *map(F.col, group_keys(settings)), position.cast("bigint"), *own.get(table, ())]
 
 
 def largest_first(settings: Settings) -> list[Column]:

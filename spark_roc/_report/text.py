@@ -33,8 +33,8 @@ def _parts(result: Result) -> list[pd.DataFrame | str]:
         if name not in result.tables:
             continue
         # Naming a million curves would take longer than finding the first of them.
-        table = with_group_keys(result.table(name), settings).orderBy(*extract.in_reading_order(settings))
-        rows = extract.records(table.limit(MOST_ROWS + 1).select("*", curve_name(settings)), settings)
+        table = with_group_keys(result.table(name), settings).orderBy(*extract.in_reading_order(settings, name))
+        rows = extract.records(table.limit(MOST_ROWS + 1).select("*", curve_name(settings, table=name)), settings)
         rows = [row | {key: shortened(row[key]) for key in ("name", "baseline", "rule") if key in row} for row in rows]
         parts.append(pd.DataFrame([{name: row["name"], **shown(row, settings)} for row in rows[:MOST_ROWS]]))
         if len(rows) > MOST_ROWS:
@@ -50,7 +50,10 @@ def _summary(row: Row, settings: Settings) -> dict[str, str]:
     if settings.method == "bucket":
         shown["bounds"] = wording.span(row["auc_lower_bound"], row["auc_upper_bound"], 6)
     shown[wording.interval_name(settings)] = wording.span(row["auc_ci_low"], row["auc_ci_high"])
+    if settings.cluster is not None:
+        shown["clusters"] = wording.count(row["clusters"])
     figures = ["ks", "average_precision", *(["partial_auc_standardized"] if settings.max_fpr else [])]
+    figures += ["log_loss", "brier", "calibration_ratio", "ece"] if settings.probability else []
     return shown | {name: wording.share(row[name]) for name in figures} | {"verdict": row["verdict"]}
 
 
@@ -80,9 +83,29 @@ def _group_auc(row: Row, _: Settings) -> dict[str, str]:
     }
 
 
+def _average(row: Row, _: Settings) -> dict[str, str]:
+    return {
+        "average": row["average"],
+        **{name: wording.count(row[name]) for name in ("classes", "classes_undefined")},
+        **{name: wording.share(row[name], 6) for name in ("auc", "average_precision")},
+    }
+
+
+def _band(row: Row, settings: Settings) -> dict[str, str]:
+    rates = ["share", *(["mean_score"] if settings.probability else []), "positive_rate", "lift", "tpr"]
+    return {
+        "band": str(row["band"]),
+        "threshold": wording.threshold(row["threshold"]),
+        **{name: wording.count(row[name]) for name in ("positives", "negatives")},
+        **{name: wording.share(row[name]) for name in rates},
+    }
+
+
 SHOWN: dict[str, Callable[[Row, Settings], dict[str, str]]] = {
     "summary": _summary,
+    "averages": _average,
     "comparison": _comparison,
     "operating_points": _operating_point,
     "group_auc": _group_auc,
+    "bands": _band,
 }

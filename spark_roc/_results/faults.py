@@ -91,14 +91,17 @@ def naming_replaced_result() -> Iterator[None]:
 
 
 @contextmanager
-def naming_bad_condition(where: str | None) -> Iterator[None]:
-    """A condition can parse, and still fail on some row's value."""
+def naming_bad_condition(flags: str) -> Iterator[None]:
+    """The SQL of these flags can parse, and still fail on some row's value."""
     try:
         yield
     except Exception as error:
-        if where is None or not (found := _BAD_VALUE.search(str(error))):
+        if not flags or not (found := _BAD_VALUE.search(str(error))):
             raise
-        raise SparkRocError(f"--where {where!r} fails on the data: {found[0]}. Mend it, or use try_cast.") from None
+        raise SparkRocError(
+            f"{flags} fails on the data: {found[0]}. Mend it, or use try_cast. The fields of a CSV file are text: "
+            "write double(NAME) for a number."
+        ) from None
 
 
 def first_line(error: Exception) -> str:

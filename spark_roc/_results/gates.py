@@ -7,9 +7,11 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_roc._engines.publishing import with_group_keys
+from spark_roc._model.arguments import is_share
 from spark_roc._model.errors import GateError, SparkRocError
 from spark_roc._model.options import GateOptions
-from spark_roc._model.settings import is_share
+from spark_roc._model.schema import own_keys
+from spark_roc._model.settings import Settings
 from spark_roc._model.texts import described, shortened
 from spark_roc._results.result import Result, curve_name
 
@@ -41,7 +43,7 @@ class Gates(GateOptions):
             reaches = F.col("auc_lower_bound") >= self.min_auc
             missed += self._judge(f"min_auc {self.min_auc}", judged, reaches, ["auc_lower_bound"], result)
         if self.max_dropped is not None:
-            missed += _too_many_dropped(summary, self.max_dropped)
+            missed += _too_many_dropped(summary, self.max_dropped, result.settings)
         if self.require_better:
             compared = with_group_keys(result.tables["comparison"], result.settings)
             keys = compared.columns[: compared.columns.index("baseline")]
@@ -74,14 +76,19 @@ class Gates(GateOptions):
         return [f"{gate}: {failures:,} of {total:,} failed: {'; '.join(named)}{more}."]
 
 
-def _too_many_dropped(summary: DataFrame, most: float) -> list[str]:
-    totals = summary.where(~F.col("is_overall")).groupBy("score_column").agg(F.sum("rows"), F.sum("rows_dropped"))
+def _too_many_dropped(summary: DataFrame, most: float, settings: Settings) -> list[str]:
+    targets = summary.where(~F.col("is_overall")).groupBy(*own_keys("summary", settings))
+    totals = targets.agg(F.sum("rows"), F.sum("rows_dropped")).drop("is_overall", "class")
     return [
         f"max_dropped {most}: {name} dropped {dropped:,} of {kept + dropped:,} rows ({dropped / (kept + dropped):.4g})."
-        for name, kept, dropped in sorted(totals.collect())
+        for name, kept, dropped in sorted(set(totals.collect()))
         if dropped / (kept + dropped) > most
     ]
 
 
 def _shown(value: float | None) -> str:
-    return "is null: it needs two rows a class, and weights need a weight_kind" if value is None else f"{value:.9g}"
+    return (
+        "is null: it needs two rows a class and two clusters, and weights need a weight_kind"
+        if value is None
+        else f"{value:.9g}"
+    )

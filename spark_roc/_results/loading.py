@@ -42,7 +42,7 @@ def read_result(spark: SparkSession, path: str | PathLike[str]) -> Result:
             raise SparkRocError(f"The result in {folder} holds rows of another run. Write it again with --overwrite.")
     # Spark Connect and a cached table list the folder anew, and would take a later result's rows for this one's.
     is_own = F.when(F.col("run_id") == run["run_id"], True).otherwise(F.raise_error(REPLACED).isNull())
-    return run_table.as_result(run, {name: table.where(is_own).drop("run_id") for name, table in tables.items()})
+    return run_table.as_result(run, {name: table.where(is_own) for name, table in tables.items()})
 
 
 def read_table(spark: SparkSession, folder: str, name: str) -> DataFrame | None:

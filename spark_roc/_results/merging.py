@@ -8,6 +8,7 @@ from typing import Any
 from pyspark.sql import functions as F
 
 from spark_roc._engines.outcome import Scratch
+from spark_roc._engines.publishing import with_group_keys
 from spark_roc._metrics.grid import GRID_VERSION
 from spark_roc._model.errors import SparkRocError, warn
 from spark_roc._model.settings import Settings
@@ -23,9 +24,14 @@ def merge_results(results: Sequence[Result], scratch: Scratch | None, **figures:
     settings = _check_mergeable(results, **figures)
     if any(result.settings.within for result in results):
         warn("group_auc cannot be merged, since no per-user counts are stored: evaluate the rows together for it.")
+    if any("ovo" in result.settings.averages for result in results):
+        warn(
+            'The average "ovo" cannot be merged, since no counts are stored for pairs: evaluate the rows together for '
+            f"it. The merged result's `auc` is the average {settings.average[0]!r}."
+        )
     inputs = tuple(result.tables["buckets"] for result in results)
     with naming_replaced_result():
-        measured = measure_buckets(union(inputs), settings, scratch)
+        measured = measure_buckets(with_group_keys(union(inputs), settings), settings, scratch)
         stated = union([result.tables["summary"].select("rows") for result in results]).agg(F.sum("rows")).collect()
     if stated[0][0] != sum(facts["rows"] for facts in measured.outcome.facts):
         raise SparkRocError(
@@ -62,7 +68,12 @@ def _check_mergeable(results: Sequence[Result], **figures: Any) -> Settings:
         )
     drops = any(result.settings.invalid == "drop" for result in results)
     kept = asdict(results[0].settings) | {"within": None, "invalid": "drop" if drops else "error"}
+    kept["average"] = _merged_averages(results[0].settings)
     return Settings.parse(**(kept | figures))
+
+
+def _merged_averages(settings: Settings) -> tuple[str, ...]:
+    return tuple(average for average in settings.average if average != "ovo") or ("macro",)
 
 
 def counted_runs(result: Result) -> tuple[str, ...]:
@@ -78,6 +89,11 @@ def _meaning(result: Result) -> dict[str, object]:
             name: getattr(settings, name)
             for name in ("label", "score_index", "weight", "weight_kind", "trials", "group_by", "overall")
         },
+        "probability": settings.probability,
+        "average": _merged_averages(settings),
+        "classes": sorted(settings.classes),
+        "column for each class": settings.has_column_per_class
+        and dict(zip(settings.classes, settings.score, strict=True)),
         "positive": None if settings.positive is None else labels.canonical(settings.positive),
         "score": sorted(settings.score),
         "lower_is_positive": sorted(settings.lower_is_positive),

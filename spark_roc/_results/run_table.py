@@ -6,10 +6,11 @@ from datetime import UTC, datetime, timedelta
 from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
+from spark_roc._model.schema import COLUMNS, VERSION_1_COLUMNS
 from spark_roc._model.settings import Settings
-from spark_roc._results.result import Result
+from spark_roc._results.result import Result, in_current_format
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 _COLUMNS = {"run_id", "state", "format_version", "package_version", "created_at", "settings", "tables", "sources"}
 
@@ -36,9 +37,12 @@ def complete_run(table: DataFrame) -> Row | None:
     return rows[0] if len(rows) == 1 and rows[0]["state"] == "complete" else None
 
 
-def as_result(run: Row, tables: dict[str, DataFrame]) -> Result:
+def as_result(run: Row, stored: dict[str, DataFrame]) -> Result:
+    settings = Settings.from_json(run["settings"])
+    columns = VERSION_1_COLUMNS if run["format_version"] == 1 else COLUMNS
+    tables = {name: in_current_format(name, table, settings, columns[name]) for name, table in stored.items()}
     return Result(
-        Settings.from_json(run["settings"]),
+        settings,
         tables,
         run_id=run["run_id"],
         sources=tuple(run["sources"]),

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 
@@ -10,6 +12,8 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_roc._model import marks
+from spark_roc._model.errors import SparkRocError
+from spark_roc._model.texts import listed
 from spark_roc._rows.columns import Found, as_number, trimmed
 
 _NUMBERS = {1: marks.ONE, 0: marks.ZERO, -1: marks.MINUS_ONE}
@@ -60,6 +64,27 @@ def marks_of(labelled: DataFrame, texts: list[str], positive: str | float | bool
     return [row for row in dict.fromkeys(marked.toDF("value", "mark").collect()) if row.value is not None]
 
 
+def class_position(label: Found, classes: Sequence[str]) -> Column:
+    """Null for a label that is none of them. It is matched as `positive` is, after text that is spelt exactly so."""
+    if not isinstance(label.type, T.StringType | T.NumericType | T.BooleanType | T.NullType):
+        raise label.refuse("label", "booleans, numbers or text, or arrays of them")
+    words = list(map(canonical, classes))
+    if isinstance(label.type, T.StringType):
+        counts, exact = Counter(words), {text: at for at, text in enumerate(classes)}
+        loose = {word: at for at, word in enumerate(words) if counts[word] == 1}
+        return F.coalesce(_look_up(exact, label.column), _look_up(loose, _canonical_text(label.column)))
+    numbers = list(map(_as_decimal, words))
+    if None in numbers or len(set(numbers)) < len(numbers):
+        raise SparkRocError(
+            f"The label {label.name!r} holds numbers, so classes must be different numbers, not {listed(classes)}. "
+            "Give the label's own values, in the order of their scores."
+        )
+    found = F.when(F.lit(False), 0)
+    for position, word in enumerate(words):
+        found = found.when(_matches(label, word), position)
+    return found
+
+
 def as_word(label: Column) -> Column:
     return F.lower(trimmed(label.cast("string")))
 
@@ -72,8 +97,8 @@ def canonical(positive: str | float | bool) -> str:
 def _matches(label: Found, word: str) -> Column:
     if isinstance(label.type, T.StringType):
         # Not as numbers: the codes 01 and 1 differ.
-        return F.regexp_replace(as_word(label.column), _ZERO_DECIMALS, "$1$2") == word
-    number = Decimal(marks.is_positive(WORDS[word])) if word in WORDS else _decimal(word)
+        return _canonical_text(label.column) == word
+    number = _as_decimal(word)
     if number is None:
         return F.lit(False)
     if isinstance(label.type, T.IntegralType | T.DecimalType):
@@ -82,7 +107,17 @@ def _matches(label: Found, word: str) -> Column:
     return label.column.cast(precision) == F.lit(float(number)).cast(precision)
 
 
-def _decimal(word: str) -> Decimal | None:
+def _canonical_text(label: Column) -> Column:
+    return F.regexp_replace(as_word(label), _ZERO_DECIMALS, "$1$2")
+
+
+def _look_up(positions: dict[str, int], text: Column) -> Column:
+    return F.try_element_at(F.from_json(F.lit(json.dumps(positions)), "map<string, int>"), text)
+
+
+def _as_decimal(word: str) -> Decimal | None:
+    if word in WORDS:
+        return Decimal(marks.is_positive(WORDS[word]))
     with suppress(InvalidOperation):
         number = Decimal(word)
         if number.is_finite() and "_" not in word and abs(number.adjusted()) < 28:

@@ -1,20 +1,21 @@
 """From the user's columns to fixed names. Nothing after this sees a name of the user's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial, reduce
-from operator import or_
+from functools import partial
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from spark_roc._model.errors import SparkRocError
-from spark_roc._model.keys import MEMBER, group_keys
+from spark_roc._model.keys import CLASS_POSITION, CLUSTER, MEMBER, class_flags, row_keys
 from spark_roc._model.marks import is_positive
 from spark_roc._model.settings import Settings
-from spark_roc._model.weights import class_weights, is_fit_count, is_fit_weight
+from spark_roc._model.weights import class_weights, is_fit_count, is_fit_weight, is_probability
 from spark_roc._rows import labels, scores
+from spark_roc._rows.classes import ClassColumns
 from spark_roc._rows.columns import Columns, Found, as_number
 
 
@@ -28,8 +29,9 @@ class Fault(NamedTuple):
 @dataclass(frozen=True)
 class ParsedRows:
     settings: Settings
-    # One row for each input row: the keys, `label_mark`, `pos`, `neg`, and for the score in position N `scoreN` and,
+    # One row for each input row: the keys, `label_mark`, `pos`, `neg`, and for the target in position N `scoreN` and,
     # if its type has one, `score_markN`. A score is higher for positives, and null where the row is invalid for it.
+    # With classes, `pos` is the row's weight, and `is_classN` says for which of them it is positive.
     observations: DataFrame
     score_marks: list[str]  # the names of those that there are
     as_read: DataFrame  # with the user's own values too, for error messages
@@ -39,38 +41,76 @@ class ParsedRows:
 
 def parse_rows(df: DataFrame, settings: Settings) -> ParsedRows:
     columns = Columns(df)
-    keys = _group_columns(columns, settings)
-    selected = keys | _score_columns(columns, settings) | _class_columns(columns, settings)
-    as_read = columns.frame.select(*(column.alias(name) for name, column in selected.items()))
-    row_faults, pos, neg = _classes(settings)
-    faults = row_faults | {
-        f"the score {name!r} is null, NaN or not a number": _fault(f"score{position}")
-        for position, name in enumerate(settings.score)
-    }
+    keys = _key_columns(columns, settings)
+    classes = ClassColumns(columns, settings) if settings.classes else None
+    selected = keys | _score_columns(columns, classes, settings) | _label_columns(columns, classes, settings)
+    as_read = (classes or columns).frame.select(*(column.alias(name) for name, column in selected.items()))
+    faults, pos, neg = _sides(settings)
+    if settings.cluster is not None:
+        faults[f"the cluster {settings.cluster!r} is null or NaN"] = _missing_cluster(as_read)
+    of_models = {model: _score_faults(model, settings) for model in settings.models}
+    every_fault = faults | {cause: fault for own in of_models.values() for cause, fault in own.items()}
     # A comparison is paired, so it keeps only the rows that are valid for every score.
-    is_spoilt = reduce(or_, (each.is_found for each in (row_faults if settings.baseline is None else faults).values()))
+    is_valid = {"is_valid": ~_any((faults if settings.baseline is None else every_fault).values())}
+    # Otherwise a score's only fault is that it is null already.
+    is_by_model = settings.baseline is None and (settings.classes or settings.probability)
+    if is_by_model:
+        is_valid = {f"is_valid{model}": ~_any((faults | own).values()) for model, own in of_models.items()}
+
+    def score(position: int) -> Column:
+        target = settings.target(position)
+        is_kept = F.col(f"is_valid{target.model if is_by_model else ''}")
+        # Adding 0.0 turns -0.0 into 0.0.
+        return F.when(is_kept, F.col(f"score{position}") * target.sign + 0.0).alias(f"score{position}")
+
     marks = [name for name in selected if name.startswith("score_mark")]
-    observations = as_read.withColumn("is_valid", ~is_spoilt).select(
+    observations = as_read.withColumns(is_valid).select(
         *keys,
         F.coalesce("label_mark", F.lit(0)).cast("short").alias("label_mark"),
         *marks,
+        *([CLASS_POSITION, *class_flags(settings)] if classes else []),
         pos.alias("pos"),
         neg.alias("neg"),
-        # Adding 0.0 turns -0.0 into 0.0.
-        *(
-            F.when(F.col("is_valid"), F.col(f"score{position}") * sign + 0.0).alias(f"score{position}")
-            for position, sign in enumerate(settings.signs)
-        ),
+        *map(score, range(settings.target_count)),
     )
-    return ParsedRows(settings, observations, marks, as_read, faults, partial(_used_columns, columns, settings))
+    return ParsedRows(settings, observations, marks, as_read, every_fault, partial(_used_columns, columns, settings))
 
 
 def _used_columns(columns: Columns, settings: Settings) -> DataFrame:
     names = {"label": settings.label, "weight": settings.weight if settings.trials is None else settings.trials}
     names |= {f"score{position}": name for position, name in enumerate(settings.score)}
-    names |= dict(zip(group_keys(settings), settings.group_by, strict=True)) | {MEMBER: settings.within}
+    names |= dict(zip(row_keys(settings), settings.group_columns, strict=True))
     found = (columns.find(name, role).column.alias(role) for role, name in names.items() if name is not None)
     return columns.frame.select(*found)
+
+
+def _any(faults: Iterable[Fault]) -> Column:
+    return _is_any(fault.is_found for fault in faults)
+
+
+def _is_any(conditions: Iterable[Column]) -> Column:
+    """Flat, since a chain of a thousand ORs is too deep for Spark."""
+    return F.greatest(F.lit(False), *conditions)
+
+
+def _missing_cluster(as_read: DataFrame) -> Fault:
+    cluster = F.col(CLUSTER)
+    is_float = isinstance(as_read.schema[CLUSTER].dataType, T.FloatType | T.DoubleType)
+    return Fault(cluster.isNull() | F.isnan(cluster) if is_float else cluster.isNull(), F.lit(None))
+
+
+def _score_faults(model: int, settings: Settings) -> dict[str, Fault]:
+    positions = range(model, model + settings.targets_per_model)
+    faults = {}
+    for own in ([at] for at in positions) if settings.has_column_per_class else [positions]:
+        name, given = settings.target(own[0]).column, F.col(f"given_score{own[0]}")
+        numbers = [F.col(f"score{at}") for at in own]
+        unread = f"is not a vector of {len(own)} numbers" if len(own) > 1 else "is null, NaN or not a number"
+        faults[f"the score {name!r} {unread}"] = Fault(_is_any(number.isNull() for number in numbers), given)
+        if settings.probability:
+            is_outside = _is_any(~is_probability(number) for number in numbers)
+            faults[f"the score {name!r} lies outside 0 to 1, so it is no probability"] = Fault(is_outside, given)
+    return faults
 
 
 def _fault(name: str, is_found: Column | None = None) -> Fault:
@@ -78,7 +118,7 @@ def _fault(name: str, is_found: Column | None = None) -> Fault:
     return Fault(F.col(name).isNull() if is_found is None else is_found, F.col(f"given_{name}"))
 
 
-def _classes(settings: Settings) -> tuple[dict[str, Fault], Column, Column]:
+def _sides(settings: Settings) -> tuple[dict[str, Fault], Column, Column]:
     """The faults that spoil a row for every score, and its weight as a positive and as a negative."""
     weight, count = F.col("weight"), F.col("count")
     unfit_weight = _fault("weight", weight.isNull() | ~is_fit_weight(weight))
@@ -90,9 +130,8 @@ def _classes(settings: Settings) -> tuple[dict[str, Fault], Column, Column]:
         }
         return faults, *class_weights(_where, count, weight, settings)
 
-    faults = {
-        f"the label {settings.label!r} is null, NaN or blank": Fault(F.col("label_mark").isNull(), F.col("label"))
-    }
+    unread = "is null or none of the classes" if settings.classes else "is null, NaN or blank"
+    faults = {f"the label {settings.label!r} {unread}": Fault(F.col("label_mark").isNull(), F.col("label"))}
     if settings.weight is None:
         weight = F.lit(1.0)
     else:
@@ -104,33 +143,35 @@ def _where(condition: Column, then: Column | float, otherwise: Column | float) -
     return F.when(condition, then).otherwise(otherwise)
 
 
-def _group_columns(columns: Columns, settings: Settings) -> dict[str, Column]:
-    names = zip(group_keys(settings), settings.group_by, strict=True)
-    selected = {key: columns.find_group(name, "group") for key, name in names}
-    if settings.within is not None:
-        selected[MEMBER] = columns.find_group(settings.within, "within")
-    return selected
+def _key_columns(columns: Columns, settings: Settings) -> dict[str, Column]:
+    roles = {MEMBER: "within", CLUSTER: "cluster"}
+    names = zip(row_keys(settings), settings.group_columns, strict=True)
+    return {key: columns.find_group(name, roles.get(key, "group")) for key, name in names}
 
 
-def _score_columns(columns: Columns, settings: Settings) -> dict[str, Column]:
-    found = [columns.find(name, "score") for name in settings.score]
-    if settings.score_index is not None and not any(map(scores.may_be_vector, found)):
+def _score_columns(columns: Columns, classes: ClassColumns | None, settings: Settings) -> dict[str, Column]:
+    found = {name: columns.find(name, "score") for name in settings.score}
+    if settings.score_index is not None and not any(map(scores.may_be_vector, found.values())):
         raise SparkRocError("score_index picks an element of a vector or array, and no score column is one: omit it.")
     selected: dict[str, Column] = {}
-    for position, score in enumerate(found):
-        number, mark = scores.read_score(score, settings)
+    for position, target in enumerate(settings.targets):
+        score = found[target.column]
+        number, mark = classes.score(position) if classes else scores.read_score(score, settings)
         selected |= {f"score{position}": number, f"given_score{position}": score.column}
         if mark is not None:
             selected[f"score_mark{position}"] = mark
     return selected
 
 
-def _class_columns(columns: Columns, settings: Settings) -> dict[str, Column]:
+def _label_columns(columns: Columns, classes: ClassColumns | None, settings: Settings) -> dict[str, Column]:
     label = columns.find(settings.label, "label")
     if settings.trials is not None:
         trials = _numbers("weight", columns.find(settings.trials, "trials"), "trials")
         return _numbers("count", label, "label") | trials | {"label_mark": F.lit(0)}
-    selected = {"label": label.column, "label_mark": labels.mark(label, settings.positive)}
+    if classes:
+        selected = classes.label_columns()
+    else:
+        selected = {"label": label.column, "label_mark": labels.mark(label, settings.positive)}
     if settings.weight is not None:
         selected |= _numbers("weight", columns.find(settings.weight, "weight"), "weight")
     return selected

@@ -25,8 +25,8 @@ def may_be_vector(score: Found) -> bool:
 def read_score(score: Found, settings: Settings) -> tuple[Column, Column | None]:
     """The score, null where it is invalid; and its mark, for the types that can have one."""
     if not may_be_vector(score):
-        return as_number(score, "score"), _rounding_mark(score)
-    values, element_type = _as_array(score)
+        return read_number(score)
+    values, element_type = as_array(score)
     length = F.size(values)
     mark = F.when(values.isNull(), 0)
     if settings.score_index is not None:
@@ -43,7 +43,11 @@ def read_score(score: Found, settings: Settings) -> tuple[Column, Column | None]
     return as_number(element, "score"), mark if rounding is None else mark + rounding
 
 
-def _as_array(score: Found) -> tuple[Column, T.DataType]:
+def read_number(score: Found) -> tuple[Column, Column | None]:
+    return as_number(score, "score"), _rounding_mark(score)
+
+
+def as_array(score: Found) -> tuple[Column, T.DataType]:
     if isinstance(score.type, T.ArrayType):
         return score.column, score.type.elementType
     if isinstance(score.type, T.StringType):

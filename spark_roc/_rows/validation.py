@@ -18,7 +18,7 @@ _LABELS_SHOWN = 20
 
 
 def validate(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> None:
-    """`totals` has the TOTALS of each score."""
+    """`totals` has the TOTALS of each target."""
     if not any(total.get("rows") or total.get("rows_dropped") for total in totals):
         raise SparkRocError("The input has no rows. Check its path, and any filter on it.")
     name, positive = rows.settings.label, rows.settings.positive
@@ -28,7 +28,7 @@ def validate(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> None:
             f"Give one of its values: {listed(values, _LABELS_SHOWN)}."
         )
     validate_so_far(rows, totals)
-    for name, total in zip(rows.settings.score, totals, strict=True):
+    for (name, *_), total in zip(rows.settings.targets, totals, strict=True):
         if total["rows"] == 0:
             raise InvalidRowsError(f"The input has no valid row for the score {name!r}: {_count_faults(rows)}.")
         if total["heaviest"] > _LARGEST_WEIGHT or total["lightest"] < _SMALLEST_WEIGHT:
@@ -48,9 +48,10 @@ def validate_so_far(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> No
             f"The label {settings.label!r} has the values {listed(values, _LABELS_SHOWN)}, which are not 0/1, -1/1, "
             f"true/false, yes/no, Y/N or T/F: {counts}.",
             "If one is stray, such as a row of totals, remove its rows. Otherwise say which one is positive with "
-            "positive=VALUE (--positive VALUE); every other value is then negative.",
+            "positive=VALUE (--positive VALUE); every other value is then negative. For a model with a score for each "
+            "value, list them in `classes`.",
         )
-    for name, total in zip(settings.score, totals, strict=True):
+    for (name, *_), total in zip(settings.targets, totals, strict=True):
         if not marks.lengths_fit(total["marks"]):
             raise _unfit_lengths(name, settings.score_index)
         if total["rows"] and total["rows_dropped"] and settings.invalid == "error":
@@ -96,5 +97,5 @@ def _unfit_lengths(name: str, index: int | None) -> SparkRocError:
     return NotBinaryError(
         f"The score {name!r} holds vectors, and it is not clear which element scores the positive class.",
         "Say which with score_index=N (--score-index N). It can be left out only if all have length 1, or length 2 "
-        "and `positive` is not given.",
+        "and `positive` is not given. To take each element's class against the rest, give `classes`.",
     )

@@ -43,6 +43,10 @@ def with_decimal_point(text: Column, mark: str) -> Column:
     return number.when(text.rlike("[.,]"), F.concat(text, F.lit(" among decimal commas"))).otherwise(text)
 
 
+def is_number(text: Column) -> Column:
+    return _bare(text).rlike("|".join(map(_number, _OTHER)))
+
+
 def _bare(text: Column) -> Column:
     """Without the spaces or apostrophes that some lands put between thousands, outside a list."""
     return F.regexp_replace(trimmed(text), "(?<=\\d)[ \u00a0\u202f'](?=\\d{3}(?!\\d|.*[\\]}]))", "")

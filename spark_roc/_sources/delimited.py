@@ -15,7 +15,7 @@ from spark_roc._sources import decimals
 from spark_roc._sources.files import Files, text_fields
 from spark_roc._sources.headers import Layout, read_head
 from spark_roc._sources.starts import read_starts
-from spark_roc._sources.text_rows import KEEP_MALFORMED, MALFORMED, needs_only, text_source
+from spark_roc._sources.text_rows import KEEP_MALFORMED, MALFORMED, needs_only, text_source, with_columns
 from spark_roc._sources.wanted import Source, Wanted
 
 _ADVICE = (
@@ -42,9 +42,9 @@ def read_delimited(files: Files, wanted: Wanted) -> Source:
         if is_forced:  # a stray quote has swallowed the lines after it
             swallowed = F.when((line := F.concat_ws(",", *map(quoted, rows.columns))).contains("\n"), line)
             rows = rows.withColumn(MALFORMED, F.coalesce(MALFORMED, swallowed))
-        parts.append(_with_numbers(rows, wanted, files.options.get("decimal"), layout.separator))
+        parts.append(with_columns(_with_numbers(rows, wanted, files.options.get("decimal"), layout.separator), wanted))
         # In the union a missing column is null, and the condition would drop the whole file.
-        if wanted.where is not None and len(layouts) > 1 and not needs_only(parts[-1], rows.columns, wanted.where):
+        if wanted.where is not None and len(layouts) > 1 and not needs_only(parts[-1], parts[-1].columns, wanted.where):
             raise SparkRocError(
                 f"--where {wanted.where!r} cannot be applied to {own.uris[0]}, whose columns are: "
                 f"{listed(layout.names)}. Mend the condition or that file's header."
@@ -100,15 +100,19 @@ def _several_rows_in_one(rows: DataFrame, names: list[str], separator: str, sett
 
 
 def _with_numbers(rows: DataFrame, wanted: Wanted, mark: str | None, separator: str) -> DataFrame:
-    """With decimal points. They stay text, so that a message can show a bad one, unless the condition needs them."""
+    """With decimal points. They stay text, so that a message can show a bad one, unless some SQL needs them."""
     settings = wanted.settings
     counts = [settings.label] if settings.trials is not None else []
     numbers = [name for name in rows.columns if name in (*settings.number_columns, *counts)]
+    sources = [name for name in rows.columns if wanted.feeds_a_number(name)]
     if mark is None:
-        sound = rows.where(F.col(MALFORMED).isNull())
-        mark = decimals.decimal_mark(sound, numbers, separator, settings.invalid == "error") if numbers else "."
+        sound, proving = rows.where(F.col(MALFORMED).isNull()), [*numbers, *sources]
+        mark = decimals.decimal_mark(sound, proving, separator, settings.invalid == "error") if proving else "."
     read = {name: decimals.with_decimal_point(quoted(name), mark) for name in {*numbers} - {*settings.group_columns}}
-    read |= {name: text_as_number(text) for name, text in read.items() if wanted.is_in_condition(name)}
+    read |= {name: text_as_number(text) for name, text in read.items() if wanted.is_in_sql(name)}
+    for name in {*sources} - {*read, *settings.group_columns}:
+        text = quoted(name)
+        read[name] = F.when(decimals.is_number(text), decimals.with_decimal_point(text, mark)).otherwise(text)
     if settings.label not in read:
         read[settings.label] = F.regexp_replace(quoted(settings.label), r"^([+-]?\d+),(0{1,2}|0{4,})$", "$1.$2")
     return changed(rows, read)

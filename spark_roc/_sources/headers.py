@@ -62,7 +62,7 @@ def _find_header(
         for position, fields in enumerate(rows):
             present = set(map(_folded, fields))
             fit = sum(_folded(name) in present for name in wanted), len(present - {""}) > 1
-            if fit == (len(wanted), True):
+            if wanted and fit == (len(wanted), True):
                 return separator, rows, position
             if rank < len(SEPARATORS):
                 candidates.append((fit, -position, -rank, separator, rows))
@@ -108,7 +108,8 @@ def _with_unnamed_column(
 def _looks_like_data(names: Sequence[str], fields: list[str], settings: Settings) -> bool:
     row = dict(zip(names, fields, strict=False))
     label = row.get(settings.label, "0")
-    is_any_label = settings.positive is not None or (settings.trials is not None and _number(label) is not None)
+    is_any_label = settings.positive is not None or label in settings.classes
+    is_any_label |= settings.trials is not None and _number(label) is not None
     is_label = is_any_label or _number(label) in (-1, 0, 1) or label.lower() in WORDS
     return is_label and all(_number(row.get(name, "0")) is not None for name in settings.number_columns)
 

@@ -8,7 +8,7 @@ from pyspark.sql import types as T
 from spark_roc._model.errors import SparkRocError
 from spark_roc._rows.columns import quoted, trimmed
 from spark_roc._sources.files import Files, text_fields
-from spark_roc._sources.text_rows import KEEP_MALFORMED, MALFORMED, text_source
+from spark_roc._sources.text_rows import KEEP_MALFORMED, MALFORMED, text_source, with_columns
 from spark_roc._sources.wanted import Source, Wanted
 
 _ADVICE = "Each line must be one JSON object, or the file one array of them."
@@ -45,14 +45,14 @@ def read_json_lines(files: Files, wanted: Wanted) -> Source:
 
     is_joined = _has_several_values(F.col(_LINE), files.options)
     if not (example := lines.where(is_joined).select(F.substring(_LINE, 1, 120)).head()):
-        return text_source(files.load(reader, own), wanted, files.partitions, _ADVICE)
+        return text_source(with_columns(files.load(reader, own), wanted), wanted, files.partitions, _ADVICE)
     if whole == "true" or files.options.keys() & {"encoding", "charset"}:
         raise SparkRocError(f"Several JSON values follow each other in {example[0]!r}. {_ADVICE}")
     record = F.from_json(_LINE, T.StructType(own), files.options | KEEP_MALFORMED)
     record = record.withField(MALFORMED, F.when(is_joined, F.col(_LINE)).otherwise(record[MALFORMED]))
     partitions = list(map(quoted, files.partitions))
     rows = lines.select(record.alias(_LINE), *partitions).select(f"{_LINE}.*", *partitions)
-    return text_source(rows, wanted, files.partitions, _ADVICE)
+    return text_source(with_columns(rows, wanted), wanted, files.partitions, _ADVICE)
 
 
 def _has_several_values(text: Column, options: dict[str, str]) -> Column:

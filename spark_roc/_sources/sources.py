@@ -44,24 +44,24 @@ def locate(
     options: dict[str, str],
 ) -> Located:
     options = {key.lower(): value for key, value in options.items()}
-    naming_faults = partial(_naming_faults, wanted.where, file_format)
+    naming_faults = partial(_naming_faults, wanted.shown_sql, file_format)
     with naming_faults():
         if table is None and (file_format is None or file_format.lower() in _FORMATS):
             found, own_format = _locate_files(spark, wanted, inputs, file_format, options)
             return Located(found.uris, naming_faults()(partial(_open_files, found, own_format, wanted)))
         reader = spark.read.options(**options)
         rows = reader.table(table) if table is not None else reader.load(inputs or None, file_format)
-        source = _filtered(rows, wanted.where)
+        source = _filtered(rows, wanted)
         return Located(rows.inputFiles(), lambda: source)
 
 
 @contextmanager
-def _naming_faults(where: str | None, file_format: str | None) -> Iterator[None]:
+def _naming_faults(sql_flags: str, file_format: str | None) -> Iterator[None]:
     try:
         yield
     except (AnalysisException, IllegalArgumentException, ParseException) as error:
-        about_where = where is not None and _ABOUT_A_CONDITION.search(str(error))
-        subject = f"--where {where!r} cannot be applied" if about_where else "The input cannot be opened"
+        is_about_sql = sql_flags and _ABOUT_A_CONDITION.search(str(error))
+        subject = f"{sql_flags} cannot be applied" if is_about_sql else "The input cannot be opened"
         raise SparkRocError(f"{subject}: {first_line(error)}.") from None
     except Exception as error:
         if "DATA_SOURCE_NOT_FOUND" not in str(error):
@@ -82,7 +82,7 @@ def _locate_files(
 
 def _open_files(found: files.Files, file_format: str, wanted: Wanted) -> Source:
     if file_format not in _TEXT_READERS:
-        return _filtered(read_columnar(found, file_format, wanted), wanted.where)
+        return _filtered(read_columnar(found, file_format, wanted), wanted)
     if found.options.get("mode", "permissive").lower() != "permissive":
         raise SparkRocError(
             "The option `mode` is not supported: a malformed row is an invalid row. "
@@ -106,7 +106,8 @@ def _format_of(uris: list[str]) -> str:
     return file_format
 
 
-def _filtered(rows: DataFrame, where: str | None) -> Source:
-    filtered = rows if where is None else rows.where(F.expr(where))
+def _filtered(rows: DataFrame, wanted: Wanted) -> Source:
+    rows = wanted.with_columns(rows)
+    filtered = rows if wanted.where is None else rows.where(F.expr(wanted.where))
     _ = filtered.schema  # under Spark Connect, this is where a wrong name fails
     return Source(filtered)

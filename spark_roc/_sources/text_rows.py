@@ -17,22 +17,25 @@ KEEP_MALFORMED = {"mode": "PERMISSIVE", "columnnameofcorruptrecord": MALFORMED}
 _UNDECODABLE = "\ufffd"
 
 
+def with_columns(parsed: DataFrame, wanted: Wanted) -> DataFrame:
+    """The fields of a malformed line may have shifted, and must not fail the user's SQL."""
+    return wanted.with_columns(parsed, F.col(MALFORMED).isNull())
+
+
 def text_source(parsed: DataFrame, wanted: Wanted, partitions: list[str], advice: str) -> Source:
     """Makes each malformed line an invalid row, by taking away its label."""
     settings, where = wanted.settings, wanted.where
     # Undecodable bytes would quietly merge different labels or groups, or fail a condition.
     names = {name.lower() for name in (settings.label, *settings.group_columns)}
     texts = (field.name for field in parsed.schema if field.dataType == T.StringType())
-    garbled = (
-        quoted(name).contains(_UNDECODABLE) for name in texts if name.lower() in names or wanted.is_in_condition(name)
-    )
+    garbled = (quoted(name).contains(_UNDECODABLE) for name in texts if name.lower() in names or wanted.is_in_sql(name))
     is_garbled = reduce(or_, garbled, F.lit(False))
     is_sound = ~F.coalesce(F.col(MALFORMED).isNotNull() | is_garbled, F.lit(False))
     if where is not None:
         # Nobody can tell whether an unsound line meets a condition on its own fields, so it stays.
         parsed = parsed.where(F.expr(where) if needs_only(parsed, partitions, where) else F.expr(where) | ~is_sound)
-    positive = None if settings.positive is None else labels.canonical(settings.positive)
-    missing = [word for word in labels.MISSING_WORDS if word != positive]
+    meant = [labels.canonical(value) for value in (settings.positive, *settings.classes) if value is not None]
+    missing = [word for word in labels.MISSING_WORDS if word not in meant]
     paths = (settings.label.lower(), settings.label.lower().split(".")[0])  # it may lie inside a struct
     holders = {name: quoted(name) for name in parsed.columns if name.lower() in paths}
     words = {name: F.when(labels.as_word(label).isin(missing), label.cast("string")) for name, label in holders.items()}

@@ -5,7 +5,7 @@ import pytest
 from pyspark.sql import functions as F
 
 from spark_roc import SparkRocWarning, evaluate
-from spark_roc._engines.sql.formulas import OPS
+from spark_roc._engines.formulas import OPS
 from spark_roc._kernels import arrays
 from spark_roc._metrics.grid import bucket
 from tests import reference

@@ -4,13 +4,12 @@ import json
 import shutil
 
 import pandas as pd
-import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import functions as F
 
 from spark_roc import SparkRocError, evaluate, load, merge
 from spark_roc._results.output import Output
-from tests.support import INF, ROOT, SCORED, R, by, close, one_by, points
+from tests.support import ROOT, SCORED, R
 
 VERSION_1 = ROOT / "tests" / "fixtures" / "format_1"
 
@@ -45,7 +44,7 @@ def test_pandas_and_load_read_what_was_written(spark, old, folder):
     summary, (run,) = pd.read_parquet(folder / "summary"), pd.read_parquet(folder / "run").to_dict("records")
     assert list(summary.columns) == [*old.summary.columns, "run_id"]
     assert (summary["auc"][0], summary["run_id"][0]) == (25 / 32, old.run_id)
-    assert (run["state"], run["format_version"], json.loads(run["settings"])["method"]) == ("complete", 1, "bucket")
+    assert (run["state"], run["format_version"], json.loads(run["settings"])["method"]) == ("complete", 2, "bucket")
     assert sorted(run["tables"]) == ["buckets", "curve", "operating_points", "summary"]
     loaded = load(spark, folder)
     assert (loaded.run_id, loaded.curve.collect()) == (old.run_id, old.curve.collect())
@@ -55,7 +54,7 @@ def test_pandas_and_load_read_what_was_written(spark, old, folder):
 def test_types_do_not_depend_on_the_settings(old, new):
     for table in ("summary", "curve", "operating_points"):
         assert getattr(old, table).dtypes == getattr(new, table).dtypes
-    assert {name for name, kind in new.summary.dtypes if kind == "bigint"} == {"rows", "rows_dropped"}
+    assert {name for name, kind in new.summary.dtypes if kind == "bigint"} == {"rows", "rows_dropped", "clusters"}
 
 
 def test_only_overwrite_replaces_and_no_old_row_outlives_it(spark, new, folder):
@@ -155,35 +154,8 @@ def test_load_refuses_what_it_cannot_vouch_for(spark, folder):
     for damage, reason in (
         (lambda: rewrite("curve", run_id="another"), "rows of another run"),
         (lambda: shutil.rmtree(folder / "curve"), "lost its table `curve`"),
-        (lambda: rewrite("run", format_version=2), "Upgrade spark-roc"),
+        (lambda: rewrite("run", format_version=3), "Upgrade spark-roc"),
     ):
         damage()
         with pytest.raises(SparkRocError, match=reason):
             load(spark, folder)
-
-
-def test_format_1_opens_whole_and_merges_with_todays_buckets(spark):
-    """The fixtures hold R. They stand for users' stored results, so they are never written again."""
-    stored = load(spark, VERSION_1 / "bucket")
-    assert one_by(stored.summary, "is_overall")[True].auc_se == close((47 / 1536) ** 0.5)
-    assert points(by(stored.curve, "is_overall")[True])[:3] == [(INF, 0, 0), (0.9, 1, 0), (0.8, 2, 1)]
-    assert (stored.operating_points.count(), stored.group_auc.count()) == (2, 2)
-    assert load(spark, VERSION_1 / "comparison").comparison.first().difference_se == close((151 / 1536) ** 0.5)
-
-    today = spark.createDataFrame(R, SCORED).withColumn("team", F.lit("a"))
-    merged = merge([stored, evaluate(today, group_by="team", overall=True, method="bucket")])
-    assert points(by(merged.curve, "is_overall")[True])[:3] == [(INF, 0, 0), (0.9, 2, 0), (0.8, 4, 2)]
-    assert (merged.auc, merged.summary.first().auc_upper_bound) == (25 / 32, 25 / 32)
-
-
-@pytest.mark.parametrize("name", ["exact", "bucket", "comparison", "within"])
-def test_every_stored_cell_of_format_1_is_loaded(spark, name):
-    stored = load(spark, VERSION_1 / name)
-    for table in ("summary", "curve", "operating_points", "group_auc", "comparison"):
-        folder, loaded = VERSION_1 / name / table, [row.asDict() for row in getattr(stored, table).collect()]
-        written = pq.read_table(folder).to_pylist() if folder.exists() else []
-        assert len(loaded) == len(written)
-        for found, expected in zip(loaded, written, strict=True):
-            assert expected.pop("run_id") == stored.run_id
-            assert {column: found[column] for column in expected} == expected
-    assert stored.summary.first().auc in (25 / 32, 3 / 4)

@@ -11,7 +11,7 @@ from spark_roc._kernels.pieces import Address, from_rows
 from spark_roc._kernels.steps import Run
 from spark_roc._metrics.summary import Summary
 from spark_roc._model import marks
-from spark_roc._model.schema import COLUMNS
+from spark_roc._model.schema import MEASURED_COLUMNS
 from spark_roc._model.settings import Settings
 
 ORDER = [(name, "ascending") for name in ("address", "sender", "position")]
@@ -22,7 +22,9 @@ def flattened(cases):
 
 
 def fed(rows, settings):
-    """Rows of (score, label, weight, challenger, user, case), as the feed would hand them over."""
+    """Rows of (score, label, weight, challenger, user, case), as the feed would hand them over. Users are clusters."""
+    if isinstance(rows, pa.RecordBatch):
+        return rows
     score, label, weight, challenger, user, case = zip(*rows, strict=True)
     columns = {"label_mark": pa.array([marks.ONE if one else marks.ZERO for one in label], pa.int16())}
     if settings.weighted:
@@ -34,6 +36,8 @@ def fed(rows, settings):
         columns["group0"] = pa.array([None if name is None else name.encode() for name in case], pa.binary())
     if settings.within:
         columns["member"] = pa.array(user, pa.int64())
+    if settings.cluster:
+        columns["cluster"] = pa.array(user, pa.int64())
     return pa.RecordBatch.from_pydict(columns)
 
 
@@ -69,19 +73,19 @@ class Found:
 
 
 def finished(run, batches):
-    return found_in(from_rows(stepped(run, batches)), len(run.summary.settings.score))
+    return found_in(from_rows(stepped(run, batches)), run.summary.settings.target_count)
 
 
 def found_in(pieces, scores=1):
-    found = Found(Facts(scores), {name: defaultdict(list) for name in COLUMNS})
+    found = Found(Facts(scores), {name: defaultdict(list) for name in MEASURED_COLUMNS})
     for piece in pieces:
         kind = Address.of(piece.address).kind
         if kind == "facts":
             found.facts.add(piece.body)
             continue
         for row in pa.ipc.open_stream(piece.body).read_all().to_pylist():
-            case = row.get("group0") and row["group0"].decode()
-            own = SimpleNamespace(**dict.fromkeys([*COLUMNS[kind], "order"]) | row)
+            case = key.decode() if isinstance(key := row.get("group0"), bytes) else key
+            own = SimpleNamespace(**dict.fromkeys([*MEASURED_COLUMNS[kind], "order"]) | row)
             found.tables[kind][case, row["score_position"], row["is_overall"]].append(own)
     return found
 

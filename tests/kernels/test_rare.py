@@ -58,6 +58,7 @@ def test_every_table_is_that_of_a_whole_sort(shape, points):
     for seed in range(2):
         rows = drawn(shape, seed * 100 + points)
         rules = [*RULES, "threshold=0.3", f"threshold={rows[5][0] or 1}", "threshold=-99", "cost=0:1", "fpr=1"]
+        rules += [f"threshold={step / 4}" for step in range(-8, 9)]
         reverse = {"lower_is_positive": "score"} if seed else {}
         run = planned(rows, 4, points=points, at=list(dict.fromkeys(rules)), max_fpr=0.07, **reverse)
         found, counts = without_shuffle(run.summary, rows)

@@ -5,19 +5,12 @@ import re
 import pytest
 
 from spark_roc import compare, evaluate
-from spark_roc._engines.arrow import feed
-from spark_roc._engines.sql import counting, planning
+from spark_roc._engines.sql import counting
 from spark_roc._model.settings import Settings
 from spark_roc._rows.observations import parse_rows
 from tests import cases as seeded
 from tests.cases import CASES, HUGE_TIES, RULES, SCHEMA, seen_as, weighting
 from tests.support import as_groups, by, one_by
-
-
-@pytest.fixture
-def cut(monkeypatch, small_ranges):
-    monkeypatch.setattr(planning, "RANGE_ROWS", 4)
-    monkeypatch.setattr(feed, "FIRST_ROWS", 300)
 
 
 @pytest.fixture(params=[None, "sampling"])

@@ -16,16 +16,17 @@ from spark_roc._engines.arrow.feed import Feed, key_codings
 from spark_roc._engines.arrow.holding import Held
 from spark_roc._engines.arrow.parquet_feed import ParquetFeed
 from spark_roc._engines.arrow.rows import PIECE_ROWS, shuffled
+from spark_roc._engines.assembling import assembled
 from spark_roc._engines.outcome import Outcome, Scratch
 from spark_roc._kernels.compacting import PLAIN_BYTES
 from spark_roc._kernels.facts import Facts
-from spark_roc._kernels.observations import families
+from spark_roc._kernels.families import families
 from spark_roc._kernels.pieces import ROW_COLUMNS, as_rows, from_rows
-from spark_roc._kernels.steps import Run
+from spark_roc._kernels.steps import MOST_PARTS, Run
 from spark_roc._metrics.summary import Summary
 from spark_roc._model.errors import INPUT_CHANGED, ShortcutError, SparkRocError
 from spark_roc._model.progress import log, phase
-from spark_roc._model.schema import tables_asked
+from spark_roc._model.schema import tables_measured
 from spark_roc._rows.observations import ParsedRows
 from spark_roc._rows.validation import validate, validate_so_far
 
@@ -34,7 +35,7 @@ cloudpickle.register_pickle_by_value(sys.modules["spark_roc"])  # type: ignore[n
 
 # What a range or shard should hold, and what it may. Sweeping takes about eight times as much memory.
 PART_BYTES, MOST_PART_BYTES = 16 << 20, 64 << 20
-LEAST_PARTS, MOST_GUESSED_PARTS, MOST_PARTS = 32, 2048, 20_000
+LEAST_PARTS, MOST_GUESSED_PARTS = 32, 2048
 _LEAST_BUCKET_SAVING = 4  # how many times smaller a flush becomes in buckets
 _SAMPLES_PER_PART, _MOST_SAMPLE_BYTES = 64, 16 << 20
 
@@ -62,24 +63,26 @@ def _measure(rows: ParsedRows, feed: Feed, summary: Summary, scratch: Scratch | 
     if is_whole and sum(len(piece.body) for piece in held.pieces) <= holding.MOST_BYTES:
         log.info("all %s rows are among the first, so the driver measures them", f"{first.num_rows:,}")
     else:
-        validate_so_far(rows, held.facts(len(settings.score)).by_score)
+        validate_so_far(rows, held.facts(settings.target_count).by_score)
         found = rare.measured_without_shuffle(feed, summary) if isinstance(feed, ParquetFeed) else None
         held = found or _sorted(first, feed, summary, scratch)
-    facts = held.facts(len(settings.score))
+    facts = held.facts(settings.target_count)
     for total in facts.by_score:
         counted = total.get("rows", 0) + total.get("rows_dropped", 0)
         assert counted == facts.input_rows * (1 + settings.overall), "the curves must hold every row that was read"
     validate(rows, facts.by_score)
 
     def tables() -> dict[str, DataFrame]:
-        return {name: held.table(name, feed, settings) for name in tables_asked(settings)}
+        return assembled({name: held.table(name, feed, settings) for name in tables_measured(settings)}, settings)
 
     return Outcome(facts.by_score, tables, facts.checksum, held.is_lazy)
 
 
 def _sorted(first: pa.RecordBatch, feed: Feed, summary: Summary, scratch: Scratch | None) -> Held:
     settings = summary.settings
-    parts = max(math.ceil(feed.estimated_bytes() / PART_BYTES), LEAST_PARTS // len(families(settings)))
+    # A family holds one of the scores, and the keys.
+    family_bytes = feed.estimated_bytes() / max(settings.target_count / 2, 1)
+    parts = max(math.ceil(family_bytes / PART_BYTES), LEAST_PARTS // len(families(settings)))
     if settings.method == "bucket" and not settings.group_columns:
         parts //= _LEAST_BUCKET_SAVING
     run = Run.planned(summary, first, min(max(parts, 2), MOST_GUESSED_PARTS), MOST_PART_BYTES)
@@ -95,7 +98,7 @@ def _sorted(first: pa.RecordBatch, feed: Feed, summary: Summary, scratch: Scratc
         held, facts = _run(run, feed, scratch)
     if not facts.is_one_input:
         raise SparkRocError(INPUT_CHANGED)
-    if held.rest is not None or all(map(held.has, tables_asked(settings))):
+    if held.rest is not None or all(map(held.has, tables_measured(settings))):
         return held
     log.info("some tables are too large to collect and there is no scratch, so using them reads the input again")
     return replace(held, rest=_steps(replace(run, most_bytes=None, checksum=facts.checksum), feed), is_lazy=True)
@@ -123,11 +126,11 @@ def _run(run: Run, feed: Feed, scratch: Scratch | None) -> tuple[Held, Facts]:
     phase("Sorting and measuring", reads_input=True)
     settings, routes = run.summary.settings, run.routes.values()
     log.info("%d ranges and %d shards", sum(each.ranges for each in routes), sum(each.shards for each in routes))
-    points = math.inf if settings.points == "all" else settings.points * len(settings.score)
+    points = math.inf if settings.points == "all" else settings.points * settings.target_count
     is_small = not settings.group_by and settings.method == "exact" and points * 100 < holding.MOST_BYTES
     pieces = _steps(run, feed)
     held = Held.collect(pieces) if scratch is None or is_small else Held.collect_from_scratch(scratch.keep(pieces))
-    feed.check_all_read(facts := held.facts(len(settings.score)))
+    feed.check_all_read(facts := held.facts(settings.target_count))
     return held, facts
 
 

@@ -12,7 +12,7 @@ from spark_roc._engines.arrow import plans
 from spark_roc._engines.arrow.rows import PIECE_ROWS, as_batch, as_schema
 from spark_roc._kernels.facts import Facts
 from spark_roc._kernels.parquet_files import Work
-from spark_roc._model.keys import MEMBER, group_keys
+from spark_roc._model.keys import class_flags, row_keys
 from spark_roc._rows.observations import ParsedRows
 
 FIRST_ROWS, _FIRST_CELLS = 50_000, 250_000
@@ -50,8 +50,7 @@ def key_coding(kind: T.DataType) -> KeyCoding | None:
 
 
 def key_codings(rows: ParsedRows) -> dict[str, KeyCoding | None]:
-    names = group_keys(rows.settings) + ([] if rows.settings.within is None else [MEMBER])
-    return {name: key_coding(rows.observations.schema[name].dataType) for name in names}
+    return {name: key_coding(rows.observations.schema[name].dataType) for name in row_keys(rows.settings)}
 
 
 class Feed:
@@ -61,9 +60,9 @@ class Feed:
         self.keys = {name: coding for name, coding in key_codings(rows).items() if coding}
         # Turning rows into Arrow batches is the costliest step, so Python gets as few columns as will do.
         weights = ["pos", "neg"] if rows.settings.weighted else []
-        scores = [f"score{position}" for position in range(len(rows.settings.score))]
+        scores = [f"score{position}" for position in range(rows.settings.target_count)]
         types = {"label_mark": "smallint"} | dict.fromkeys(rows.score_marks, "int")
-        types |= dict.fromkeys(weights + scores, "double")
+        types |= dict.fromkeys(class_flags(rows.settings), "boolean") | dict.fromkeys(weights + scores, "double")
         keys = (coding.encode(F.col(name)).alias(name) for name, coding in self.keys.items())
         self.frame = rows.observations.select(*types, *keys)
         self.spark = self.frame.sparkSession

@@ -11,11 +11,11 @@ from pyspark.sql import functions as F
 
 from spark_roc._engines.arrow.feed import Feed
 from spark_roc._engines.arrow.rows import PIECE_ORDER, as_ddl, as_pieces, as_schema, shuffled
-from spark_roc._engines.publishing import published
+from spark_roc._engines.publishing import Draft
 from spark_roc._kernels.facts import Facts
 from spark_roc._kernels.pieces import KIND_SHIFT, KINDS, ROW_BYTES, Address, Piece, from_rows, restored
 from spark_roc._model.keys import group_keys
-from spark_roc._model.schema import COLUMNS, TYPES
+from spark_roc._model.schema import MEASURED_COLUMNS, TYPES
 from spark_roc._model.settings import Settings
 
 # Compressed. A table goes back to Spark inside a plan, and a message of Spark Connect holds 128 MiB.
@@ -56,11 +56,11 @@ class Held:
             facts.add(body)
         return facts
 
-    def table(self, name: str, feed: Feed, settings: Settings) -> DataFrame:
+    def table(self, name: str, feed: Feed, settings: Settings) -> Draft:
         groups = {key: feed.keys[key] for key in group_keys(settings)}
         types = {key: coding.type for key, coding in groups.items()}
         types |= {"is_overall": "boolean", "score_position": "int", "order": "double"}
-        types |= {column: TYPES[column] for column in COLUMNS[name]}
+        types |= {column: TYPES[column] for column in MEASURED_COLUMNS[name]}
         if self.has(name):
             source = feed.spark.range(1, numPartitions=1)
             restore = partial(_from_the_driver, self._bodies(name), as_schema(types))
@@ -71,7 +71,7 @@ class Held:
         table = source.mapInArrow(restore, as_ddl(types))
         if groups:
             table = table.withColumns({key: coding.decode(F.col(key)) for key, coding in groups.items()})
-        return published(name, table, settings, is_collected=self.has(name))
+        return Draft(table, is_collected=self.has(name))
 
     def _bodies(self, kind: str) -> list[bytes]:
         return [piece.body for piece in self.pieces if Address.of(piece.address).kind == kind]

@@ -30,6 +30,8 @@ class PlainFiles(NamedTuple):
 
 
 def plain_files(rows: ParsedRows) -> PlainFiles:
+    if rows.settings.classes:
+        raise ShortcutError("there are several classes")
     used = rows.used_columns()
     plan = _PLAIN_SCAN.fullmatch(explained(used.toDF(*(f"spark_roc_{role}" for role in used.columns)), "FORMATTED"))
     if plan is None:

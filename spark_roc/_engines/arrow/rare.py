@@ -25,8 +25,9 @@ _LEAST_DISTINCT_SHARE = 0.5
 def measured_without_shuffle(feed: ParquetFeed, summary: Summary) -> Held | None:
     """None if this way does not pay, or proves not to."""
     settings = summary.settings
-    is_one_curve = len(settings.score) == 1 and not settings.group_columns and not settings.weighted
-    if not is_one_curve or settings.method != "exact" or settings.points == "all":
+    is_one_curve = settings.target_count == 1 and not settings.group_columns and not settings.weighted
+    needs_every_score = settings.points == "all" or settings.bands or settings.probability
+    if not is_one_curve or settings.method != "exact" or needs_every_score:
         return None
     sample = Flush([feed.first_rows()[0]], settings).observations(rare.FAMILY).table
     share, negatives = sample["pos"].mean(), sample["rank"][sample["neg"]]

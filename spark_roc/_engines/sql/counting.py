@@ -3,16 +3,18 @@
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_roc._engines.sql.formulas import COLUMN, OPS, merged_columns
+from spark_roc._engines.formulas import COLUMN, OPS, merged_columns
 from spark_roc._metrics.counts import COUNTS, SIDES, unweighted_counts, weighted_counts
 from spark_roc._metrics.grid import NO_BUCKET, bucket
+from spark_roc._metrics.probability import PROBABILITY_SUMS, probability_sums
 from spark_roc._metrics.sweep import Merges
-from spark_roc._model.keys import MEMBER, group_keys
+from spark_roc._model.keys import CLASS_POSITION, class_flags, group_keys, row_keys
 from spark_roc._model.settings import Settings
+from spark_roc._model.weights import class_weights
 from spark_roc._rows.observations import ParsedRows
 
 # `checksum` adds up a hash of each row that has weight. It tells whether two reads found the same rows.
-MERGES: Merges = {**COUNTS, "marks": "or", "checksum": "sum"}
+MERGES: Merges = {**COUNTS, **PROBABILITY_SUMS, "marks": "or", "checksum": "sum"}
 
 
 def row_hash(*columns: str) -> Column:
@@ -21,20 +23,22 @@ def row_hash(*columns: str) -> Column:
 
 
 def observations(rows: ParsedRows, scores: list[int] | None = None, *carried: Column) -> DataFrame:
-    """The curve keys, `score`, `pos`, `neg`, `marks` and `checksum`: for each score, or for those given."""
+    """The curve keys, `score`, `pos`, `neg`, `marks` and `checksum`: for each target, or for those given."""
     settings = rows.settings
-    keys = group_keys(settings) + ([] if settings.within is None else [MEMBER])
-    every_score = range(len(settings.score))
-    checksum = row_hash(*keys, *SIDES, *(f"score{position}" for position in every_score))
+    keys, flags, every_score = row_keys(settings), class_flags(settings), range(settings.target_count)
+    checksum = row_hash(*keys, *SIDES, *flags, *(f"score{position}" for position in every_score))
     entries = []
     for position in scores or every_score:
         marks, of_score = F.col("label_mark").cast("int"), f"score_mark{position}"
         marks = marks.bitwiseOR(F.col(of_score)) if of_score in rows.score_marks else marks
         own = {"score_position": F.lit(position), "score": F.col(f"score{position}"), "marks": marks}
+        if flags:
+            is_of_class = F.col(flags[settings.target(position).class_position])
+            own |= zip(SIDES, class_weights(OPS.where, is_of_class, F.col("pos"), settings), strict=True)
         entries.append([column.alias(name) for name, column in own.items()])
     found = rows.observations.select(
         *keys,
-        *SIDES,
+        *([CLASS_POSITION] if flags else SIDES),
         *carried,
         checksum.alias("checksum"),
         (F.explode(F.array(F.lit(False), F.lit(True))) if settings.overall else F.lit(False)).alias("is_overall"),
@@ -58,7 +62,7 @@ def has_weight(settings: Settings) -> Column:
 def constant_keys(settings: Settings) -> dict[str, Column]:
     """Grouping by these would only cost time. Worse, Spark then fails to see that rows are partitioned already."""
     constants = {} if settings.overall else {"is_overall": F.lit(False)}
-    return constants | ({"score_position": F.lit(0)} if len(settings.score) == 1 else {})
+    return constants | ({"score_position": F.lit(0)} if settings.target_count == 1 else {})
 
 
 def counted(observed: DataFrame, keys: list[str], settings: Settings) -> DataFrame:
@@ -73,6 +77,8 @@ def counted(observed: DataFrame, keys: list[str], settings: Settings) -> DataFra
     counts["neg"] = F.sum(neg) if settings.weighted else rows - counts["pos"]
     if settings.weighted:
         counts |= {name: F.sum(term.cast("double")) for name, term in weighted_counts(pos, neg).items()}
+    if settings.method == "bucket" and settings.probability:
+        counts |= {name: F.sum(term) for name, term in probability_sums(OPS, score, pos, neg).items()}
     constants = {key: value for key, value in constant_keys(settings).items() if key in keys}
     varying = [key for key in keys if key not in constants]
     return observed.groupBy(*varying).agg(*(value.alias(name) for name, value in (counts | constants).items()))

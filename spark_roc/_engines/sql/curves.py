@@ -1,14 +1,16 @@
-"""From segments to one row per curve, with its sums, its thinned points and its best point per rule; then to tables."""
+"""From segments to one row per curve, with its sums, thinned points, bands and best point per rule; then to tables."""
 
 import math
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from spark_roc._engines.formulas import COLUMN, MERGE_FUNCTIONS, OPS, merged_columns
+from spark_roc._engines.publishing import by_score
 from spark_roc._engines.sql.counting import completed
-from spark_roc._engines.sql.formulas import COLUMN, MERGE_FUNCTIONS, OPS, merged_columns
 from spark_roc._engines.sql.holding import unchanged
 from spark_roc._engines.sql.sweeping import POINT, candidate, point
+from spark_roc._metrics.bands import BAND_SUMS, band_columns, band_error
 from spark_roc._metrics.curve import enters, leaps, origin_score, point_columns
 from spark_roc._metrics.metric import is_defined
 from spark_roc._metrics.operating_points import chosen_columns
@@ -29,8 +31,11 @@ def combine_segments(segments: DataFrame, counts: DataFrame, keys: list[str], su
             return MERGE_FUNCTIONS[merges[name]](F.col(name)).over(whole)
 
     added = summary.second_terms(OPS, COLUMN, Curve())
-    sums = [*added, *(name for name in segments.columns if name in merges)]
     more = {"checksum": F.sum("checksum"), "swept_checksum": F.sum("swept_checksum")}
+    if settings.bands:
+        segments = _with_whole_bands(segments, keys, settings)
+        more["bands"] = F.collect_list("whole_band")
+    sums = [*added, *(name for name in segments.columns if name in merges)]
     if settings.thinned_points:
         neighbours = F.lag("cell", 1, 0.0).over(in_order), F.coalesce(F.lead("cell").over(in_order), F.lit(math.inf))
         added["kept"] = _kept_points(*neighbours, is_short=Curve()["thresholds"] < settings.thinned_points)
@@ -49,6 +54,15 @@ def combine_segments(segments: DataFrame, counts: DataFrame, keys: list[str], su
     totals = curves.agg(*merged_columns([*_COUNTED, *sums], merges), *(more[name].alias(name) for name in more))
     checked = totals.where(unchanged(F.col("checksum").eqNullSafe(F.col("swept_checksum"))))
     return checked.drop("swept_checksum").withColumns(finished)
+
+
+def _with_whole_bands(segments: DataFrame, keys: list[str], settings: Settings) -> DataFrame:
+    """The first segment of each band gets the sums of them all."""
+    band = Window.partitionBy(*keys, "band")
+    sums = (MERGE_FUNCTIONS[merge](F.col(name)).over(band).alias(name) for name, merge in BAND_SUMS.items())
+    is_first = F.col("first_score") == F.max("first_score").over(band)
+    found = segments.withColumn("whole_band", F.when(is_first, F.struct("band", *sums)))
+    return found.withColumn("band_errors", band_error(OPS, F.col("whole_band"))) if settings.probability else found
 
 
 def _kept_points(cell_before: Column, cell_after: Column, is_short: Column) -> Column:
@@ -82,9 +96,38 @@ def curve_columns(settings: Settings) -> Terms:
 
 def operating_points(curves: DataFrame, settings: Settings) -> tuple[DataFrame, Terms]:
     chosen = (
-        F.struct(F.lit(position).alias("order"), F.lit(rule).alias("rule"), F.col(f"best{position}").alias("best"))
-        for position, rule in enumerate(settings.at)
+        F.struct(
+            F.lit(position).alias("order"),
+            F.lit(text).alias("rule"),
+            F.lit(rule.name == "threshold").alias("is_given"),
+            F.col(f"best{position}").alias("best"),
+        )
+        for position, (text, rule) in enumerate(zip(settings.at, settings.rules, strict=True))
     )
     best = point(settings, *(F.col("best")[name] for name in POINT))
-    columns = {"order": F.col("order"), "rule": F.col("rule"), **chosen_columns(best, F.col("best")["merit"], COLUMN)}
-    return curves.select("*", F.inline(F.array(*chosen))), columns
+    columns = chosen_columns(best, F.col("best")["merit"], F.col("is_given"), COLUMN, settings)
+    return curves.select("*", F.inline(F.array(*chosen))), {"order": F.col("order"), "rule": F.col("rule"), **columns}
+
+
+def bands(curves: DataFrame, settings: Settings) -> tuple[DataFrame, Terms]:
+    own = (
+        F.transform(F.sequence(F.lit(1), F.lit(len(settings.edges) + 1)), _band_or_empty) if settings.edges else "bands"
+    )
+    rows = curves.select("*", F.inline(own)).drop("bands")
+    return rows, {"order": F.col("band"), **band_columns(OPS, COLUMN, COLUMN, by_score(settings.signs), settings)}
+
+
+def _band_or_empty(number: Column) -> Column:
+    def filled(last: Column) -> Column:
+        """From the last band with rows, up to this one. An empty band has only its running counts."""
+        own = {
+            name: last[name] if merge == "max" else F.when(last["band"] == number, last[name])
+            for name, merge in BAND_SUMS.items()
+        }
+        values = {
+            name: value if name == "band_lowest" else F.coalesce(value, F.lit(0.0)) for name, value in own.items()
+        }
+        return F.struct(number.alias("band"), *(value.alias(name) for name, value in values.items()))
+
+    # As a lambda's argument, it is looked for only once.
+    return F.transform(F.array(F.array_max(F.filter("bands", lambda band: band["band"] <= number))), filled)[0]

@@ -5,12 +5,13 @@ from dataclasses import fields
 from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
+from spark_roc._engines.formulas import COLUMN, OPS, merged
 from spark_roc._engines.publishing import by_score
 from spark_roc._engines.sql.counting import completed, constant_keys, has_weight
-from spark_roc._engines.sql.formulas import COLUMN, OPS, merged
 from spark_roc._engines.sql.holding import unchanged
 from spark_roc._engines.sql.ranges import Plan
 from spark_roc._metrics.auc import unsure_pairs
+from spark_roc._metrics.bands import BAND_SUMS, band_number, band_terms
 from spark_roc._metrics.counts import SIDES, mass_names, weighted_counts
 from spark_roc._metrics.curve import cell
 from spark_roc._metrics.operating_points import merit
@@ -51,10 +52,11 @@ def sweep_rows(observed: DataFrame, plan: Plan, settings: Settings) -> DataFrame
 
 
 def segments(swept: DataFrame, keys: list[str], summary: Summary) -> DataFrame:
-    """One row for each range and cell. The rows are partitioned by range, so nothing is shuffled or sorted again."""
+    """One row for each range, cell and band. The rows are partitioned by range, so nothing is sorted again."""
     settings = summary.settings
-    named = {field.name: F.col(field.name) for field in fields(Sweep) if field.name not in ("ops", "sign")}
-    at = Sweep(OPS, sign=by_score(settings.signs), **named)
+    named = {field.name: F.col(field.name) for field in fields(Sweep) if field.name not in ("ops", "sign", "buckets")}
+    buckets = COLUMN if settings.method == "bucket" else None
+    at = Sweep(OPS, sign=by_score(settings.signs), buckets=buckets, **named)
     sums = merged(summary.terms(at) | {"thresholds": 1.0, "unsure_pairs": F.col("unsure_pairs")}, summary.merges)
     more = {"swept_checksum": F.sum("checksum"), "first_score": F.max("score")}
 
@@ -64,6 +66,10 @@ def segments(swept: DataFrame, keys: list[str], summary: Summary) -> DataFrame:
         segment += [cell(OPS, at.tpr, at.fpr, points).alias("cell"), alone.alias("alone")]
         more |= {"first_tp": F.min("tp"), "first_fp": F.min("fp")}
         more |= {"last_score": F.min("score"), "last_tp": F.max("tp"), "last_fp": F.max("fp")}
+
+    if settings.bands:
+        segment.append(band_number(at, settings).alias("band"))
+        sums += merged(band_terms(at, settings), BAND_SUMS)
 
     whole_range = _descending(keys).rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
     best = {}

@@ -1,7 +1,8 @@
 """The formulas' operations and merges, as Spark columns."""
 
+import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
@@ -23,6 +24,19 @@ def _erfc(value: Column) -> Column:
     return F.transform(F.array(value * math.sqrt(2)), normal_tails)[0]
 
 
+def _count_above(numbers: Sequence[float], value: Column, beyond: int = 0) -> Column:
+    """A binary search, unrolled."""
+    if not numbers:
+        return F.lit(float(beyond))
+    half = len(numbers) // 2
+    if_below = _count_above(numbers[:half], value, beyond + len(numbers) - half)
+    return F.when(value < numbers[half], if_below).otherwise(_count_above(numbers[half + 1 :], value, beyond))
+
+
+def _pick(numbers: Sequence[float], position: Column) -> Column:
+    return F.get(F.from_json(F.lit(json.dumps(numbers)), "array<double>"), position.cast("int"))
+
+
 OPS = Ops(
     where=lambda condition, then, otherwise: F.when(condition, then).otherwise(otherwise),
     least=lambda a, b: F.least(F.lit(a), F.lit(b)),
@@ -32,8 +46,11 @@ OPS = Ops(
     abs=F.abs,
     floor=lambda value: F.floor(value).cast("double"),
     sqrt=F.sqrt,
+    log=F.log,
     log1p=F.log1p,
     erfc=_erfc,
+    count_above=_count_above,
+    pick=_pick,
 )
 MERGE_FUNCTIONS: dict[str, Callable[[Column], Column]] = {"sum": F.sum, "min": F.min, "max": F.max, "or": F.bit_or}
 

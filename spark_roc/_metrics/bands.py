@@ -1,0 +1,61 @@
+"""The table `bands`, which is the gains, lift and reliability table; and the calibration error over its rows."""
+
+from spark_roc._metrics.curve import point_columns
+from spark_roc._metrics.metric import Metric
+from spark_roc._metrics.probability import score_sum
+from spark_roc._metrics.sweep import Merges, Ops, Point, Sums, Sweep, Terms, Values, by_direction, cuts_above
+from spark_roc._model.settings import Settings
+
+# So that rounding does not hold back a threshold that starts a band exactly.
+_NUDGE = 1e-9
+
+BAND_SUMS: Merges = {
+    **dict.fromkeys(("band_pos", "band_neg", "band_score_sum"), "sum"),
+    **{"band_lowest": "min", "band_tp": "max", "band_fp": "max"},
+}
+
+
+def band_number(at: Sweep, settings: Settings) -> Values:
+    if not isinstance(settings.bands, int):
+        return cuts_above(at, at.score, settings.edges, settings.signs) + 1.0
+    before = at.ops.ratio(at.tp - at.pos + (at.fp - at.neg), at.positives + at.negatives)
+    return at.ops.least(at.ops.floor(before * settings.bands + _NUDGE) + 1, float(settings.bands))
+
+
+def band_terms(at: Sweep, settings: Settings) -> Terms:
+    terms = {"band_pos": at.pos, "band_neg": at.neg, "band_score_sum": score_sum(at) if settings.probability else 0.0}
+    return terms | {"band_lowest": at.score, "band_tp": at.tp, "band_fp": at.fp}
+
+
+def band_columns(ops: Ops, band: Sums, curve: Sums, sign: Values, settings: Settings) -> Terms:
+    at = Point(ops, band["band_lowest"], sign, band["band_tp"], band["band_fp"], curve["positives"], curve["negatives"])
+    through = point_columns(at)
+    weight, total = band["band_pos"] + band["band_neg"], at.positives + at.negatives
+    rate, base_rate = ops.divide(band["band_pos"], weight), ops.divide(at.positives, total)
+    if edges := settings.edges:
+        edge = by_direction(ops, sign, settings.signs, lambda own: ops.pick(edges[:: -int(own)], band["band"] - 1))
+        through["threshold"] = ops.where(band["band"] <= len(edges), edge, through["threshold"])
+    return {
+        "band": band["band"],
+        "positives": band["band_pos"],
+        "negatives": band["band_neg"],
+        "share": ops.divide(weight, total),
+        "positive_rate": rate,
+        "lift": ops.divide(rate, base_rate),
+        "mean_score": ops.divide(band["band_score_sum"], weight) if settings.probability else None,
+        **{name: through[name] for name in ("threshold", "tp", "fp", "tpr", "fpr", "precision")},
+        "alert_rate": ops.where(total > 0, at.alert_rate, None),
+        "cumulative_lift": ops.divide(through["precision"], base_rate),
+    }
+
+
+def band_error(ops: Ops, band: Sums) -> Values:
+    """An engine adds these up over a curve's whole bands, as `band_errors`."""
+    return ops.abs(band["band_score_sum"] - band["band_pos"])
+
+
+def _finish(ops: Ops, curve: Sums, settings: Settings) -> Terms:
+    return {"ece": ops.divide(curve["band_errors"], curve["positives"] + curve["negatives"])}
+
+
+CALIBRATION_ERROR = Metric(lambda at, settings: {}, {"band_errors": "sum"}, _finish)

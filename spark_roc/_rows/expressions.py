@@ -1,0 +1,61 @@
+"""Columns that are given as expressions. Each joins the DataFrame under its alias, and is a name from there on."""
+
+from typing import Any
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import Column, DataFrame
+
+from spark_roc._model.arguments import as_several
+from spark_roc._model.errors import SparkRocError
+from spark_roc._model.texts import shortened
+from spark_roc._rows.columns import quoted
+
+_ROLES = ("label", "score", "baseline", "lower_is_positive", "weight", "trials", "group_by", "within", "cluster")
+
+
+def with_expressions(df: DataFrame, options: dict[str, Any]) -> tuple[DataFrame, dict[str, Any]]:
+    """Every expression sees the DataFrame as it was given."""
+    given = {role: as_several(options[role]) for role in _ROLES if role in options}
+    names = {id(each): _name(df, role, each) for role, own in given.items() for each in own if _is_column(each)}
+    if not names:
+        return df, options
+    added: dict[str, Column] = {}
+    for column in (each for own in given.values() for each in own if _is_column(each)):
+        _require_same(df, names[id(column)], column, added.setdefault(names[id(column)].lower(), column))
+    for text in (each for own in given.values() for each in own if isinstance(each, str)):
+        if text.lower() in added and text.lower() not in map(str.lower, df.columns) and "." in text:
+            raise _clash(text)
+        for name in (name for name in df.columns if f"{text}.".lower().startswith(f"{name}.".lower())):
+            if name.lower() in added:
+                _require_same(df, name, quoted(name), added[name.lower()])
+
+    kept = (f"_replaced{at}" if name.lower() in added else name for at, name in enumerate(df.columns))
+    rows = df.select("*", *added.values()).toDF(*kept, *(names[id(column)] for column in added.values()))
+    named = {
+        role: [names.get(id(each), each) for each in own] for role, own in given.items() if any(map(_is_column, own))
+    }
+    return rows, options | {role: own[0] if _is_column(options[role]) else own for role, own in named.items()}
+
+
+def _is_column(value: object) -> bool:
+    # In Spark 3.5, Connect's class does not derive from the classic one.
+    return type(value).__name__ == "Column" and type(value).__module__.startswith("pyspark.")
+
+
+def _name(df: DataFrame, role: str, column: Column) -> str:
+    try:
+        names = df.select("*", column).columns[len(df.columns) :]
+    except AnalysisException as error:
+        raise SparkRocError(f"The Column for {role} cannot be applied: {str(error).splitlines()[0]}") from None
+    if len(names) != 1:
+        raise SparkRocError(f"The Column for {role} stands for {len(names)} columns. Give each apart.")
+    return names[0]
+
+
+def _require_same(df: DataFrame, name: str, one: Column, other: Column) -> None:
+    if one is not other and not df.select(one).sameSemantics(df.select(other)):
+        raise _clash(name)
+
+
+def _clash(name: str) -> SparkRocError:
+    return SparkRocError(f"Two different columns are called {shortened(name)!r}. Give the Column another alias.")

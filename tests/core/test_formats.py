@@ -1,0 +1,70 @@
+"""Results of every released format open whole."""
+
+import pyarrow.parquet as pq
+import pytest
+from pyspark.sql import functions as F
+
+from spark_roc import evaluate, load, merge
+from tests.support import INF, ROOT, SCORED, R, by, close, one_by, points
+
+FIXTURES = ROOT / "tests" / "fixtures"
+VERSION_1 = FIXTURES / "format_1"
+TABLES = ("summary", "curve", "operating_points", "group_auc", "comparison", "bands", "averages")
+
+
+def test_format_1_opens_whole_and_merges_with_todays_buckets(spark):
+    """The fixtures hold R. They stand for users' stored results, so they are never written again."""
+    stored = load(spark, VERSION_1 / "bucket")
+    assert one_by(stored.summary, "is_overall")[True].auc_se == close((47 / 1536) ** 0.5)
+    assert points(by(stored.curve, "is_overall")[True])[:3] == [(INF, 0, 0), (0.9, 1, 0), (0.8, 2, 1)]
+    assert (stored.operating_points.count(), stored.group_auc.count()) == (2, 2)
+    assert load(spark, VERSION_1 / "comparison").comparison.first().difference_se == close((151 / 1536) ** 0.5)
+
+    today = spark.createDataFrame(R, SCORED).withColumn("team", F.lit("a"))
+    merged = merge([stored, evaluate(today, group_by="team", overall=True, method="bucket")])
+    assert points(by(merged.curve, "is_overall")[True])[:3] == [(INF, 0, 0), (0.9, 2, 0), (0.8, 4, 2)]
+    assert (merged.auc, merged.summary.first().auc_upper_bound) == (25 / 32, 25 / 32)
+
+
+@pytest.mark.parametrize("result", sorted(FIXTURES.glob("*/*")), ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_every_stored_cell_is_loaded(spark, result):
+    stored = load(spark, result)
+    for table in TABLES:
+        folder, loaded = result / table, [row.asDict() for row in getattr(stored, table).collect()]
+        written = pq.read_table(folder).to_pylist() if folder.exists() else []
+        assert len(loaded) == len(written)
+        for found, expected in zip(loaded, written, strict=True):
+            assert expected.pop("run_id") == stored.run_id
+            assert found == dict.fromkeys(found) | expected
+    assert stored.summary.first().auc in close((25 / 32, 3 / 4, 17 / 20))
+
+
+@pytest.mark.once
+def test_format_1_gains_todays_columns_and_format_2_merges(spark):
+    today, stored = evaluate(spark.createDataFrame(R, SCORED)), load(spark, VERSION_1 / "exact")
+    for table in TABLES:
+        assert getattr(stored, table).dtypes == getattr(today, table).dtypes
+    merged = merge([load(spark, FIXTURES / "format_2" / "probability")], bands=4)
+    assert (merged.summary.first().log_loss, merged.summary.first().ece) == close((0.561508762280, 0.15))
+
+
+@pytest.mark.once
+def test_a_new_column_gives_way_to_a_group(spark, tmp_path, engine):
+    groups = ["Class", "band", "roc_band", "clusters", "auc"]
+    rows = spark.createDataFrame(R, SCORED).withColumns(dict.fromkeys(groups, F.lit("mine")))
+    rows = rows.withColumn("p", F.array(1 - F.col("score"), "score"))
+    asked = {"score": "p", "classes": [0, 1], "group_by": groups, "bands": 2, "method": "bucket", "engine": engine}
+    evaluate(rows, **asked).write(tmp_path / "result")
+    merged = merge([load(spark, tmp_path / "result")], bands=2)
+    assert merged.bands.columns[:9] == [
+        *groups[:4],
+        "group_auc",
+        "is_overall",
+        "score_column",
+        "roc_class",
+        "roc_roc_band",
+    ]
+    assert [(row.clusters, row.roc_clusters, row.auc) for row in merged.summary.collect()] == [
+        ("mine", None, 25 / 32)
+    ] * 2
+    assert "class=1" in repr(merged)
