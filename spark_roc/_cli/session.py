@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -61,6 +62,8 @@ def start_session(job: str) -> SparkSession:
         # Workers must find the NumPy of this environment, activated or not.
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         builder = builder.appName(f"spark-roc {job}").config(map=dict(LAUNCH_SETTINGS))
+        # In the API mode connect, pyspark starts the JVM with these, and then complains that it cannot set them again.
+        warnings.filterwarnings("ignore", f"Failed to set ({'|'.join(LAUNCH_SETTINGS)}) ")
     try:
         spark = builder.getOrCreate()
     except ImportError as error:
