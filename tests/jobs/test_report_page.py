@@ -53,7 +53,7 @@ def test_the_page_shows_the_figures_and_text_stays_text(spark, show):
     expect(page.locator("#operating_points")).to_contain_text("No threshold meets this rule")
     expect(page.locator("#comparison")).to_contain_text("0.281250")
     expect(page.locator(".js-plotly-plot")).to_have_count(6)
-    expect(page.locator("#ranking")).to_contain_text("</script><img src=x")
+    expect(page.locator("#ranking")).to_contain_text("</script><img src…")
 
     page.locator("#roc .scatterlayer .trace").nth(2).locator(".point").nth(3).hover(force=True)
     for shown in ("</script><img", "threshold 0.6", "TP 3, FP 1", "FN 1, TN 3"):
