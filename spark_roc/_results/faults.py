@@ -9,7 +9,8 @@ from spark_roc._model.errors import SparkRocError
 # What Spark says, and what to tell the user. Parquet says "can not read class" or "Could not read footer" of any
 # failed read, so only the cause beneath counts.
 _MENDABLE = {
-    "is not a Parquet file|corrupted file: the footer index|TProtocolException|Malformed ORC|FileFormatException"
+    "is not a Parquet file|corrupted file: the footer index|footer is too large|TProtocolException"
+    "|Malformed ORC|FileFormatException"
     "|not a gzip file|Not in GZIP format|incorrect header check|Unexpected end of input stream"
     "|invalid stored block|invalid distance|invalid code": (
         "{file} is corrupt, cut short, or not of the format expected. Write it again, or give --format."

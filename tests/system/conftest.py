@@ -40,7 +40,7 @@ def submit(tmp_path_factory):
         "PYSPARK_PYTHON": str(python),
     }
 
-    def start(script, *arguments, conf=(), master="local-cluster[1,2,1024]"):
+    def start(script, *arguments, conf=(), master="local-cluster[1,2,1024]", **variables):
         command = [folder / "spark" / "bin" / "spark-submit", "--master", master]
         command += [
             "--properties-file",
@@ -52,7 +52,12 @@ def submit(tmp_path_factory):
             command += ["--conf", setting]
         command = list(map(str, [*command, script, *arguments]))
         return subprocess.Popen(
-            command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+            command,
+            cwd=folder,
+            env=environment | variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
         )
 
     return start

@@ -41,13 +41,13 @@ def test_compare(submit, tmp_path):
 
 
 def test_a_job_in_the_api_mode_connect(submit, tmp_path):
-    conf = ["spark.api.mode=connect", "spark.connect.grpc.binding.address=127.0.0.1"]
+    how = {"conf": ["spark.connect.grpc.binding.address=127.0.0.1"], "master": "local[2]", "SPARK_API_MODE": "connect"}
     script = tmp_path / "job.py"
     script.write_text(
         "import sys\nfrom spark_roc.__main__ import main\nmain()\n"
         "print('connected:', 'pyspark.sql.connect.session' in sys.modules)"
     )
-    output = finished(submit(script, "evaluate", *COLUMNS, "--output", tmp_path / "out", conf=conf, master="local[2]"))
+    output = finished(submit(script, "evaluate", *COLUMNS, "--output", tmp_path / "out", **how))
     assert "connected: True" in output
     assert pd.read_parquet(tmp_path / "out" / "summary")["auc"][0] == close(truth("boosted"))
 
