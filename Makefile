@@ -7,17 +7,17 @@ INSTALL := install --quiet --no-compile
 
 # A test's JVM spends its time loading classes, and one that lives for half a minute gains nothing by the slow compiler.
 UNVERIFIED := -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote
-test test-properties test-jobs test-connect test-spark35: export JAVA_TOOL_OPTIONS := $(UNVERIFIED)
+test test-properties test-jobs test-report test-connect test-spark35: export JAVA_TOOL_OPTIONS := $(UNVERIFIED)
 test-system test-airflow: export JAVA_TOOL_OPTIONS := $(UNVERIFIED) -XX:TieredStopAtLevel=1
 
-.PHONY: demo test lint dist benchmark test-properties test-connect test-spark35 test-jobs test-system test-airflow
+.PHONY: demo test lint dist benchmark test-properties test-connect test-spark35 test-jobs test-report test-system test-airflow
 
 demo: .venv/ready
 	$(BIN)/spark-roc evaluate --config conf/evaluate.toml --overwrite --report build/demo/report.html
 	@echo "Open build/demo/report.html"
 
 test: .venv/ready
-	$(BIN)/pytest tests/kernels tests/core tests/test_ml.py tests/test_plot.py tests/test_released_names.py
+	$(BIN)/pytest tests/kernels tests/core tests/test_ml.py tests/test_released_names.py
 
 test-properties: .venv/ready
 	$(BIN)/pytest tests/properties
@@ -43,9 +43,12 @@ test-connect: .venv/ready
 test-spark35: .venv-spark35/ready
 	TEST_ANSI=false .venv-spark35/bin/pytest $(CORE)
 
-# Needs chromium on PATH.
 test-jobs: .venv/ready
 	$(BIN)/pytest tests/jobs tests/feeds tests/test_manual.py
+
+# Needs chromium on PATH.
+test-report: .venv/ready
+	$(BIN)/pytest tests/report
 
 test-system: dist
 	$(BIN)/pytest tests/system

@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 from benchmarks import peers
 from benchmarks.harness import Bench
+from benchmarks.history import history
 from benchmarks.inputs import MILLION
 from benchmarks.report import Line
 from benchmarks.truth import Truth, cluster_error, expect, paired_test, probability_figures
@@ -227,6 +228,7 @@ CASES: dict[str, Callable[[Bench], Iterator[Line]]] = {
         per_user,
         many_files,
         many_rules,
+        history,
         small,
         one_number,
     )

@@ -1,6 +1,6 @@
 """The public functions. Their keywords are declared in `_model/options.py`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +21,7 @@ from spark_roc._model.options import (
     takes,
 )
 from spark_roc._model.settings import Settings
+from spark_roc._model.tags import TagValue
 from spark_roc._pipeline import measure_rows
 from spark_roc._results.loading import read_result
 from spark_roc._results.merging import merge_results
@@ -90,24 +91,30 @@ def compare(df: DataFrame, options: dict[str, Any]) -> Evaluation:
 
 
 @takes(MergeOptions)
-def merge(results: Iterable[Evaluation], options: dict[str, Any]) -> Evaluation:
+def merge(results: Evaluation | Iterable[Evaluation], options: dict[str, Any]) -> Evaluation:
     """Combine bucket results into what one bucket run over all their rows gives, without reading those rows.
+
+    Without `group_by`, it keeps the groups, and the tags on which all agree.
 
     >>> monday = spark.createDataFrame([(1, 0.9), (0, 0.8)], "label int, score double")
     >>> tuesday = spark.createDataFrame([(1, 0.2), (0, 0.1)], "label int, score double")
     >>> merge([evaluate(day, method="bucket") for day in (monday, tuesday)]).auc
     0.75
     """
-    given = list(results) if isinstance(results, Iterable) else [None]
+    given = list(results) if isinstance(results, Iterable) else [results]
     parts = [part._result for part in given if isinstance(part, Evaluation)]
     if len(parts) < len(given):
-        raise SparkRocError("merge takes a list of results, such as [load(spark, monday), load(spark, tuesday)].")
+        raise SparkRocError("merge takes a list of results, or many that were loaded as one: load(spark, 'daily/*').")
     scratch = _scratch(options.pop("scratch"))
     return Evaluation(merge_results(parts, scratch, **options))
 
 
-def load(spark: SparkSession, path: Folder) -> Evaluation:
-    """Open a result that `Evaluation.write` or a job wrote. An incomplete one is refused."""
+def load(spark: SparkSession, path: Folder | Iterable[Folder] | Mapping[Any, Mapping[str, TagValue]]) -> Evaluation:
+    """Open what `Evaluation.write` or a job wrote. An incomplete result is refused.
+
+    A pattern such as "daily/*", or a list of paths, gives many results side by side. A dict from paths to tags
+    labels those that were stored without.
+    """
     return Evaluation(read_result(spark, path))
 
 

@@ -4,14 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import types as T
 
 from spark_roc._engines.arrow import engine as arrow
+from spark_roc._engines.assembling import empty_tables
 from spark_roc._engines.outcome import Engine, Outcome, Scratch, naming_changed_input
 from spark_roc._engines.sql import engine as sql
 from spark_roc._metrics.cautions import cautions, class_cautions, label_cautions
 from spark_roc._metrics.summary import Summary
-from spark_roc._model.errors import INPUT_CHANGED, SparkRocError, warn
+from spark_roc._model.errors import INPUT_CHANGED, NoRowsError, SparkRocError, warn
+from spark_roc._model.keys import group_keys
 from spark_roc._model.progress import log
 from spark_roc._model.settings import Settings
 from spark_roc._rows.classes import with_score_layout
@@ -25,11 +28,34 @@ class Measured:
     # Set if a table is too large to collect and had no scratch: computes all tables again, into the given one.
     recompute: Callable[[Scratch], dict[str, DataFrame]] | None
 
+    @property
+    def rows_unlabelled(self) -> int:
+        """Of the dropped rows. With trials, the label is a count and has no mark."""
+        first = self.outcome.facts[0] if self.outcome.facts and self.settings.trials is None else {}
+        return int(first.get("unlabelled", 0))
+
 
 def measure_rows(df: DataFrame, summary: Summary, scratch: Scratch | None) -> Measured:
     summary = replace(summary, settings=with_score_layout(df, summary.settings))
     rows = parse_rows(df, summary.settings)
-    return _measure(partial(_choose_engine(rows), rows, summary), summary, scratch)
+    try:
+        return _measure(partial(_choose_engine(rows), rows, summary), summary, scratch)
+    except NoRowsError as error:
+        types = [rows.observations.schema[key].dataType for key in group_keys(summary.settings)]
+        return measure_if_allowed(error, df.sparkSession, summary.settings, types)
+
+
+def measure_if_allowed(
+    error: NoRowsError, spark: SparkSession, settings: Settings, group_types: list[T.DataType]
+) -> Measured:
+    if not settings.allow_empty:
+        raise error
+    warn(f"{error.cause} The result is empty.")
+    return measure_nothing(spark, settings, group_types)
+
+
+def measure_nothing(spark: SparkSession, settings: Settings, group_types: list[T.DataType]) -> Measured:
+    return Measured(settings, Outcome([], partial(empty_tables, spark, settings, group_types), None), None)
 
 
 def measure_buckets(buckets: DataFrame, settings: Settings, scratch: Scratch | None) -> Measured:

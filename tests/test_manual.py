@@ -6,11 +6,12 @@ import re
 import pytest
 
 from examples.imbalance import imbalance
+from examples.streaming import running_auc, store_stream
 from examples.sweep import sweep
-from spark_roc import _api, ml
-from spark_roc._cli.options import JOBS
+from spark_roc import _api, load, ml
+from spark_roc._cli.options import JOBS, flag
 from spark_roc._model.schema import COLUMNS
-from tests.support import ROOT
+from tests.support import ROOT, SCORED, R
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "examples" / "README.md"]
 
@@ -41,7 +42,7 @@ def test_links_lead_somewhere():
 
 
 def test_every_flag_and_column_is_documented():
-    flags = {"--" + key.replace("_", "-") for job in JOBS.values() for key in job.options}
+    flags = {flag(key) for job in JOBS.values() for key in job.options}
     assert flags - set(re.findall(r"--[a-z-]+", (ROOT / "docs/command-line.md").read_text())) == set()
     columns = {column for table in COLUMNS.values() for column in table}
     assert columns - set(re.findall(r"`(\w+)`", (ROOT / "docs/output.md").read_text())) == set()
@@ -52,6 +53,25 @@ def test_the_sweep(spark, tmp_path, capsys):
     _header, *points, auc = capsys.readouterr().out.splitlines()
     assert (len(points), points[6].split()[:3], auc) == (21, ["0.54", "5", "1"], "AUC 0.68")
     assert (tmp_path / "sweep.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_replayed_batch_changes_nothing(spark, tmp_path):
+    for rows in (R[:3], [], R[3:]):
+        spark.createDataFrame(rows, SCORED).coalesce(1).write.mode("append").parquet(str(tmp_path / "scores"))
+    stream = spark.readStream.schema(SCORED).option("maxFilesPerTrigger", 1).parquet(str(tmp_path / "scores"))
+
+    def run():
+        store_stream(stream, tmp_path).trigger(availableNow=True).start().awaitTermination()
+        runs = {run.id for run in load(spark, tmp_path / "batches/*")._result.runs}
+        return runs, running_auc(spark, tmp_path).summary.select("rows", "auc").first()
+
+    first_runs, before = run()
+    # As if the driver had died between storing the last batch and committing it.
+    for commit in (tmp_path / "checkpoint/commits").glob("*2*"):
+        commit.unlink()
+    later_runs, after = run()
+    assert (len(first_runs), len(later_runs), len(later_runs - first_runs)) == (3, 3, 1)
+    assert before == after == (8, 25 / 32)
 
 
 def test_imbalance_leaves_the_roc_and_lowers_precision(spark, tmp_path):

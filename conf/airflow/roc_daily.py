@@ -1,4 +1,4 @@
-"""Each day: evaluate one day's scores, merge the last seven days, write the report, apply the gate, publish an Asset.
+"""Each day: evaluate one day's scores, merge the last seven days, gate them against a reference, publish an Asset.
 
 The paths are DAG params: change their defaults here, or override them for a manual run.
 """
@@ -67,7 +67,10 @@ with DAG(
         "reports": Param("/data/roc-reports", type="string", description="A folder on the Airflow worker"),
         "label": Param("label", type="string"),
         "score": Param("score", type="string"),
+        "reference": Param("/data/roc/reference", type="string", description="A bucket result from a good time"),
         "min_auc": Param(0.7, type="number", minimum=0, maximum=1),
+        "max_drop": Param(0.02, type="number", minimum=0, maximum=1, description="Below the reference's AUC"),
+        "max_psi": Param(0.25, type="number", minimum=0),
         "lag_days": Param(0, type="integer", minimum=0, description="Days to wait for labels that arrive late"),
         "day": Param(None, type=["null", "string"], format="date", description="In place of yesterday less the lag"),
     },
@@ -82,18 +85,29 @@ with DAG(
         "--label={{ params.label }}",
         "--score={{ params.score }}",
         "--method=bucket",
+        f"--tag=day={DAY}",
+        "--allow-empty",
         f"--output={days[0]}",
         "--overwrite",
     )
+    # A day has one folder, so it counts once however often it is run. A week is tagged with its last day.
     merge = submit(
-        "merge", *(f"--input={folder}" for folder in days), "--skip-missing", f"--output={WEEK}", "--overwrite"
+        "merge",
+        *(f"--input={folder}" for folder in days),
+        "--skip-missing",
+        f"--tag=day={DAY}",
+        "--reference={{ params.reference }}",
+        f"--output={WEEK}",
+        "--overwrite",
     )
-    # The gate is applied after the page is written, so a miss has its report but publishes nothing.
+    # The gates are applied after the page is written, so a miss has its report but publishes nothing.
     report = submit(
         "report",
         f"--input={WEEK}",
         f"--report={{{{ params.reports }}}}/{DAY}.html",
         "--min-auc={{ params.min_auc }}",
+        "--max-drop={{ params.max_drop }}",
+        "--max-psi={{ params.max_psi }}",
         outlets=[WEEKLY_ROC],
     )
     evaluate >> merge >> report

@@ -1,4 +1,4 @@
-"""Each day: start the job that the bundle in conf/databricks deploys, on yesterday's rows."""
+"""Each day: start the monitoring job that the bundle in conf/databricks deploys, on yesterday's rows."""
 
 from datetime import UTC, datetime
 
@@ -15,16 +15,18 @@ with DAG(
     params={
         "table": Param("main.default.scores", type="string"),
         "results": Param("/Volumes/main/default/roc", type="string"),
+        "reference": Param("/Volumes/main/default/roc/reference", type="string"),
         "lag_days": Param(0, type="integer", minimum=0, description="Days to wait for labels that arrive late"),
     },
 ) as dag:
     DatabricksRunNowOperator(
         task_id="evaluate",
-        job_name="spark-roc-serverless",
+        job_name="spark-roc-monitor",
         job_parameters={
             "table": "{{ params.table }}",
-            "where": f"date = DATE '{DAY}'",
-            "output": f"{{{{ params.results }}}}/daily/{DAY}",
+            "day": DAY,
+            "results": "{{ params.results }}",
+            "reference": "{{ params.reference }}",
         },
-        forward_dag_params=False,  # the job knows no `results` or `lag_days`
+        forward_dag_params=False,  # the job knows no `lag_days`
     )

@@ -1,4 +1,4 @@
-# From this folder: databricks bundle deploy, then databricks bundle run serverless (or job_cluster).
+# From this folder: databricks bundle deploy, then databricks bundle run serverless (or job_cluster, or monitor).
 # Checked offline only: it has not run in a workspace.
 
 bundle:
@@ -21,6 +21,12 @@ variables:
   output:
     description: The folder for the result
     default: /Volumes/main/default/roc/latest
+  results:
+    description: Gets daily/ and weekly/ from the job monitor
+    default: /Volumes/main/default/roc
+  reference:
+    description: A bucket result from a good time
+    default: /Volumes/main/default/roc/reference
   node_type:
     description: The job cluster's machines; the default is for AWS
     default: m6id.xlarge
@@ -36,7 +42,7 @@ resources:
         - {name: score, default: score}
         - {name: method, default: exact}
         - {name: output, default: "${var.output}"}
-      environments:
+      environments: &environments
         - environment_key: default
           spec:
             environment_version: "4"
@@ -79,6 +85,58 @@ resources:
           libraries:
             - whl: ../../dist/*.whl
           python_wheel_task: *evaluate
+
+    monitor:
+      name: spark-roc-monitor
+      max_concurrent_runs: 1  # so that no week merges a day that is being written
+      queue: {enabled: true}
+      parameters:
+        - {name: table, default: "${var.table}"}
+        - {name: date_column, default: date}
+        - {name: day, default: "{{job.start_time.iso_date}}"}
+        - {name: label, default: label}
+        - {name: score, default: score}
+        - {name: results, default: "${var.results}"}
+        - {name: reference, default: "${var.reference}"}
+        - {name: max_drop, default: "0.02"}
+        - {name: max_psi, default: "0.25"}
+      environments: *environments
+      tasks:
+        - task_key: day
+          environment_key: default
+          disable_auto_optimization: true
+          python_wheel_task:
+            package_name: spark_roc
+            entry_point: spark-roc
+            parameters:
+              - evaluate
+              - --table={{job.parameters.table}}
+              - --where={{job.parameters.date_column}} = DATE '{{job.parameters.day}}'
+              - --label={{job.parameters.label}}
+              - --score={{job.parameters.score}}
+              - --method=bucket
+              - --tag=day={{job.parameters.day}}
+              - --allow-empty
+              - --output={{job.parameters.results}}/daily/{{job.parameters.day}}
+              - --overwrite
+        - task_key: week
+          depends_on: [{task_key: day}]
+          environment_key: default
+          disable_auto_optimization: true
+          python_wheel_task:
+            package_name: spark_roc
+            entry_point: spark-roc
+            parameters:
+              - merge
+              - --input={{job.parameters.results}}/daily/*
+              - --folder-tag=day
+              - --where=datediff(DATE '{{job.parameters.day}}', day) BETWEEN 0 AND 6
+              - --tag=day={{job.parameters.day}}
+              - --reference={{job.parameters.reference}}
+              - --max-drop={{job.parameters.max_drop}}
+              - --max-psi={{job.parameters.max_psi}}
+              - --output={{job.parameters.results}}/weekly/{{job.parameters.day}}
+              - --overwrite
 
 targets:
   default:

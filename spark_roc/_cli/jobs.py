@@ -5,23 +5,27 @@ from functools import partial
 from typing import Any
 
 from pyspark.sql import SparkSession
+from pyspark.sql import types as T
 
 from spark_roc._cli.meter import showing_progress
 from spark_roc._cli.session import job_session
 from spark_roc._engines.outcome import Scratch
-from spark_roc._model.errors import InvalidRowsError, SparkRocError
+from spark_roc._model.errors import InvalidRowsError, NoRowsError, SparkRocError
 from spark_roc._model.options import FigureOptions, GateOptions, RunOptions, declared
-from spark_roc._model.patterns import literal
-from spark_roc._model.progress import log, phase
+from spark_roc._model.progress import phase
 from spark_roc._model.settings import Settings
-from spark_roc._report import destination, text
-from spark_roc._results import paths
+from spark_roc._pipeline import measure_if_allowed
+from spark_roc._report import destination, text, tracking
+from spark_roc._results import origin, paths
+from spark_roc._results.drift import require_each_curve_once, with_drift
 from spark_roc._results.faults import naming_bad_condition, naming_bad_files
-from spark_roc._results.gates import Gates
-from spark_roc._results.loading import read_result
-from spark_roc._results.merging import counted_runs, merge_results
+from spark_roc._results.gates import Gates, enforce
+from spark_roc._results.loading import read_parts, read_result
+from spark_roc._results.locating import Choice
+from spark_roc._results.matching import require_comparable
+from spark_roc._results.merging import merge_results
 from spark_roc._results.output import Output
-from spark_roc._results.result import Result, evaluate_rows
+from spark_roc._results.result import Result, Run, evaluate_rows
 from spark_roc._sources.sources import locate
 from spark_roc._sources.wanted import Wanted
 
@@ -29,27 +33,31 @@ from spark_roc._sources.wanted import Wanted
 def run(job: str, given: dict[str, Any]) -> None:
     gates = Gates(**_picked(given, declared(GateOptions)))
     settings = Settings.parse(**_picked(given, [*declared(RunOptions), "baseline"]))
-    _check_inputs(job, given)
-    if "output" in given:
-        paths.as_text(given["output"], "The output")
+    _check_before_spark(job, given, settings, gates)
     page = destination.checked(given["report"], given.get("output")) if "report" in given else None
     with job_session(job) as spark, naming_bad_files():
+        reference = None if gates.reference is None else _reference(spark, gates.reference)
         if job == "report":
-            result = read_result(spark, given["input"][0])
+            result = read_result(spark, given["input"], _choice(given))
+            result.require_told_apart()
+            result = result if reference is None else with_drift(result, reference)
         else:
             with showing_progress(spark):
-                result = (_merge if job == "merge" else _evaluate)(spark, given, settings)
+                result = (_merge if job == "merge" else _evaluate)(spark, given, settings, reference)
         print(text.as_text(result), flush=True)
-        if page is not None:
-            phase(f"Writing the report to {page}")
-            destination.write(result, page)
-        gates.check(result)
+        verdicts = gates.judge(result)
+        if page is not None or given.get("mlflow"):
+            phase(f"Writing the report to {page or 'MLflow'}")
+            html = destination.rendered(result, verdicts)
+            if page is not None:
+                destination.write(html, page)
+            if given.get("mlflow"):
+                tracking.log_to_mlflow(result, html, prefix="")
+        enforce(verdicts)
 
 
-def _check_inputs(job: str, given: dict[str, Any]) -> None:
+def _check_before_spark(job: str, given: dict[str, Any], settings: Settings, gates: Gates) -> None:
     inputs, table = given.get("input"), given.get("table")
-    if job == "report" and len(given["input"]) > 1:
-        raise SparkRocError("report takes one result. To report on several together, merge them first.")
     if inputs and table is not None:
         raise SparkRocError("Give --input or --table, not both.")
     if table is not None and "format" in given:
@@ -57,41 +65,82 @@ def _check_inputs(job: str, given: dict[str, Any]) -> None:
     # A source such as JDBC has no path.
     if not inputs and table is None and not ("format" in given and "option" in given):
         raise SparkRocError(f"{job} needs --input or --table. See `spark-roc {job} --help`.")
+    if job != "report":  # a stored result may have its drift
+        paths.as_text(given["output"], "The output")
+        gates.require_reference(gates.reference is not None)
+    if given.get("mlflow"):
+        tracking.require_mlflow()
+        if job != "merge":
+            tracking.require_headline(settings)
 
 
-def _evaluate(spark: SparkSession, given: dict[str, Any], settings: Settings) -> Result:
+def _reference(spark: SparkSession, path: str) -> Result:
+    phase("Opening the reference")
+    try:
+        reference = read_result(spark, path)
+    except SparkRocError as error:
+        raise SparkRocError(f"--reference cannot be opened. {error}") from None
+    require_each_curve_once(reference)
+    return reference
+
+
+def _choice(given: dict[str, Any]) -> Choice:
+    return Choice(**_picked(given, ("skip_missing", "folder_tag", "where")))
+
+
+def _evaluate(spark: SparkSession, given: dict[str, Any], settings: Settings, reference: Result | None) -> Result:
+    if reference is not None:
+        require_comparable(settings, reference.settings)
     phase("Opening the input")
     wanted = Wanted(settings, given.get("where"), given.get("column", {}))
+    facts = origin.of_job(given)
+    finish = partial(_finish, given, facts, reference)
     with naming_bad_condition(wanted.shown_sql):
-        found = locate(
-            spark,
-            wanted,
-            inputs=given.get("input", []),
-            table=given.get("table"),
-            file_format=given.get("format"),
-            options=given.get("option", {}),
-        )
-        # Opening text files reads them whole, so the output is tried before that.
-        output, scratch = _claimed(spark, given, found.files)
-        source = found.open()
         try:
-            return _compute_into(output, scratch, partial(evaluate_rows, source.rows, settings))
+            found = locate(
+                spark,
+                wanted,
+                inputs=given.get("input", []),
+                table=given.get("table"),
+                file_format=given.get("format"),
+                options=given.get("option", {}),
+            )
+            # Opening text files reads them whole, so the output is tried before that.
+            output, scratch = _claimed(spark, given, [*found.files, *_files(reference)])
+            source = found.open()
+        except NoRowsError as error:
+            types: list[T.DataType] = [T.StringType()] * len(settings.group_by)
+            empty = Result.of(measure_if_allowed(error, spark, settings, types), [], {})
+            output, scratch = _claimed(spark, given, _files(reference))
+            _refuse_wiping_out(output.old_run, facts, error)
+            return finish(output, scratch, lambda _: empty)
+        try:
+            return finish(output, scratch, partial(evaluate_rows, source.rows, settings))
         except InvalidRowsError as error:
             raise SparkRocError(f"{error}{source.diagnose()}") from None
 
 
-def _merge(spark: SparkSession, given: dict[str, Any], settings: Settings) -> Result:
+def _refuse_wiping_out(old: Run | None, facts: origin.Origin, error: NoRowsError) -> None:
+    """A day's files are often deleted long before its result, and a backfill must not lose that too."""
+    if old is not None and not old.is_empty and old.origin.get("input", facts.get("input")) == facts.get("input"):
+        raise SparkRocError(
+            f"{error.cause} The output holds a result from when it had rows, which is not replaced by an empty one. "
+            "Restore the input, or delete the output first."
+        )
+
+
+def _merge(spark: SparkSession, given: dict[str, Any], settings: Settings, reference: Result | None) -> Result:
     phase("Opening the results")
-    results = []
-    for path in given["input"]:
-        if given.get("skip_missing") and not paths.list_files(spark, literal(path)):
-            log.warning("warning: there is no result in %s, so it is left out", path)
-        else:
-            results.append(read_result(spark, path))
-    files = [file for result in results for file in result.tables["summary"].inputFiles()]
-    output, scratch = _claimed(spark, given, files, [run for result in results for run in counted_runs(result)])
-    figures = {name: getattr(settings, name) for name in declared(FigureOptions)}
-    return _compute_into(output, scratch, partial(merge_results, results, **figures))
+    parts = read_parts(spark, given["input"], _choice(given))
+    counted = [run for part in parts for run in part.counted_runs]
+    output, scratch = _claimed(spark, given, _files(*parts, reference), counted)
+    asked = {name: getattr(settings, name) for name in (*declared(FigureOptions), "tags")}
+    merge = partial(merge_results, parts, **asked, **_picked(given, ("group_by", "overall")))
+    return _finish(given, {"results": origin.of_job(given)["input"]}, reference, output, scratch, merge)
+
+
+def _files(*results: Result | None) -> list[str]:
+    return [file for result in results if result is not None for file in result.tables["summary"].inputFiles()]
 
 
 def _claimed(
@@ -107,9 +156,20 @@ def _claimed(
     return output, scratch
 
 
-def _compute_into(output: Output, scratch: Scratch, compute: Callable[[Scratch], Result]) -> Result:
+def _finish(
+    given: dict[str, Any],
+    facts: origin.Origin,
+    reference: Result | None,
+    output: Output,
+    scratch: Scratch,
+    compute: Callable[[Scratch], Result],
+) -> Result:
     try:
-        result = compute(scratch)
+        result = compute(scratch).noting(facts)
+        if reference is not None:
+            phase("Comparing with the reference")
+            result = with_drift(result, reference, scratch)
+            result = result.noting({"reference": origin.without_credentials(given["reference"])})
     except SparkRocError:
         output.clear_staging()
         raise

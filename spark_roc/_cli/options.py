@@ -33,6 +33,7 @@ _KINDS: dict[str, tuple[dict[str, Any], tuple[type, ...]]] = {
     "value": ({}, (str, int, float, bool)),
     "list": ({"action": "extend", "nargs": "+"}, (str, list)),
     "some": ({"action": "extend", "nargs": "*"}, (str, list, bool)),
+    "any": ({"action": "extend", "nargs": "*"}, (str, list)),
     "values": ({"action": "extend", "nargs": "+"}, (list,)),
     "bands": ({"action": "extend", "nargs": "+"}, (int, list)),
     "pairs": ({"action": "append"}, (dict, list)),
@@ -50,18 +51,21 @@ _SOURCE = {
     "where": Option("text", "SQL", "keep only the rows that meet this condition"),
 }
 _REPORT = {"report": Option("text", "FILE.html", "write a self-contained page to this local or Volume path")}
+_TRACKING = {"mlflow": Option("switch", "", "log the pooled figures, the settings and the report to MLflow")}
 _OUTPUT = {
     "output": Option("text", "DIR", "the folder for the result"),
     "overwrite": Option("switch", "", "replace a complete result"),
     **_REPORT,
+    **_TRACKING,
 }
 _GATES = declared(GateOptions)
 _BETTER = {"require_better": _GATES.pop("require_better")}
 _RESULTS = {
-    "input": Option("list", "RESULT_DIR", "the bucket results"),
+    "input": Option("list", "RESULT_DIR", "the results' folders, or patterns"),
+    "folder_tag": Option("text", "NAME", "give this tag to results that lack it, from their folders' names"),
+    "where": Option("text", "SQL", "keep only the results whose tags meet this condition"),
     "skip_missing": Option("switch", "", "leave out, with a warning, folders that hold no result at all"),
 }
-_RESULT = {"input": Option("list", "RESULT_DIR", "the result")}
 
 
 class Job(NamedTuple):
@@ -84,7 +88,9 @@ JOBS = {
     "merge": Job(
         "bucket results combined into one", ("input", "output"), _RESULTS | declared(MergeOptions) | _OUTPUT | _GATES
     ),
-    "report": Job("an HTML page from a result", ("input", "report"), _RESULT | _REPORT | _GATES | _BETTER),
+    "report": Job(
+        "an HTML page from one or many results", ("input", "report"), _RESULTS | _REPORT | _TRACKING | _GATES | _BETTER
+    ),
 }
 
 
@@ -101,14 +107,14 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
     configured = _read_config(flags.pop("config"), job) if "config" in flags else {}
     if flags.keys() & {"input", "table"}:
         configured = {key: value for key, value in configured.items() if key not in ("input", "table")}
-    given = configured | {key: True if value == [] else value for key, value in flags.items()}
-    for key in given.keys() & {"option", "column"}:
-        given[key] = _pairs(key, configured.get(key, {})) | _pairs(key, flags.get(key, {}))
+    given = configured | flags | {key: True for key in flags if flags[key] == [] and job.options[key].kind == "some"}
+    for key in (key for key in given if job.options[key].kind == "pairs"):
+        given[key] = _pairs(key, configured.get(key, {}), job) | _pairs(key, flags.get(key, {}), job)
     if "bands" in flags:
         given["bands"] = _bands(flags["bands"])
     for key in job.required:
         if not given.get(key):
-            raise SparkRocError(f"{name} needs {_flag(key)}. See `spark-roc {name} --help`.")
+            raise SparkRocError(f"{name} needs {flag(key)}. See `spark-roc {name} --help`.")
     return name, given
 
 
@@ -122,7 +128,7 @@ def _parser() -> argparse.ArgumentParser:
         )
         for key, option in job.options.items():
             value: dict[str, Any] = {"metavar": option.value} if option.value else {}
-            flags.add_argument(_flag(key), help=option.help, **value, **_KINDS[option.kind][0])
+            flags.add_argument(flag(key), dest=key, help=option.help, **value, **_KINDS[option.kind][0])
         flags.add_argument("--config", metavar="FILE.toml", help="these settings under their Python names; flags win")
     return parser
 
@@ -142,23 +148,27 @@ def _read_config(path: str, job: Job) -> dict[str, Any]:
             as_list = "list" if kind in ("values", "bands") else "list of str"
             expected = " or ".join(as_list if allowed is list else allowed.__name__ for allowed in types)
             raise SparkRocError(f"In {path}, {key} must be of type {expected}, not {value!r}.")
-        if kind in ("list", "some") and isinstance(value, str):
+        if kind in ("list", "some", "any") and isinstance(value, str):
             config[key] = [value]
     return config
 
 
-def _pairs(key: str, given: dict[str, object] | list[str]) -> dict[str, str]:
-    if isinstance(given, dict):
-        pairs = [(name, str(value).lower() if isinstance(value, bool) else str(value)) for name, value in given.items()]
+def _pairs(key: str, given: dict[str, object] | list[str], job: Job) -> dict[str, object]:
+    if isinstance(given, dict):  # a tag keeps its TOML type
+        pairs = [(name, value if key == "tags" else _as_text(value)) for name, value in given.items()]
     elif unpaired := [text for text in given if not text.partition("=")[0].strip() or "=" not in text]:
-        raise SparkRocError(f"{_flag(key)} takes {_SOURCE[key].value}, not {unpaired[0]!r}.")
+        raise SparkRocError(f"{flag(key)} takes {job.options[key].value}, not {unpaired[0]!r}.")
     else:
         pairs = [text.partition("=")[::2] for text in given]
     names = [name.strip().lower() for name, _ in pairs]
-    if key == "column" and len(set(names)) < len(names):
-        raise SparkRocError(f"--column gives one name twice: {listed(names)}. Give each step a name of its own.")
+    if key != "option" and len(set(names)) < len(names):
+        raise SparkRocError(f"{flag(key)} gives one name twice: {listed(names)}. Give each a name of its own.")
     return {name.lower() if key == "option" else name.strip(): value for name, value in pairs}
 
 
-def _flag(key: str) -> str:
-    return "--" + key.replace("_", "-")
+def _as_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def flag(key: str) -> str:
+    return "--tag" if key == "tags" else "--" + key.replace("_", "-")

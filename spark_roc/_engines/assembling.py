@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from spark_roc._engines.formulas import COLUMN, OPS
 from spark_roc._engines.publishing import Draft, by_score, published
@@ -12,8 +13,9 @@ from spark_roc._metrics.comparison import difference_columns
 from spark_roc._metrics.delong import interval_columns
 from spark_roc._metrics.sweep import Terms
 from spark_roc._model.keys import curve_keys
-from spark_roc._model.schema import COLUMNS, MEASURED_COLUMNS, TYPES, in_stored_order
+from spark_roc._model.schema import COLUMNS, MEASURED_COLUMNS, TYPES, in_stored_order, tables_measured
 from spark_roc._model.settings import Settings
+from spark_roc._rows.unions import union
 
 
 def assembled(drafts: dict[str, Draft], settings: Settings) -> dict[str, DataFrame]:
@@ -27,6 +29,13 @@ def assembled(drafts: dict[str, Draft], settings: Settings) -> dict[str, DataFra
     if settings.classes:
         tables["averages"] = _averages(drafts["summary"], drafts.get("pooled_classes"), settings)
     return {name: published(name, draft, settings) for name, draft in tables.items()}
+
+
+def empty_tables(spark: SparkSession, settings: Settings, group_types: list[T.DataType]) -> dict[str, DataFrame]:
+    types = zip(curve_keys(settings), (*group_types, T.BooleanType(), T.IntegerType()), strict=True)
+    keys = spark.range(0, numPartitions=1).select(*(F.lit(None).cast(kind).alias(key) for key, kind in types))
+    names = [name for name in tables_measured(settings) if name in COLUMNS] + ["averages"] * bool(settings.classes)
+    return {name: published(name, Draft.of(name, keys, {}, settings, True), settings) for name in names}
 
 
 _CLUSTERED: dict[str, Callable[[Settings], Terms]] = {
@@ -64,9 +73,7 @@ def _averages(summary: Draft, pooled: Draft | None, settings: Settings) -> Draft
     return together._replace(rows=together.rows.groupBy(*keys).agg(*sums).select(*keys, F.inline(F.array(*entries))))
 
 
-def _stacked(first: Draft, *others: Draft) -> Draft:
+def _stacked(*drafts: Draft) -> Draft:
     """Unlike a join, this needs no care for null keys. In one partition it needs no shuffle either."""
-    rows, is_collected = first.rows, all(draft.is_collected for draft in (first, *others))
-    for other in others:
-        rows = rows.unionByName(other.rows, allowMissingColumns=True)
+    rows, is_collected = union([draft.rows for draft in drafts]), all(draft.is_collected for draft in drafts)
     return Draft(rows.coalesce(1) if is_collected else rows, is_collected)

@@ -21,7 +21,8 @@ class Scratch(Protocol):
 
 @dataclass(frozen=True)
 class Outcome:
-    facts: list[dict[str, Any]]  # for each target: TOTALS, CAUTIONS, and the most `figure`, `positives` and `negatives`
+    # For each target: TOTALS, CAUTIONS, and the most `figure`, `positives` and `negatives`. Nothing without rows.
+    facts: list[dict[str, Any]]
     tables: Callable[[], dict[str, DataFrame]]  # building them takes longer than measuring a small input
     checksum: object  # equal for two runs of one engine on the same rows
     is_lazy: bool = False  # some table reads the input again when it is used, and fails if that has changed

@@ -7,8 +7,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_roc._metrics.sweep import Terms
-from spark_roc._model.keys import curve_keys, group_keys
-from spark_roc._model.schema import COLUMNS, TYPES, group_names, in_stored_order, own_keys, public_names
+from spark_roc._model.keys import curve_keys, group_keys, leading_keys
+from spark_roc._model.schema import COLUMNS, TYPES, group_names, in_stored_order, leading_names, own_keys, public_names
 from spark_roc._model.settings import Settings
 
 
@@ -29,8 +29,8 @@ def published(name: str, draft: Draft, settings: Settings) -> DataFrame:
     # A collected table is one partition, so this orders it fully. A larger one is not worth a sort.
     if draft.is_collected and name != "buckets":
         table = table.sortWithinPartitions(F.desc("is_overall"), *groups, "score_position", "order")
-    targets = settings.targets
-    names = [settings.models[each.model] if name == "averages" else each.column for each in targets]
+    targets, models = settings.targets, settings.models
+    names = [models[each.model] if name == "averages" else each.column for each in targets]
     made = {"score_column": by_score(names)}
     if settings.classes:
         made["class"] = by_score([settings.classes[each.class_position] for each in targets])
@@ -44,10 +44,15 @@ def published(name: str, draft: Draft, settings: Settings) -> DataFrame:
     )
 
 
-def with_group_keys(table: DataFrame, settings: Settings) -> DataFrame:
-    """A published table with its columns under their internal names again."""
-    keys, internal = group_keys(settings), {public: own for own, public in public_names(settings).items()}
+def with_internal_names(table: DataFrame, settings: Settings) -> DataFrame:
+    """A result's table with its columns under their internal names again."""
+    keys, internal = leading_keys(settings), {public: own for own, public in public_names(settings).items()}
     return table.toDF(*keys, *(internal[name] for name in table.columns[len(keys) :]))
+
+
+def with_public_names(name: str, table: DataFrame, settings: Settings) -> DataFrame:
+    public = public_names(settings)
+    return table.toDF(*leading_names(settings), *(public[own] for own in (*own_keys(name, settings), *COLUMNS[name])))
 
 
 def score_position(settings: Settings) -> Column:

@@ -18,7 +18,7 @@ from spark_roc._metrics.sweep import Terms
 _MERGES: dict[str, str] = {
     **TOTALS,
     **CAUTIONS,
-    **dict.fromkeys(("input_rows", "input_bytes", "checksum", "bytes", "undelivered"), "sum"),
+    **dict.fromkeys(("input_rows", "input_bytes", "unlabelled", "checksum", "bytes", "undelivered"), "sum"),
     **dict.fromkeys(("figure", "positives", "negatives", "too_large", "most_seen"), "max"),
     "least_seen": "min",
     "unread": "any",  # why a worker could not read a file

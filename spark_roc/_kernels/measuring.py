@@ -29,7 +29,7 @@ from spark_roc._metrics.group_auc import group_auc_columns, member_terms
 from spark_roc._metrics.summary import Summary
 from spark_roc._metrics.sweep import Terms
 from spark_roc._model.keys import group_keys
-from spark_roc._model.schema import BUCKET_COUNTS, BUCKET_SUMS, in_stored_order
+from spark_roc._model.schema import bucket_columns, in_stored_order
 
 # A curve's sums are many times the size of an observation, so a shard is finished this many observations at a time.
 LOT = 1 << 17
@@ -79,8 +79,7 @@ class Measurer:
                 yield self._table("curve", keys, curve_rows(drawn, block.curves, self.sign))
             if self.settings.method == "bucket" and self.family.purpose == "curves":
                 counts = block.counts | {"bucket": 0.0 - block.counts["rank"]}
-                names = BUCKET_COUNTS | (BUCKET_SUMS if self.settings.probability else {})
-                columns = {column: counts[count] for column, count in names.items()}
+                columns = {column: counts[count] for column, count in bucket_columns(self.settings).items()}
                 yield self._table("buckets", keys, {"curve": counts["curve"], **columns})
         yield from self._passed_on(keys, outside, *map(concatenated, (segments, points, bands)))
 

@@ -54,6 +54,9 @@ class Flush:
             total += int(found.sum())
         return total % CHECKSUM_SPAN
 
+    def unlabelled(self) -> int:
+        return int(self.rows - np.count_nonzero(self._columns["label_mark"]))
+
     def scores(self, score: int) -> Array:
         """NaN where the row is invalid."""
         return np.asarray(self._columns[f"score{score}"])

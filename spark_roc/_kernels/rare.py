@@ -56,6 +56,7 @@ class Read:
             # The reader holds each file to its size and time. This sum is for a change that keeps both.
             checksum = int(scrambled(pos).sum()) + int(neg.view(np.uint64).sum())
             facts.note(0, {"input_rows": flush.rows, "checksum": checksum % CHECKSUM_SPAN, "marks": flush.marks(0)})
+            facts.note(0, {"unlabelled": flush.unlabelled()})
             if self.keeps_positives and 8 * sum(map(len, positives)) <= MOST_BYTES:
                 positives.append(pos)
             if filled + len(neg) > len(waiting):

@@ -86,6 +86,7 @@ class Run:
         for flush in flushes(batches, settings):
             sender, checksum = secrets.randbits(63), flush.checksum()
             facts.note(0, {"input_rows": flush.rows, "input_bytes": flush.bytes, "checksum": checksum})
+            facts.note(0, {"unlabelled": flush.unlabelled()})
             for family, routes in self.routes.items():
                 facts.note(family.score, {"marks": flush.marks(family.score)})
                 if family.purpose != "challenger":

@@ -18,8 +18,11 @@ BAND_SUMS: Merges = {
 def band_number(at: Sweep, settings: Settings) -> Values:
     if not isinstance(settings.bands, int):
         return cuts_above(at, at.score, settings.edges, settings.signs) + 1.0
-    before = at.ops.ratio(at.tp - at.pos + (at.fp - at.neg), at.positives + at.negatives)
-    return at.ops.least(at.ops.floor(before * settings.bands + _NUDGE) + 1, float(settings.bands))
+    return equal_band(at.ops, at.tp - at.pos + (at.fp - at.neg), at.positives + at.negatives, settings.bands)
+
+
+def equal_band(ops: Ops, before: Values, total: Values, bands: int) -> Values:
+    return ops.least(ops.floor(ops.ratio(before, total) * bands + _NUDGE) + 1, float(bands))
 
 
 def band_terms(at: Sweep, settings: Settings) -> Terms:

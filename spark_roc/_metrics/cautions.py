@@ -107,4 +107,4 @@ def cautions(target: Target, found: Mapping[str, Any], settings: Settings, has_i
             f"there are fewer than {FEW_CLUSTERS} clusters."
         )
     if found["small"] and has_interval:
-        yield (f"The interval for {name} is too narrow{where(found['small'])}: a class has fewer than {FEW_ROWS} rows.")
+        yield f"The interval for {name} is too narrow{where(found['small'])}: a class has fewer than {FEW_ROWS} rows."

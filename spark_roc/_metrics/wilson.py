@@ -5,9 +5,13 @@ from spark_roc._metrics.sweep import Point, Terms
 from spark_roc._model.settings import Settings
 
 
+def has_wilson(settings: Settings) -> bool:
+    """Only where the counts are those of independent rows."""
+    return settings.cluster is None and settings.counts_rows
+
+
 def wilson_columns(at: Point, settings: Settings) -> Terms:
-    """None unless the counts are those of independent rows."""
-    if settings.cluster is not None or (settings.weight is not None and settings.weight_kind != "frequency"):
+    if not has_wilson(settings):
         return {}
     ops, z, columns = at.ops, normal_quantile(settings.confidence), {}
     rates = {"tpr": (at.tp, at.positives), "fpr": (at.fp, at.negatives), "precision": (at.tp, at.tp + at.fp)}

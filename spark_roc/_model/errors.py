@@ -35,6 +35,16 @@ class InvalidRowsError(RowsError):
     """Rows cannot be counted. A file reader may know more about why."""
 
 
+class NoRowsError(SparkRocError):
+    """There is nothing to evaluate, which `allow_empty` permits."""
+
+    def __init__(self, cause: str, mend: str = "") -> None:
+        super().__init__(
+            " ".join(filter(None, (cause, mend, "If that is in order, give allow_empty (--allow-empty).")))
+        )
+        self.cause = cause
+
+
 class ShortcutError(Exception):
     """A faster way cannot be taken, for the reason given. Users never see it: the ordinary way runs instead."""
 

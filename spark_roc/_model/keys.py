@@ -11,6 +11,15 @@ def group_keys(settings: Settings) -> list[str]:
     return [f"group{position}" for position in range(len(settings.group_by))]
 
 
+def tag_keys(settings: Settings) -> list[str]:
+    """The engines know nothing of these: they are put before the finished tables."""
+    return [f"tag{position}" for position in range(len(settings.tags))]
+
+
+def leading_keys(settings: Settings) -> list[str]:
+    return [*tag_keys(settings), *group_keys(settings)]
+
+
 def row_keys(settings: Settings) -> list[str]:
     """One for each of the settings' `group_columns`."""
     more = {MEMBER: settings.within, CLUSTER: settings.cluster}

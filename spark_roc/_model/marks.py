@@ -18,6 +18,10 @@ def is_positive(label_marks: Any) -> Any:
     return label_marks <= CHOSEN
 
 
+def is_unlabelled(marks: Any) -> Any:
+    return marks % ONE_LONG == 0
+
+
 def is_known_coding(seen: int) -> bool:
     return any(seen & _LABELS & ~coding == 0 for coding in _CODINGS)
 

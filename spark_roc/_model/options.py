@@ -1,13 +1,14 @@
 """Each option, declared once. The Python signatures, their docs, the flags and the `--config` keys follow from here."""
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields
 from functools import wraps
 from os import PathLike
 from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, Protocol, TypeAlias, TypeVar
 
 from spark_roc._model.frames import require_dataframe
+from spark_roc._model.tags import TagValue
 
 
 class Expression(Protocol):
@@ -110,7 +111,14 @@ class AverageOption:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions(AverageOption, FigureOptions, GroupOptions, RowOptions):
+class TagOption:
+    tags: Mapping[str, TagValue] | None = option(
+        None, "pairs", "NAME=VALUE", "constant keys in front of every table, such as the day or the model"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(TagOption, AverageOption, FigureOptions, GroupOptions, RowOptions):
     within: OneColumn | None = option(
         None, "text", "COLUMN", "add the mean of the AUCs within each value, such as a user id"
     )
@@ -118,6 +126,7 @@ class RunOptions(AverageOption, FigureOptions, GroupOptions, RowOptions):
         None, "text", "COLUMN", "rows with one value are not independent, which widens the intervals"
     )
     probability: bool = option(False, "switch", "", "the scores are probabilities: add log loss, Brier, ECE and bands")
+    allow_empty: bool = option(False, "switch", "", "no rows give an empty result, which misses every gate")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,8 +157,11 @@ class CompareOptions(EvaluateOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MergeOptions(ScratchOption, FigureOptions):
-    pass
+class MergeOptions(ScratchOption, TagOption, FigureOptions):
+    group_by: Columns | None = option(
+        None, "any", "NAME", "the groups and tags to keep as groups; an empty list, or the bare flag, pools them all"
+    )
+    overall: bool | None = option(None, "switch", "", "add the pooled result of all groups; unset, as the results do")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,6 +170,11 @@ class GateOptions:
     min_positives: float = option(0, "number", "N", "do not judge groups with fewer positives")
     max_dropped: float | None = option(None, "number", "SHARE", "a gate: at most this share of rows may be dropped")
     require_better: bool = option(False, "switch", "", "a gate: each challenger must be significantly better")
+    reference: Any = option(None, "text", "RESULT_DIR", "an earlier result to stand against, for the table `drift`")
+    max_drop: float | None = option(
+        None, "number", "X", "a gate: no AUC may lie further below the reference's, unless that is within the noise"
+    )
+    max_psi: float | None = option(None, "number", "X", "a gate: no psi against the reference may pass this")
 
 
 def takes(

@@ -1,8 +1,11 @@
 """The result tables: their columns and types, which are the stored format."""
 
-from typing import Any
+from __future__ import annotations
 
-from spark_roc._model.settings import Settings
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # the settings check their tags' names against these columns
+    from spark_roc._model.settings import Settings
 
 _POINT = "threshold tp fp tn fn tpr fpr precision"
 # Each column of `buckets`, and the name of the same count in the engines.
@@ -37,6 +40,7 @@ _ADDED_IN_VERSION_2 = {
     "bands": "band threshold positives negatives share positive_rate lift mean_score tp fp tpr fpr precision "
     "alert_rate cumulative_lift",
     "averages": "average classes classes_undefined auc average_precision",
+    "drift": "auc reference_auc difference difference_se difference_ci_low difference_ci_high z p_value psi",
 }
 VERSION_1_COLUMNS = {table: columns.split() for table, columns in _IN_VERSION_1.items()}
 COLUMNS = {
@@ -70,6 +74,10 @@ def tables_measured(settings: Settings) -> list[str]:
     return [name for name, is_asked in asked.items() if is_asked]
 
 
+def bucket_columns(settings: Settings) -> dict[str, str]:
+    return BUCKET_COUNTS | (BUCKET_SUMS if settings.probability else {})
+
+
 def in_stored_order(table: str, values: dict[str, Any]) -> dict[str, Any]:
     """A value for each column of the table, None where there is none."""
     if unknown := values.keys() - set(MEASURED_COLUMNS[table]):
@@ -89,8 +97,12 @@ def group_names(settings: Settings) -> list[str]:
     return names
 
 
+def leading_names(settings: Settings) -> list[str]:
+    return [*(tag.name for tag in settings.tags), *group_names(settings)]
+
+
 def public_names(settings: Settings) -> dict[str, str]:
-    """The name in the result of each column but the groups. A later column gives way to a group of its name."""
+    """The name in the result of each of our own columns. A later column gives way to a group of its name."""
     groups, names = set(map(str.lower, group_names(settings))), {}
     for own in ("is_overall", "score_column", "class", *TYPES):
         names[own] = own

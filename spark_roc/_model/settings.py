@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Set
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, NamedTuple
 
 from spark_roc._model.arguments import as_bands, as_classes, as_plain, as_texts, is_count, is_share
@@ -10,6 +10,8 @@ from spark_roc._model.errors import SparkRocError
 from spark_roc._model.limits import MOST_THINNED_POINTS, within_limit
 from spark_roc._model.options import RunOptions, declared
 from spark_roc._model.rules import Rule, parse_rule
+from spark_roc._model.schema import group_names, public_names
+from spark_roc._model.tags import Tags, as_tags, tags_from_json, tags_to_json
 from spark_roc._model.texts import described, listed
 
 AVERAGES = ("macro", "weighted", "micro", "ovo")
@@ -35,6 +37,7 @@ class Settings(RunOptions):
     average: tuple[str, ...]
     classes: tuple[str, ...] = ()
     bands: int | tuple[float, ...] | None  # edges rise
+    tags: Tags = ()  # type: ignore[assignment]
     # What users may give as a Column is its name here.
     label: str
     weight: str | None
@@ -53,6 +56,7 @@ class Settings(RunOptions):
         lower_for_all = given.pop("lower_is_positive") if isinstance(given.get("lower_is_positive"), bool) else False
         for name in ("score", "lower_is_positive", "group_by", "at", "average"):
             given[name] = as_texts(name, given.get(name, getattr(RunOptions, name)))
+        given["tags"] = as_tags(given.get("tags"))
         given["classes"] = as_classes(given.get("classes"))
         given["bands"] = as_bands(given.get("bands")) or (_USUAL_BANDS if given.get("probability") else None)
         if given.get("baseline") is not None:
@@ -70,17 +74,30 @@ class Settings(RunOptions):
         settings._check_each()
         settings._check_together()
         settings._check_classes()
-        return settings
+        return settings.with_tags(settings.tags)
 
     @classmethod
     def from_json(cls, text: str) -> "Settings":
         stored = json.loads(text)
         known = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
         frozen: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in known.items()}
+        frozen["tags"] = tags_from_json(stored)
         return cls(**frozen)
 
     def to_json(self, **more: object) -> str:
-        return json.dumps(asdict(self) | more)
+        return json.dumps(asdict(self) | tags_to_json(self.tags) | more)
+
+    def with_tags(self, tags: Tags) -> "Settings":
+        taken = {name.lower() for name in (*self.group_by, *group_names(self), *public_names(self).values(), "run_id")}
+        for tag in tags:
+            if tag.name.lower() in taken:
+                raise SparkRocError(f"The tag {tag.name!r} has the name of another column of the result. Rename it.")
+            taken.add(tag.name.lower())
+        return replace(self, tags=tags)
+
+    @property
+    def without_groups(self) -> "Settings":
+        return replace(self, group_by=(), overall=False)
 
     @property
     def weighted(self) -> bool:
@@ -89,6 +106,11 @@ class Settings(RunOptions):
     @property
     def has_variance(self) -> bool:
         return self.weight is None or self.weight_kind is not None or self.cluster is not None
+
+    @property
+    def counts_rows(self) -> bool:
+        """Whether a class's weight is its number of rows."""
+        return self.weight is None or self.weight_kind == "frequency"
 
     @property
     def is_sampling(self) -> bool:
@@ -167,7 +189,7 @@ class Settings(RunOptions):
             if option.kind == "text" and "|" in option.value:
                 choices = (*option.value.split("|"), *([None] if getattr(RunOptions, name) is None else []))
                 self._expect(name, getattr(self, name) in choices, f"one of {listed(choices)}")
-        for name in ("overall", "probability"):
+        for name in ("overall", "probability", "allow_empty"):
             self._expect(name, isinstance(getattr(self, name), bool), "true or false")
         self._expect("average", set() < set(self.average) <= set(AVERAGES), f"one or more of {listed(AVERAGES)}")
         self._expect("positive", isinstance(self.positive, str | int | float | None), "text, a number or a boolean")

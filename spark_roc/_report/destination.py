@@ -5,15 +5,21 @@ import re
 from pathlib import Path
 
 from spark_roc._model.errors import SparkRocError, require
+from spark_roc._model.options import Folder
 from spark_roc._model.schema import COLUMNS
+from spark_roc._model.texts import described
+from spark_roc._results.gates import Verdict
 from spark_roc._results.result import Result
 
 
-def checked(report: str, output: str | None) -> Path:
+def checked(given: Folder, output: str | None = None) -> Path:
     require("plotly", "jinja2", extra="report")
+    report = os.fspath(given) if isinstance(given, str | os.PathLike) else ""
     path = Path(report)
     if re.match(r"\w{2,}:/", report) or path.suffix.lower() not in (".html", ".htm"):
-        raise SparkRocError(f"--report takes a local or /Volumes path that ends in .html, not {report!r}.")
+        raise SparkRocError(
+            f"A report needs a local or /Volumes path that ends in .html, not {described(report or given)}."
+        )
     if output is not None and any(
         path.resolve().is_relative_to(Path(output, name).resolve()) for name in ("run", *COLUMNS)
     ):
@@ -31,7 +37,12 @@ def checked(report: str, output: str | None) -> Path:
     return path
 
 
-def write(result: Result, path: Path) -> None:
+def rendered(result: Result, verdicts: list[Verdict]) -> str:
     from spark_roc._report.page import render  # needs the extra `report`
 
-    path.write_text(render(result), encoding="utf-8")
+    result.require_told_apart()
+    return render(result, verdicts)
+
+
+def write(page: str, path: Path) -> None:
+    path.write_text(page, encoding="utf-8")

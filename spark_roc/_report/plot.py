@@ -1,17 +1,26 @@
 """`Evaluation.plot`: curves on matplotlib axes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
+import pandas as pd
 from matplotlib import pyplot
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
+from pyspark.sql import functions as F
 
 from spark_roc._model.errors import SparkRocError
-from spark_roc._model.texts import listed
-from spark_roc._report import extract
-from spark_roc._report.views import VIEWS
+from spark_roc._model.texts import listed, shortened
+from spark_roc._report import extract, trend, wording
+from spark_roc._report.views import BAND_VIEWS, VIEWS
 from spark_roc._results.result import Result
+
+_CHANCE: dict[str, Any] = {"color": "gray", "linestyle": "--", "linewidth": 1}
+_KINDS = (*VIEWS, "gains", "calibration", "trend")
 
 
 @dataclass(frozen=True)
@@ -27,33 +36,110 @@ class CurveDisplay:
         return self.lines_[0]
 
 
-def plot(result: Result, kind: str, ax: Axes | None) -> CurveDisplay:
-    if kind not in VIEWS:
-        raise SparkRocError(f"kind must be one of {listed(VIEWS)}, not {kind!r}.")
+def plot(result: Result, kind: str, ax: Axes | None, over: str | None) -> CurveDisplay:
+    if kind not in _KINDS:
+        raise SparkRocError(f"kind must be one of {listed(_KINDS)}, not {kind!r}.")
+    if over is not None and kind != "trend":
+        raise SparkRocError('over says what a trend runs along: give the kind "trend", or leave it out.')
+    result.require_told_apart()
+
+    def axes() -> Axes:
+        """Only once there is something to draw, or an error would leave an empty figure behind."""
+        return ax or pyplot.subplots(figsize=(8, 4.5) if kind == "trend" else (6, 5.5), layout="constrained")[1]
+
+    if kind == "trend":
+        return _trend(trend.trend(result, trend.chosen_axis(result, over)), axes)
+    return (_curves if kind in VIEWS else _bands)(result, kind, axes)
+
+
+def _curves(result: Result, kind: str, axes: Callable[[], Axes]) -> CurveDisplay:
     view, curves = VIEWS[kind], extract.curves_of(result, extract.main_summaries(result))
     if not curves:
         raise SparkRocError("There is no curve to draw: that needs both classes, and `points` other than 0.")
-    if ax is None:
-        _, ax = pyplot.subplots(figsize=(6, 5.5), layout="constrained")
-
-    lines = []
+    ax, lines = axes(), []
     for curve in curves:
         points = view.points(curve)
         x, y = points[view.x].tolist(), points[view.y].tolist()
         if not view.is_roc:
             x, y = [0, *x], [y[0], *y]  # the steps whose area is the average precision
-        # A name stays text: matplotlib hides one that starts with _, and reads $...$ as mathematics.
-        label = view.legend(curve, result.settings).replace("$", r"\$")
-        label = f" {label}" if label.startswith("_") else label
+        label = _text(view.legend(curve, result.settings))
         lines += ax.plot(x, y, label=label, drawstyle="default" if view.is_roc else "steps-pre")
-    ax.plot(*view.chance(curves), color="gray", linestyle="--", linewidth=1)
+    ax.plot(*view.chance(curves), **_CHANCE)
 
     ax.set(xlabel=view.x_title, ylabel=view.y_title, ylim=(-0.01, 1.01))
     if view.is_log:
         ax.set_xscale("log")
     else:
         ax.set_xlim(-0.01, 1.01)
-    total = extract.defined_curves(result) if len(curves) == extract.MOST_CURVES else len(curves)
-    title = f"the {len(curves)} largest of {total:,} curves" if total > len(curves) else None
-    ax.legend(loc="lower right" if kind == "roc" else "best", fontsize="small", title=title)
+    return _with_legend(ax, lines, _left_out(result, len(lines)), "lower right" if kind == "roc" else "best")
+
+
+def _bands(result: Result, kind: str, axes: Callable[[], Axes]) -> CurveDisplay:
+    view, summaries = BAND_VIEWS[kind], extract.main_summaries(result)
+    bands = extract.rows_of(result, "bands", (row["curve_id"] for row in summaries))
+    drawn = []
+    for row in summaries:
+        own = [(band[view.x], band[view.y]) for band in bands.get(row["curve_id"], ())]
+        if placed := [point for point in own if None not in point]:
+            drawn.append((row["name"], [(0.0, 0.0), *placed] if kind == "gains" else placed))
+    if kind == "gains" and not drawn:
+        for curve in extract.curves_of(result, summaries):
+            flagged = curve.points["tp"] + curve.points["fp"]
+            drawn.append(
+                (curve.summary["name"], list(zip(flagged / flagged.iloc[-1], curve.points["tpr"], strict=True)))
+            )
+    if not drawn:
+        needs = "positives, and `bands` or `points`" if kind == "gains" else "rows evaluated with probability=True"
+        raise SparkRocError(f"There is no {kind} plot to draw: that needs {needs}.")
+    ax, lines = axes(), []
+    for name, points in drawn:
+        label = _text(shortened(name, wording.LONGEST_LABEL))
+        lines += ax.plot(*zip(*points, strict=True), marker="o" if bands else "", label=label)
+    end = min(1.0, 1.05 * max(max(point) for _, points in drawn for point in points)) or 1.0
+    ax.plot([0, end], [0, end], **_CHANCE)
+    ax.set(xlabel=view.x_title, ylabel=view.y_title)
+    return _with_legend(ax, lines, _left_out(result, len(lines)), "lower right")
+
+
+def _trend(found: trend.Trend, axes: Callable[[], Axes]) -> CurveDisplay:
+    if not found.lines:
+        raise SparkRocError(f"There is no trend to draw: no rows have a value for {found.axis.name!r}.")
+    ax, lines = axes(), []
+    is_number = found.axis.type.startswith(("tinyint", "smallint", "int", "bigint", "float", "double", "decimal"))
+    for line in found.lines:
+        points = pd.DataFrame(line.points)
+        auc, low, high, reference = (
+            points[name].to_numpy(float, na_value=np.nan)
+            for name in ("auc", "auc_ci_low", "auc_ci_high", "reference_auc")
+        )
+        if found.axis.is_time:
+            x = points["at"].to_numpy(str).astype("datetime64[us]")
+        else:
+            x = points["at"].to_numpy(float) if is_number else np.array([_text(at) for at in points["at"]])
+        label = _text(shortened(line.name, wording.LONGEST_LABEL))
+        lines += ax.plot(x, auc, marker="o", markersize=3, label=label)
+        ax.fill_between(x, low, high, color=lines[-1].get_color(), alpha=0.2, linewidth=0)
+        if not np.isnan(reference).all():
+            ax.plot(x, reference, color=lines[-1].get_color(), linestyle="--", linewidth=1)
+    if found.axis.is_time:
+        locator = AutoDateLocator()  # type: ignore[no-untyped-call]
+        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    ax.set(xlabel=_text(found.axis.name) + ", the latest only" * found.is_cut, ylabel="AUC")
+    return _with_legend(ax, lines, found.lines_left_out, "best")
+
+
+def _left_out(result: Result, drawn: int) -> int:
+    if drawn < extract.MOST_CURVES:
+        return 0
+    return result.tables["summary"].where(F.col("auc").isNotNull()).count() - drawn
+
+
+def _with_legend(ax: Axes, lines: list[Line2D], left_out: int, place: Any) -> CurveDisplay:
+    title = f"the {len(lines)} largest of {len(lines) + left_out:,} curves" if left_out > 0 else None
+    ax.legend(loc=place, fontsize="small", title=title)
     return CurveDisplay(ax, ax.figure, lines)
+
+
+def _text(name: str) -> str:
+    """A name stays text: matplotlib hides one that starts with _, and reads $...$ as mathematics."""
+    return " " * name.startswith("_") + name.replace("$", r"\$")

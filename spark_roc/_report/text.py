@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 from html import escape
-from typing import Any
 
 import pandas as pd
 
-from spark_roc._engines.publishing import with_group_keys
+from spark_roc._engines.publishing import with_internal_names
+from spark_roc._model import tags
 from spark_roc._model.settings import Settings
 from spark_roc._model.texts import shortened
 from spark_roc._report import extract, wording
+from spark_roc._report.extract import Row
 from spark_roc._results.result import Result, curve_name
 
 MOST_ROWS = 40
-Row = dict[str, Any]
 
 
 def as_text(result: Result) -> str:
@@ -29,13 +29,17 @@ def as_html(result: Result) -> str:
 def _parts(result: Result) -> list[pd.DataFrame | str]:
     settings = result.settings
     parts: list[pd.DataFrame | str] = []
+    if constant := tuple(tag for tag in settings.tags if tag.value is not None):
+        parts.append(f"Tags: {tags.shown(constant)}")
+    if result.is_empty:
+        return [*parts, "The result has no rows."]
     for name, shown in SHOWN.items():
         if name not in result.tables:
             continue
         # Naming a million curves would take longer than finding the first of them.
-        table = with_group_keys(result.table(name), settings).orderBy(*extract.in_reading_order(settings, name))
+        table = with_internal_names(result.table(name), settings).orderBy(*extract.in_reading_order(settings, name))
         rows = extract.records(table.limit(MOST_ROWS + 1).select("*", curve_name(settings, table=name)), settings)
-        rows = [row | {key: shortened(row[key]) for key in ("name", "baseline", "rule") if key in row} for row in rows]
+        rows = [row | {key: shortened(row[key]) for key in ("baseline", "rule") if key in row} for row in rows]
         parts.append(pd.DataFrame([{name: row["name"], **shown(row, settings)} for row in rows[:MOST_ROWS]]))
         if len(rows) > MOST_ROWS:
             parts.append(f"These are the first {MOST_ROWS} rows; the table `{name}` has the rest.")
@@ -64,6 +68,15 @@ def _comparison(row: Row, settings: Settings) -> dict[str, str]:
         wording.interval_name(settings): wording.span(row["difference_ci_low"], row["difference_ci_high"], 6),
         "z": wording.share(row["z"], 2),
         "p_value": wording.p_value(row["p_value"]),
+    }
+
+
+def _drift(row: Row, settings: Settings) -> dict[str, str]:
+    return {
+        **{name: wording.share(row[name], 6) for name in ("auc", "reference_auc", "difference")},
+        wording.interval_name(settings): wording.span(row["difference_ci_low"], row["difference_ci_high"], 6),
+        "p_value": wording.p_value(row["p_value"]),
+        "psi": wording.share(row["psi"]),
     }
 
 
@@ -105,6 +118,7 @@ SHOWN: dict[str, Callable[[Row, Settings], dict[str, str]]] = {
     "summary": _summary,
     "averages": _average,
     "comparison": _comparison,
+    "drift": _drift,
     "operating_points": _operating_point,
     "group_auc": _group_auc,
     "bands": _band,

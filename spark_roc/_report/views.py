@@ -1,4 +1,4 @@
-"""The three views of a curve, as numbers and words. `plot` draws them with matplotlib, `charts` with Plotly."""
+"""The views of a curve and of its bands, as numbers and words, for `plot` and for the page."""
 
 from dataclasses import dataclass
 
@@ -54,4 +54,10 @@ VIEWS = {
     "roc": View("ROC", "fpr", "tpr", "False positive rate", _TPR),
     "precision_recall": View("Precision and recall", "tpr", "precision", "Recall", "Precision"),
     "log_roc": View("ROC at few false positives", "fpr", "tpr", "False positive rate (log scale)", _TPR, is_log=True),
+}
+_FLAGGED = "Share of all rows flagged"
+BAND_VIEWS = {
+    "gains": View("Gains", "alert_rate", "tpr", _FLAGGED, "Share of the positives caught"),
+    "lift": View("Lift", "alert_rate", "cumulative_lift", _FLAGGED, "Lift down to the band"),
+    "calibration": View("Calibration", "mean_score", "positive_rate", "Mean score of the band", "Share of positives"),
 }

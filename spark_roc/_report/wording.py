@@ -3,16 +3,39 @@
 from collections.abc import Mapping
 from typing import Any
 
+from spark_roc._model.rules import Rule
 from spark_roc._model.settings import Settings
+from spark_roc._model.texts import shortened
 
 LONGEST_LABEL = 48  # in a chart
-VERDICTS = {
-    "perfect": "perfect",
-    "better_than_random": "better than random",
-    "random": "no better than random",
-    "worse_than_random": "worse than random",
-    "undefined": "undefined, since only one class is present",
+AVERAGES = {
+    "macro": "the mean over the classes",
+    "weighted": "the mean by the classes' sizes",
+    "micro": "all classes' rows on one curve",
+    "ovo": "the mean over all pairs of classes",
 }
+_RULES = {
+    "fpr": "Catches the most while flagging at most {share} of the negatives.",
+    "tpr": "Flags the fewest negatives while catching at least {share} of the positives.",
+    "precision": "Catches the most while at least {share} of the flagged are positive.",
+    "alert_rate": "Catches the most while flagging at most {share} of all rows.",
+    "threshold": "The threshold that was given.",
+    "youden": "The widest gap between the true and the false positive rate.",
+    "f1": "The best balance of precision and recall.",
+    "cost": "The least cost, at {0:g} for a false alert and {1:g} for a miss.",
+}
+
+
+def quoted(name: str) -> str:
+    return f"“{shortened(name)}”"
+
+
+def rule_meaning(rule: Rule) -> str:
+    return _RULES[rule.name].format(*rule.numbers, share=f"{sum(rule.numbers) * 100:g}%")
+
+
+def percent(value: float) -> str:
+    return f"{value * 100:.3g}%"
 
 
 def share(value: float | None, digits: int = 4) -> str:

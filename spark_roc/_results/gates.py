@@ -1,94 +1,142 @@
-"""Gates: conditions that a result must meet before a model ships."""
+"""Gates: conditions that a result must meet before a model ships, or stays."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
+from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_roc._engines.publishing import with_group_keys
+from spark_roc._engines.publishing import with_internal_names
 from spark_roc._model.arguments import is_share
 from spark_roc._model.errors import GateError, SparkRocError
+from spark_roc._model.keys import leading_keys, tag_keys
 from spark_roc._model.options import GateOptions
 from spark_roc._model.schema import own_keys
 from spark_roc._model.settings import Settings
 from spark_roc._model.texts import described, shortened
+from spark_roc._results.matching import same
 from spark_roc._results.result import Result, curve_name
 
 _FAILURES_NAMED = 5
+_NO_INTERVAL = "is null: it needs two rows a class and two clusters, and weights need a weight_kind"
+
+
+class Verdict(NamedTuple):
+    gate: str  # with its limit
+    is_met: bool
+    reason: str
 
 
 @dataclass(frozen=True)
 class Gates(GateOptions):
     def __post_init__(self) -> None:
-        for name in ("min_auc", "max_dropped"):
+        for name in ("min_auc", "max_dropped", "max_drop"):
             if (value := getattr(self, name)) is not None and not is_share(value):
                 raise SparkRocError(f"{name} must be a number from 0 to 1, not {described(value)}.")
-        if not (isinstance(self.min_positives, Real) and self.min_positives >= 0):
-            raise SparkRocError(f"min_positives must be 0 or more, not {described(self.min_positives)}.")
-        if self.min_positives and self.min_auc is None and not self.require_better:
-            raise SparkRocError("min_positives only says which groups a gate judges: give min_auc or require_better.")
+        for name, value in (("min_positives", self.min_positives), ("max_psi", self.max_psi or 0)):
+            if not (isinstance(value, Real) and value >= 0):
+                raise SparkRocError(f"{name} must be 0 or more, not {described(value)}.")
+        if self.min_positives and self.min_auc is None and not (self.require_better or self.need_drift):
+            raise SparkRocError(
+                "min_positives only says which groups a gate judges: give min_auc, max_drop, max_psi or require_better."
+            )
 
     @property
     def are_set(self) -> bool:
-        return self.min_auc is not None or self.max_dropped is not None or self.require_better
+        return self.min_auc is not None or self.max_dropped is not None or self.require_better or self.need_drift
 
-    def check(self, result: Result) -> None:
+    @property
+    def need_drift(self) -> bool:
+        return self.max_drop is not None or self.max_psi is not None
+
+    def require_reference(self, has_drift: bool) -> None:
+        if self.need_drift and not has_drift:
+            raise SparkRocError("max_drop and max_psi judge against another result: give reference (--reference).")
+
+    def judge(self, result: Result) -> list[Verdict]:
+        """The result has its `drift` by now, if there is a reference."""
         if self.require_better and "comparison" not in result.tables:
             raise SparkRocError("require_better needs a comparison: make the result with compare.")
-        summary = with_group_keys(result.tables["summary"], result.settings)
-        judged = summary.where(F.col("auc").isNotNull() & (F.col("positives") >= self.min_positives))
-        missed = []
+        self.require_reference("drift" in result.tables)
+        if self.require_better or self.need_drift:
+            result.require_told_apart()
+        return list(self._verdicts(result))
+
+    def _verdicts(self, result: Result) -> Iterator[Verdict]:
+        settings = result.settings
+        summary = with_internal_names(result.tables["summary"], settings)
+        large = summary.where(F.col("positives") >= self.min_positives)
+        defined = large.where(F.col("auc").isNotNull())
+        enough = f", among those with at least {self.min_positives:g} positives" if self.min_positives else ""
+
+        def of(curves: DataFrame, name: str) -> DataFrame:
+            keys = [*leading_keys(settings), *own_keys(name, settings)]
+            judged = curves.select(*keys).toDF(*(f"judged_{key}" for key in keys))
+            return with_internal_names(result.tables[name], settings).join(judged, same(keys, "judged_"), "semi")
+
+        def verdict(gate: str, judged: DataFrame, passes: Column, shown: list[str], lack: str) -> Verdict:
+            return _verdict(gate, judged, passes, shown, "there are no rows" if result.is_empty else lack, settings)
+
+        one_class = f"no result has both classes{enough}"
         if self.min_auc is not None:
             reaches = F.col("auc_lower_bound") >= self.min_auc
-            missed += self._judge(f"min_auc {self.min_auc}", judged, reaches, ["auc_lower_bound"], result)
+            yield verdict(f"min_auc {self.min_auc}", defined, reaches, ["auc_lower_bound"], one_class)
         if self.max_dropped is not None:
-            missed += _too_many_dropped(summary, self.max_dropped, result.settings)
+            yield _dropped_verdict(summary, self.max_dropped, settings)
         if self.require_better:
-            compared = with_group_keys(result.tables["comparison"], result.settings)
-            keys = compared.columns[: compared.columns.index("baseline")]
-            same_curve = [compared[key].eqNullSafe(F.col(f"judged_{key}")) for key in keys]
-            pairs = compared.join(
-                judged.select(*(F.col(key).alias(f"judged_{key}") for key in keys)), same_curve, "semi"
-            )
             is_better = (F.col("difference_ci_low") > 0) & (F.least("auc", "baseline_auc") >= 0.5)
-            missed += self._judge(
-                "require_better", pairs, is_better, ["difference_ci_low", "auc", "baseline_auc"], result
-            )
-        if missed:
-            raise GateError("Gate missed. " + " ".join(missed))
-
-    def _judge(self, gate: str, judged: DataFrame, passes: Column, shown: list[str], result: Result) -> list[str]:
-        failing = judged.where(~F.coalesce(passes, F.lit(False)))
-        total, failures = judged.agg(F.count(F.lit(1)), F.count(F.lit(1)) - F.count_if(passes)).collect()[0]
-        if total == 0:
-            # A stalled label feed leaves one class, and must not pass.
-            enough = f" and at least {self.min_positives:g} positives" if self.min_positives else ""
-            return [f"{gate}: nothing was judged, because no result has both classes{enough}."]
-        if failures == 0:
-            return []
-        worst = failing.orderBy(shown[0]).select(curve_name(result.settings, always_score=True), *shown)
-        named = [
-            f"{shortened(row[0])} ({', '.join(f'{column} {_shown(row[column])}' for column in shown)})"
-            for row in worst.limit(_FAILURES_NAMED).collect()
-        ]
-        more = "; and more" if failures > len(named) else ""
-        return [f"{gate}: {failures:,} of {total:,} failed: {'; '.join(named)}{more}."]
+            shown = ["difference_ci_low", "auc", "baseline_auc"]
+            yield verdict("require_better", of(defined, "comparison"), is_better, shown, one_class)
+        if self.max_drop is not None:
+            judged = of(defined, "drift").where(F.col("difference").isNotNull())
+            may_be_noise = F.coalesce(F.col("difference_ci_high") >= 0, F.lit(False))
+            holds = (F.col("difference") >= -self.max_drop) | may_be_noise
+            lack = f"no curve has an AUC both here and in the reference{enough}"
+            yield verdict(f"max_drop {self.max_drop}", judged, holds, ["difference", "auc", "reference_auc"], lack)
+        if self.max_psi is not None:
+            judged = of(large, "drift").where(F.col("psi").isNotNull())
+            lack = f"no curve has a psi{enough}. It needs two bucket results, or the same edges in bands for both"
+            yield verdict(f"max_psi {self.max_psi}", judged, F.col("psi") <= self.max_psi, ["psi"], lack)
 
 
-def _too_many_dropped(summary: DataFrame, most: float, settings: Settings) -> list[str]:
-    targets = summary.where(~F.col("is_overall")).groupBy(*own_keys("summary", settings))
-    totals = targets.agg(F.sum("rows"), F.sum("rows_dropped")).drop("is_overall", "class")
-    return [
-        f"max_dropped {most}: {name} dropped {dropped:,} of {kept + dropped:,} rows ({dropped / (kept + dropped):.4g})."
-        for name, kept, dropped in sorted(set(totals.collect()))
+def enforce(verdicts: list[Verdict]) -> None:
+    if missed := [f"{each.gate}: {each.reason}." for each in verdicts if not each.is_met]:
+        raise GateError("Gate missed. " + " ".join(missed))
+
+
+def _verdict(gate: str, judged: DataFrame, passes: Column, shown: list[str], lack: str, settings: Settings) -> Verdict:
+    total, failures = judged.agg(F.count(F.lit(1)), F.count(F.lit(1)) - F.count_if(passes)).collect()[0]
+    if total == 0:
+        # A stalled label feed leaves one class, and must not pass.
+        return Verdict(gate, False, f"nothing was judged, because {lack}")
+    if failures == 0:
+        return Verdict(gate, True, f"{total:,} of {total:,} passed")
+    failing = judged.where(~F.coalesce(passes, F.lit(False)))
+    worst = failing.orderBy(F.desc("psi") if shown == ["psi"] else shown[0]).limit(_FAILURES_NAMED)
+    named = [
+        f"{shortened(row[0])} ({', '.join(f'{column} {_shown(row[column])}' for column in shown)})"
+        for row in worst.select(curve_name(settings, always_score=True), *shown).collect()
+    ]
+    more = "; and more" if failures > len(named) else ""
+    return Verdict(gate, False, f"{failures:,} of {total:,} failed: {'; '.join(named)}{more}")
+
+
+def _dropped_verdict(summary: DataFrame, most: float, settings: Settings) -> Verdict:
+    keys = [*tag_keys(settings), *own_keys("summary", settings)]
+    sums = summary.where(~F.col("is_overall")).groupBy(*keys).agg(F.sum("rows"), F.sum("rows_dropped"))
+    whole = curve_name(settings.without_groups, always_score=True, table="averages")
+    totals = sorted(set(sums.select(whole, *sums.columns[-2:]).collect()))
+    failing = [
+        f"{shortened(name)} dropped {dropped:,} of {kept + dropped:,} rows ({dropped / (kept + dropped):.4g})"
+        for name, kept, dropped in totals
         if dropped / (kept + dropped) > most
     ]
+    reason = "; ".join(failing[:_FAILURES_NAMED]) + "; and more" * (len(failing) > _FAILURES_NAMED)
+    otherwise = f"{len(totals):,} of {len(totals):,} passed" if totals else "nothing was judged: there are no rows"
+    return Verdict(f"max_dropped {most}", bool(totals) and not failing, reason or otherwise)
 
 
 def _shown(value: float | None) -> str:
-    return (
-        "is null: it needs two rows a class and two clusters, and weights need a weight_kind"
-        if value is None
-        else f"{value:.9g}"
-    )
+    return _NO_INTERVAL if value is None else f"{value:.9g}"

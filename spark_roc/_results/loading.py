@@ -1,57 +1,89 @@
-"""Opening a written result."""
+"""Opening written results. Those that were made alike are read together, as one table each."""
 
-from os import PathLike
+from collections.abc import Sequence
+from dataclasses import replace
 
+from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from spark_roc._model.errors import SparkRocError
 from spark_roc._model.patterns import literal
-from spark_roc._results import paths, run_table
+from spark_roc._model.schema import COLUMNS, VERSION_1_COLUMNS
+from spark_roc._model.settings import Settings
+from spark_roc._model.tags import side_by_side
+from spark_roc._results import paths
 from spark_roc._results.faults import REPLACED, naming_bad_files
-from spark_roc._results.result import Result
+from spark_roc._results.locating import Choice, Stored, stored_runs, tag_table, wanted_paths
+from spark_roc._results.result import Result, in_current_format
+from spark_roc._results.stacking import stacked
 from spark_roc._rows.unions import union
 
 
-class IncompleteResultError(SparkRocError):
-    """There is no finished result at a path."""
+def read_result(spark: SparkSession, given: object, choice: Choice | None = None) -> Result:
+    """`given` is a path or a pattern, several of them, or a dict from them to tags."""
+    return stacked(read_parts(spark, given, choice))
 
 
-def read_result(spark: SparkSession, path: str | PathLike[str]) -> Result:
-    folder = paths.as_text(path, "A result")
+def read_parts(spark: SparkSession, given: object, choice: Choice | None = None) -> list[Result]:
     with naming_bad_files():
-        stored = read_table(spark, folder, "run")
-        if stored is None or not run_table.is_run_table(stored):
-            raise IncompleteResultError(
-                f"There is no complete result in {folder}: it has no table `run`. Give the folder that a job's "
-                "--output named, and if that job was interrupted, run it again."
-            )
-        run = run_table.complete_run(stored)
-        if run is None:
-            raise IncompleteResultError(
-                f"The result in {folder} is incomplete: its job is still writing, or was interrupted. Run it again."
-            )
-        if run["format_version"] > run_table.FORMAT_VERSION:
-            raise SparkRocError(
-                f"The result in {folder} has format version {run['format_version']}, from spark-roc "
-                f"{run['package_version']}. Upgrade spark-roc to open it."
-            )
-        tables = {name: _required_table(spark, folder, name) for name in run["tables"]}
-        run_ids = union([table.select("run_id") for table in tables.values()])
-        if not run_ids.where(F.col("run_id") != run["run_id"]).isEmpty():
-            raise SparkRocError(f"The result in {folder} holds rows of another run. Write it again with --overwrite.")
+        kinds: dict[object, list[Stored]] = {}
+        for stored in stored_runs(spark, wanted_paths(given), choice or Choice()):
+            kinds.setdefault(_kind(stored), []).append(stored)
+        return [part for alike in kinds.values() for part in _read_alike(spark, alike)]
+
+
+def _kind(stored: Stored) -> object:
+    settings = Settings.from_json(stored.row["settings"])
+    tags = [tuple((tag.name, tag.type) for tag in own) for own in (settings.tags, stored.run.tags)]
+    tables = tuple(stored.row["tables"])
+    return replace(settings, tags=()), *tags, tables, stored.row["format_version"], stored.run.is_empty
+
+
+def _read_alike(spark: SparkSession, alike: Sequence[Stored]) -> list[Result]:
+    first, runs = alike[0].row, tuple(stored.run for stored in alike)
+    as_written = Settings.from_json(first["settings"])
+    settings = as_written.with_tags(side_by_side(run.tags for run in runs))
+    try:
+        # Only their footers tell whether the groups have the same types in all.
+        tables = {
+            name: _table(spark, alike, name, merges_types=name == "summary" and bool(settings.group_by))
+            for name in first["tables"]
+        }
+    except Exception as error:
+        if len(alike) == 1 or "CANNOT_MERGE" not in str(error):
+            raise
+        half = len(alike) // 2
+        return [*_read_alike(spark, alike[:half]), *_read_alike(spark, alike[half:])]
+
+    is_own = F.col("run_id").isin([run.id for run in runs])
+    for (file,) in union([table.where(~is_own).select("_metadata.file_path") for table in tables.values()]).head(1):
+        folder = alike[0].folder if len(alike) == 1 else file.rsplit("/", 2)[0]
+        raise SparkRocError(f"The result in {folder} holds rows of another run. Write it again with --overwrite.")
     # Spark Connect and a cached table list the folder anew, and would take a later result's rows for this one's.
-    is_own = F.when(F.col("run_id") == run["run_id"], True).otherwise(F.raise_error(REPLACED).isNull())
-    return run_table.as_result(run, {name: table.where(is_own) for name, table in tables.items()})
+    is_still_own = F.when(is_own, True).otherwise(F.raise_error(REPLACED).isNull())
+    tables = {name: table.where(is_still_own) for name, table in tables.items()}
+    if len(settings.tags) > len(as_written.tags):
+        given = F.broadcast(tag_table(spark, {run.id: run.tags[len(as_written.tags) :] for run in runs}, "run_id"))
+        # An inner join would let Spark skip other runs' rows before the check above sees them.
+        tables = {name: table.join(given, "run_id", "left") for name, table in tables.items()}
+    columns = VERSION_1_COLUMNS if first["format_version"] == 1 else COLUMNS
+    tables = {name: in_current_format(name, table, settings, columns[name]) for name, table in tables.items()}
+    return [Result(settings, tables, runs, inputs=tuple(tables.values()))]
 
 
-def read_table(spark: SparkSession, folder: str, name: str) -> DataFrame | None:
-    path = literal(f"{folder}/{name}")
-    return paths.strict_reader(spark).parquet(path) if paths.list_files(spark, path) else None
+def _table(spark: SparkSession, alike: Sequence[Stored], name: str, merges_types: bool) -> DataFrame:
+    folders = {literal(f"{stored.folder}/{name}"): stored.folder for stored in alike}
 
+    def require_each() -> None:
+        for folder in (folder for path, folder in folders.items() if not paths.list_files(spark, path)):
+            raise SparkRocError(f"The result in {folder} has lost its table `{name}`. Write it again with --overwrite.")
 
-def _required_table(spark: SparkSession, folder: str, name: str) -> DataFrame:
-    table = read_table(spark, folder, name)
-    if table is None:
-        raise SparkRocError(f"The result in {folder} has lost its table `{name}`. Write it again with --overwrite.")
+    try:
+        table = paths.strict_reader(spark).option("mergeSchema", merges_types).parquet(*folders)
+        if len({file.rpartition("/")[0] for file in table.inputFiles()}) < len(folders):
+            require_each()
+    except AnalysisException:
+        require_each()
+        raise
     return table

@@ -5,97 +5,173 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_roc._engines.outcome import Scratch
-from spark_roc._engines.publishing import with_group_keys
+from spark_roc._engines.publishing import with_internal_names
 from spark_roc._metrics.grid import GRID_VERSION
+from spark_roc._model.arguments import as_several
 from spark_roc._model.errors import SparkRocError, warn
+from spark_roc._model.keys import group_keys
+from spark_roc._model.schema import COLUMNS, leading_names, own_keys, public_names
 from spark_roc._model.settings import Settings
-from spark_roc._pipeline import measure_buckets
+from spark_roc._model.tags import Tags, as_tags
+from spark_roc._model.texts import listed
+from spark_roc._pipeline import measure_buckets, measure_nothing
+from spark_roc._results import origin
 from spark_roc._results.faults import naming_replaced_result
+from spark_roc._results.likeness import called, how_it_is_grouped, require_alike, what_is_counted
 from spark_roc._results.result import Result
-from spark_roc._rows import labels
+from spark_roc._rows.columns import quoted
+from spark_roc._rows.expressions import with_expressions
 from spark_roc._rows.unions import union
 
+_MEND = "Evaluate both with the same settings."
 
-def merge_results(results: Sequence[Result], scratch: Scratch | None, **figures: Any) -> Result:
+
+def merge_results(
+    results: Sequence[Result],
+    scratch: Scratch | None,
+    group_by: object = None,
+    overall: bool | None = None,
+    tags: object = None,
+    **figures: Any,
+) -> Result:
     """`figures` are the FigureOptions, which a merge chooses anew."""
-    settings = _check_mergeable(results, **figures)
-    if any(result.settings.within for result in results):
-        warn("group_auc cannot be merged, since no per-user counts are stored: evaluate the rows together for it.")
-    if any("ovo" in result.settings.averages for result in results):
-        warn(
-            'The average "ovo" cannot be merged, since no counts are stored for pairs: evaluate the rows together for '
-            f"it. The merged result's `auc` is the average {settings.average[0]!r}."
-        )
-    inputs = tuple(result.tables["buckets"] for result in results)
+    parts = [part for result in results for part in result.parts]
+    _require_mergeable(parts, keeps_groups=group_by is None)
+    filled = [part for part in parts if not part.is_empty]
+    runs, filled = [run for part in filled or parts for run in part.runs], filled or parts[:1]
+    keys = [_kept_keys(filled, at, group_by) for at in range(len(filled))]
+    if overall is None and keys[0]:
+        require_alike(filled, lambda part: {"overall": part.settings.overall}, "merged", "Say which with overall.")
+    asked = {"group_by": list(keys[0]), "overall": filled[0].settings.overall if overall is None else overall}
+    agreed = _agreed([run.tags for run in runs]) if group_by is None else ()
+    given = as_tags(tags)
+    kept = tuple(tag for tag in agreed if tag.name.lower() not in {own.name.lower() for own in given})
+    settings = _settings(filled, **asked, tags=kept + given, **figures)
+
+    sources = [run for part in parts for run in part.counted_runs]
+    inputs = [part.tables.get("buckets", part.tables["summary"]) for part in filled]
+    if filled[0].is_empty:
+        types = [field.dataType for field in filled[0].tables["summary"].select(*keys[0].values()).schema]
+        return Result.of(measure_nothing(inputs[0].sparkSession, settings, types), inputs, {}, sources)
+    buckets = [_regrouped(part, list(own.values()), settings) for part, own in zip(filled, keys, strict=True)]
+    if len(filled) > 1 and group_by is not None:
+        _require_same_types(buckets, settings)
+    _warn_of_losses(filled, settings)
     with naming_replaced_result():
-        measured = measure_buckets(with_group_keys(union(inputs), settings), settings, scratch)
-        stated = union([result.tables["summary"].select("rows") for result in results]).agg(F.sum("rows")).collect()
-    if stated[0][0] != sum(facts["rows"] for facts in measured.outcome.facts):
+        measured = measure_buckets(union(buckets), settings, scratch)
+        summaries = [with_internal_names(part.tables["summary"], part.settings) for part in filled]
+        stated = union([own.where(~F.col("is_overall")).select("rows") for own in summaries]).agg(F.sum("rows")).head()
+    if stated is None or stated[0] * (1 + settings.overall) != sum(facts["rows"] for facts in measured.outcome.facts):
         raise SparkRocError(
             "The results' buckets do not add up to their summaries, so one of them has lost or gained a file. "
             "Copy or write it again."
         )
-    sources = tuple(run for result in results for run in counted_runs(result))
-    return Result(settings, measured.outcome.tables(), sources=sources, inputs=inputs, recompute=measured.recompute)
+    return Result.of(measured, inputs, origin.combined([run.origin for run in runs]), sources)
 
 
-def _check_mergeable(results: Sequence[Result], **figures: Any) -> Settings:
-    """The settings of the merged result."""
-    if not results:
+def _require_mergeable(parts: Sequence[Result], keeps_groups: bool) -> None:
+    if not parts:
         raise SparkRocError("There is nothing to merge: give one or more bucket results.")
-    first = _meaning(results[0])
-    for number, result in enumerate(results, 1):
-        if "buckets" not in result.tables:
+    for at in (at for at, part in enumerate(parts) if not part.is_empty):
+        if "buckets" not in parts[at].tables:
             raise SparkRocError(
-                f'Result {number} is exact, and exact results keep no counts to add up. Evaluate with method="bucket".'
+                f"Result {called(parts, at)} is exact, and exact results keep no counts to add up. "
+                'Evaluate with method="bucket".'
             )
-        if result.grid_version != GRID_VERSION:
-            raise SparkRocError(f"Result {number} has buckets of another grid version. Upgrade spark-roc to merge it.")
-        for name, value in _meaning(result).items():
-            if value != first[name]:
-                raise SparkRocError(
-                    f"Result {number} cannot be merged with result 1: its {name} is {value!r}, not {first[name]!r}. "
-                    "Evaluate both with the same settings."
-                )
-    counted = Counter(run for result in results for run in counted_runs(result))
+        if any(run.grid_version != GRID_VERSION for run in parts[at].runs):
+            raise SparkRocError(
+                f"Result {called(parts, at)} has buckets of another grid version. Upgrade spark-roc to merge it."
+            )
+    require_alike(parts, _meaning, "merged", _MEND)
+    if keeps_groups:
+        require_alike(parts, how_it_is_grouped, "merged", f"{_MEND} Or name the groups to keep in group_by.")
+    counted = Counter(run for part in parts for run in part.counted_runs)
     if twice := [run for run, count in counted.items() if count > 1]:
         raise SparkRocError(
             f"The run {twice[0]} is already counted: it is given twice, or lies inside an earlier merge that is "
             "given too. Give each result once."
         )
-    drops = any(result.settings.invalid == "drop" for result in results)
-    kept = asdict(results[0].settings) | {"within": None, "invalid": "drop" if drops else "error"}
-    kept["average"] = _merged_averages(results[0].settings)
-    return Settings.parse(**(kept | figures))
+
+
+def _meaning(part: Result) -> dict[str, object]:
+    """All that decides what a bucket's counts stand for."""
+    settings = part.settings
+    return {
+        **what_is_counted(settings),
+        "probability": settings.probability,
+        "average": _merged_averages(settings),
+        "score": sorted(settings.score),
+        "lower_is_positive": sorted(settings.lower_is_positive),
+    }
+
+
+def _agreed(each: list[Tags]) -> Tags:
+    return tuple(tag for tag in each[0] if all(tag in other for other in each))
+
+
+def _kept_keys(parts: Sequence[Result], at: int, group_by: object) -> dict[str, Column]:
+    """The merged result's groups by their names, as columns of one part's tables."""
+    settings = parts[at].settings
+    public = leading_names(settings)
+    names = dict(zip((*(tag.name for tag in settings.tags), *settings.group_by), public, strict=True))
+    wanted = settings.group_by if group_by is None else as_several(group_by)
+    named = with_expressions(parts[at].tables["summary"].select(*map(quoted, public)), {"group_by": wanted})[1]
+    names = {name.lower(): own for name, own in (*zip(public, public, strict=True), *names.items())} | names
+    kept = {}
+    for given, name in zip(wanted, as_several(named["group_by"]), strict=True):
+        if isinstance(given, str) and (own := names.get(given) or names.get(given.lower())):
+            kept[name] = quoted(own)
+        elif isinstance(name, str) and not isinstance(given, str):
+            kept[name] = given
+        else:
+            raise SparkRocError(
+                f"group_by names {given!r}, but result {called(parts, at)} has only these tags and groups: "
+                f"{listed(public) or 'none'}. Name one of those; or tag the result, with load(spark, {{path: tags}}) "
+                "or --folder-tag."
+            )
+    return kept
+
+
+def _regrouped(part: Result, keys: list[Column], merged: Settings) -> DataFrame:
+    """Under the internal names. Pooled buckets are left out: they are the sums of the others."""
+    public = public_names(part.settings)
+    own = (quoted(public[name]).alias(name) for name in (*own_keys("buckets", merged)[1:], *COLUMNS["buckets"]))
+    groups = (key.alias(name) for key, name in zip(keys, group_keys(merged), strict=True))
+    return part.tables["buckets"].where(~F.col("is_overall")).select(*groups, *own)
+
+
+def _require_same_types(buckets: list[DataFrame], settings: Settings) -> None:
+    for name, *types in zip(settings.group_by, *(table.dtypes for table in buckets), strict=False):
+        if len(kinds := sorted({kind for _, kind in types})) > 1:
+            raise SparkRocError(f"The results give {name!r} different types: {listed(kinds)}. {_MEND}")
+
+
+def _settings(parts: Sequence[Result], **asked: Any) -> Settings:
+    drops = any(part.settings.invalid == "drop" for part in parts)
+    kept = asdict(parts[0].settings) | {"invalid": "drop" if drops else "error", "method": "bucket"}
+    kept |= {"within": None, "cluster": None, "baseline": None}
+    if parts[0].settings.classes:
+        kept["average"] = _merged_averages(parts[0].settings)
+    return Settings.parse(**(kept | asked))
 
 
 def _merged_averages(settings: Settings) -> tuple[str, ...]:
     return tuple(average for average in settings.average if average != "ovo") or ("macro",)
 
 
-def counted_runs(result: Result) -> tuple[str, ...]:
-    return (result.run_id, *result.sources)
-
-
-def _meaning(result: Result) -> dict[str, object]:
-    """All that decides what a bucket's counts stand for."""
-    settings = result.settings
-    groups = result.tables["summary"].schema.fields[: len(settings.group_by)]
-    return {
-        **{
-            name: getattr(settings, name)
-            for name in ("label", "score_index", "weight", "weight_kind", "trials", "group_by", "overall")
-        },
-        "probability": settings.probability,
-        "average": _merged_averages(settings),
-        "classes": sorted(settings.classes),
-        "column for each class": settings.has_column_per_class
-        and dict(zip(settings.classes, settings.score, strict=True)),
-        "positive": None if settings.positive is None else labels.canonical(settings.positive),
-        "score": sorted(settings.score),
-        "lower_is_positive": sorted(settings.lower_is_positive),
-        "group type": [group.dataType.simpleString() for group in groups],
-    }
+def _warn_of_losses(parts: Sequence[Result], settings: Settings) -> None:
+    if any(part.settings.within for part in parts):
+        warn("group_auc cannot be merged, since no per-user counts are stored: evaluate the rows together for it.")
+    if any("ovo" in part.settings.averages for part in parts):
+        warn(
+            'The average "ovo" cannot be merged, since no counts are stored for pairs: evaluate the rows together for '
+            f"it. The merged result's `auc` is the average {settings.average[0]!r}."
+        )
+    added = [run.origin["column"] for part in parts for run in part.runs if isinstance(run.origin.get("column"), dict)]
+    for name in (settings.label, *settings.number_columns):
+        if len(sql := sorted({columns[name] for columns in added if name in columns})) > 1:
+            warn(f"The results computed {name!r} in different ways: {listed(sql)}. Check that they mean the same.")

@@ -18,7 +18,7 @@ from spark_roc._model.patterns import from_uri, literal
 from spark_roc._model.progress import phase
 from spark_roc._model.schema import COLUMNS
 from spark_roc._results import paths, run_table
-from spark_roc._results.result import Result
+from spark_roc._results.result import Result, Run
 
 _STAGING = "_spark_roc_staging"
 _SPARKS_OWN_FILE = re.compile(r"part-\d+-[^/]*\.parquet")
@@ -30,6 +30,7 @@ class Output:
         self._path = paths.as_text(path, "The output")
         self._old_tables: dict[str, DataFrame] = {}
         self._exists = self._has_old_staging = False
+        self.old_run: Run | None = None
         self.staging = paths.ScratchFolder(f"{self._path}/{_STAGING}")
 
     def claim(self, overwrite: bool, inputs: Iterable[str], source_runs: Sequence[str] = ()) -> None:
@@ -45,11 +46,12 @@ class Output:
         if not set(files).isdisjoint(inputs):
             raise self._holds_input()
         self._old_tables = {name: self._own_table(name, own) for name in ("run", *COLUMNS) if (own := self._list(name))}
-        run = run_table.complete_run(self._old_tables["run"]) if "run" in self._old_tables else None
+        run = run_table.complete(run_table.rows_of(self._old_tables["run"], 2)) if "run" in self._old_tables else None
         if not self._old_tables:
             raise self._foreign(files[0])
         if run is not None and run["run_id"] in source_runs:
             raise self._holds_input()
+        self.old_run = None if run is None else run_table.as_run(run)
         if run is not None and not overwrite:
             raise SparkRocError(
                 f"{self._path} already holds a complete result. Choose another folder, or replace it with "
@@ -72,7 +74,7 @@ class Output:
             computed = {name: self._secured(table, result.inputs) for name, table in computed.items()}
             self._replace("run", run_table.describe(self._spark, result, "writing"))
         for name, table in computed.items():
-            self._replace(name, table.withColumn("run_id", F.lit(result.run_id)))
+            self._replace(name, table.withColumn("run_id", F.lit(result.run.id)))
         for name, table in self._old_tables.items():
             if name != "run" and name not in computed:
                 self._replace(name, table.limit(0))

@@ -1,7 +1,8 @@
-"""A result as data: which run made it, and its tables."""
+"""A result as data: which runs made it, and its tables."""
 
-from collections.abc import Callable, Container
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from uuid import uuid4
 
@@ -11,36 +12,103 @@ from pyspark.sql import functions as F
 from spark_roc._engines.outcome import Scratch
 from spark_roc._metrics.grid import GRID_VERSION
 from spark_roc._metrics.summary import Summary
-from spark_roc._model.keys import group_keys
-from spark_roc._model.schema import COLUMNS, TYPES, group_names, own_keys, public_names
+from spark_roc._model.errors import SparkRocError
+from spark_roc._model.keys import group_keys, tag_keys
+from spark_roc._model.schema import COLUMNS, TYPES, leading_names, own_keys, public_names
 from spark_roc._model.settings import Settings
-from spark_roc._pipeline import measure_rows
+from spark_roc._model.tags import Tags, shown
+from spark_roc._pipeline import Measured, measure_rows
+from spark_roc._results.origin import Origin
 from spark_roc._rows.columns import quoted
 from spark_roc._version import __version__
 
 
 @dataclass(frozen=True)
-class Result:
-    settings: Settings
-    tables: dict[str, DataFrame]  # only those that were asked for
-    run_id: str = field(default_factory=lambda: str(uuid4()))
-    sources: tuple[str, ...] = ()
+class Run:
+    tags: Tags = ()
+    origin: Origin = field(default_factory=dict)
+    is_empty: bool = False
+    sources: tuple[str, ...] = ()  # every run that was merged into it
+    id: str = field(default_factory=lambda: str(uuid4()))
     created_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     package_version: str = __version__
     grid_version: int = GRID_VERSION
+
+
+@dataclass(frozen=True)
+class Result:
+    """Of one run; or of several, side by side, which is a stack."""
+
+    settings: Settings
+    tables: dict[str, DataFrame]  # only those that were asked for
+    runs: tuple[Run, ...]
     inputs: tuple[DataFrame, ...] = ()  # what it was made from, which writing must not destroy
     recompute: Callable[[Scratch], dict[str, DataFrame]] | None = None  # as in Measured
+    reference: tuple[Run, ...] = ()  # those that `drift` stands against, where it was not stored
+    unlike: tuple["Result", ...] = ()  # of a stack whose runs differ in their settings: a result for each kind
+
+    @classmethod
+    def of(
+        cls, measured: Measured, inputs: Sequence[DataFrame], origin: Origin, sources: Sequence[str] = ()
+    ) -> "Result":
+        tags, recompute = measured.settings.tags, measured.recompute
+
+        def with_tags(tables: dict[str, DataFrame]) -> dict[str, DataFrame]:
+            return {name: tagged(table, tags) for name, table in tables.items()}
+
+        run = Run(tags, origin, is_empty=not measured.outcome.facts, sources=tuple(sources))
+        again = None if recompute is None else lambda scratch: with_tags(recompute(scratch))
+        return cls(measured.settings, with_tags(measured.outcome.tables()), (run,), tuple(inputs), again)
+
+    @property
+    def run(self) -> Run:
+        if len(self.runs) > 1:
+            raise SparkRocError(
+                f"These are {len(self.runs):,} results side by side, each with a run and a folder of its own. Merge "
+                "them into one, load one alone, or use their tables, as in result.summary.write."
+            )
+        return self.runs[0]
+
+    @property
+    def parts(self) -> tuple["Result", ...]:
+        """In each, all runs have the same settings and tag names, and are either all empty or none."""
+        return self.unlike or (self,)
+
+    @property
+    def is_empty(self) -> bool:
+        return all(run.is_empty for run in self.runs)
+
+    @property
+    def counted_runs(self) -> list[str]:
+        return [each for run in self.runs for each in (run.id, *run.sources)]
 
     def table(self, name: str) -> DataFrame:
         if name in self.tables:
             return self.tables[name]
         return in_current_format(name, self.tables["summary"], self.settings, known=()).limit(0)
 
+    def noting(self, origin: Origin) -> "Result":
+        return replace(self, runs=(replace(self.run, origin=self.run.origin | origin),))
+
+    def require_told_apart(self) -> None:
+        counts = Counter(frozenset(run.tags) for run in self.runs if not run.is_empty)
+        for tags, count in counts.most_common(1):
+            if count > 1:
+                which = f"the same tags ({shown(tuple(sorted(tags)))})" if tags else "no tags"
+                raise SparkRocError(
+                    f"{count:,} of the results have {which}, so no tag tells their curves apart. Merge them; or tag "
+                    "them, with load(spark, {path: tags}) or --folder-tag."
+                )
+
+
+def tagged(table: DataFrame, tags: Tags) -> DataFrame:
+    return table.select(*(F.lit(tag.value).cast(tag.type).alias(tag.name) for tag in tags), "*") if tags else table
+
 
 def in_current_format(name: str, table: DataFrame, settings: Settings, known: Container[str]) -> DataFrame:
     """The keys and the known columns by their names, and null for the other columns."""
     public = public_names(settings)
-    keys = (*group_names(settings), *(public[key] for key in own_keys(name, settings)))
+    keys = (*leading_names(settings), *(public[key] for key in own_keys(name, settings)))
     own = (
         public[each] if each in known else F.lit(None).cast(TYPES[each]).alias(public[each]) for each in COLUMNS[name]
     )
@@ -49,16 +117,22 @@ def in_current_format(name: str, table: DataFrame, settings: Settings, known: Co
 
 def evaluate_rows(df: DataFrame, settings: Settings, scratch: Scratch | None, statistics: bool = True) -> Result:
     measured = measure_rows(df, Summary(settings, statistics), scratch)
-    return Result(measured.settings, measured.outcome.tables(), inputs=(df,), recompute=measured.recompute)
+    return Result.of(measured, [df], {"rows_unlabelled": measured.rows_unlabelled})
+
+
+def key_with_name(name: str, key: str) -> Column:
+    return F.concat(F.lit(f"{name}="), F.coalesce(F.col(key).cast("string"), F.lit("null")))
 
 
 def curve_name(settings: Settings, always_score: bool = False, table: str = "summary") -> Column:
-    """What to call a row of a table with group keys, such as "boosted, carrier=UA"."""
-    values = (F.coalesce(F.col(key).cast("string"), F.lit("null")) for key in group_keys(settings))
-    pairs = (F.concat(F.lit(f"{name}="), value) for name, value in zip(settings.group_by, values, strict=True))
-    parts = [F.col("score_column")] if always_score or len(settings.models) > 1 or not settings.group_by else []
+    """What to call a row of a table with internal keys, such as "day=2026-03-01, boosted, carrier=UA"."""
+    tags = zip(settings.tags, tag_keys(settings), strict=True)
+    parts = [key_with_name(tag.name, key) for tag, key in tags if tag.value is None]
+    if always_score or len(settings.models) > 1 or not (settings.group_by or parts):
+        parts.append(F.col("score_column"))
     if "class" in own_keys(table, settings):
-        parts.append(F.concat(F.lit("class="), F.col("class")))
+        parts.append(key_with_name("class", "class"))
     if settings.group_by:
-        parts.append(F.when(F.col("is_overall"), "overall").otherwise(F.concat_ws(", ", *pairs)))
+        groups = F.concat_ws(", ", *map(key_with_name, settings.group_by, group_keys(settings)))
+        parts.append(F.when(F.col("is_overall"), "overall").otherwise(groups))
     return F.concat_ws(", ", *parts).alias("name")

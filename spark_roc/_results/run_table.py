@@ -6,48 +6,56 @@ from datetime import UTC, datetime, timedelta
 from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
-from spark_roc._model.schema import COLUMNS, VERSION_1_COLUMNS
-from spark_roc._model.settings import Settings
-from spark_roc._results.result import Result, in_current_format
+from spark_roc._model.tags import tags_from_json
+from spark_roc._results.origin import FACTS
+from spark_roc._results.result import Result, Run
 
 FORMAT_VERSION = 2
 _EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
-_COLUMNS = {"run_id", "state", "format_version", "package_version", "created_at", "settings", "tables", "sources"}
+_TYPES = {
+    **dict.fromkeys(("run_id", "state", "package_version", "settings"), "string"),
+    **{"format_version": "int", "created_at": "timestamp", "tables": "array<string>", "sources": "array<string>"},
+}
+SCHEMA = ", ".join(f"{name} {kind}" for name, kind in _TYPES.items())
 
 
 def describe(spark: SparkSession, result: Result, state: str) -> DataFrame:
+    run = result.run
+    settings = result.settings.to_json(grid_version=run.grid_version, is_empty=run.is_empty, **run.origin)
     return spark.range(1, numPartitions=1).select(
-        F.lit(result.run_id).alias("run_id"),
+        F.lit(run.id).alias("run_id"),
         F.lit(state).alias("state"),
         F.lit(FORMAT_VERSION).alias("format_version"),
-        F.lit(result.package_version).alias("package_version"),
-        F.timestamp_micros(F.lit((result.created_at - _EPOCH) // _MICROSECOND)).alias("created_at"),
-        F.lit(result.settings.to_json(grid_version=result.grid_version)).alias("settings"),
+        F.lit(run.package_version).alias("package_version"),
+        F.timestamp_micros(F.lit((run.created_at - _EPOCH) // _MICROSECOND)).alias("created_at"),
+        F.lit(settings).alias("settings"),
         F.from_json(F.lit(json.dumps(list(result.tables))), "array<string>").alias("tables"),
-        F.from_json(F.lit(json.dumps(result.sources)), "array<string>").alias("sources"),
+        F.from_json(F.lit(json.dumps(run.sources)), "array<string>").alias("sources"),
     )
 
 
 def is_run_table(table: DataFrame) -> bool:
-    return set(table.columns) >= _COLUMNS
+    return set(table.columns) >= _TYPES.keys()
 
 
-def complete_run(table: DataFrame) -> Row | None:
-    rows = table.withColumn("created_at", F.unix_micros("created_at")).limit(2).collect()
+def rows_of(table: DataFrame, most: int) -> list[Row]:
+    return table.withColumn("created_at", F.unix_micros("created_at")).limit(most).collect()
+
+
+def complete(rows: list[Row]) -> Row | None:
+    """Of the rows of one result."""
     return rows[0] if len(rows) == 1 and rows[0]["state"] == "complete" else None
 
 
-def as_result(run: Row, stored: dict[str, DataFrame]) -> Result:
-    settings = Settings.from_json(run["settings"])
-    columns = VERSION_1_COLUMNS if run["format_version"] == 1 else COLUMNS
-    tables = {name: in_current_format(name, table, settings, columns[name]) for name, table in stored.items()}
-    return Result(
-        settings,
-        tables,
-        run_id=run["run_id"],
-        sources=tuple(run["sources"]),
-        created_at=_EPOCH + run["created_at"] * _MICROSECOND,
-        package_version=run["package_version"],
-        grid_version=json.loads(run["settings"])["grid_version"],
-        inputs=tuple(tables.values()),
+def as_run(row: Row) -> Run:
+    stored = json.loads(row["settings"])
+    return Run(
+        tags=tags_from_json(stored),
+        origin={fact: stored[fact] for fact in FACTS if fact in stored},
+        is_empty=stored.get("is_empty", False),
+        sources=tuple(row["sources"]),
+        id=row["run_id"],
+        created_at=_EPOCH + row["created_at"] * _MICROSECOND,
+        package_version=row["package_version"],
+        grid_version=stored["grid_version"],
     )

@@ -7,7 +7,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from spark_roc._model import marks
-from spark_roc._model.errors import INPUT_CHANGED, InvalidRowsError, NotBinaryError, SparkRocError
+from spark_roc._model.errors import INPUT_CHANGED, InvalidRowsError, NoRowsError, NotBinaryError, SparkRocError
 from spark_roc._model.texts import LONGEST_VALUE, described, listed
 from spark_roc._rows import labels
 from spark_roc._rows.observations import ParsedRows
@@ -20,7 +20,7 @@ _LABELS_SHOWN = 20
 def validate(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> None:
     """`totals` has the TOTALS of each target."""
     if not any(total.get("rows") or total.get("rows_dropped") for total in totals):
-        raise SparkRocError("The input has no rows. Check its path, and any filter on it.")
+        raise NoRowsError("The input has no rows.", "Check its path, and any filter on it.")
     name, positive = rows.settings.label, rows.settings.positive
     if positive is not None and not totals[0]["marks"] & marks.CHOSEN and len(values := _label_values(rows)) > 1:
         raise SparkRocError(

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_roc._model.errors import SparkRocError, warn
+from spark_roc._model.errors import NoRowsError, SparkRocError, warn
 from spark_roc._model.settings import Settings
 from spark_roc._model.texts import described, listed
 from spark_roc._rows.columns import changed, quoted, text_as_number, trimmed
@@ -34,7 +34,7 @@ def read_delimited(files: Files, wanted: Wanted) -> Source:
     names = [name for name in wanted.names if not files.is_partition(name)]
     heads = {uri: read_head(uri, own, names, wanted.settings, files.options) for uri, own in read_starts(files).items()}
     if not heads:
-        raise SparkRocError("The input has no rows: its files are empty.")
+        raise NoRowsError("The input has no rows: its files are empty.")
 
     parts, layouts = [], files.by_kind({uri: head.layout for uri, head in heads.items()})
     for layout, own in layouts.items():

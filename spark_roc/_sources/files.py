@@ -12,8 +12,8 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_roc._kernels.parquet_values import NULL_FOLDER
-from spark_roc._model.errors import SparkRocError
-from spark_roc._model.patterns import literal
+from spark_roc._model.errors import NoRowsError, SparkRocError
+from spark_roc._model.patterns import as_in_metadata, literal
 from spark_roc._results import paths
 
 Kind = TypeVar("Kind")
@@ -64,10 +64,6 @@ def text_fields(names: Iterable[str]) -> list[T.StructField]:
     return [T.StructField(name, T.StringType()) for name in names]
 
 
-def as_in_metadata(uri: str) -> str:
-    return uri.replace(":///", ":/", 1)
-
-
 def _is_among(uris: list[str]) -> Column:
     # As one expression, since each literal is a call to the JVM. In hexadecimal, so that a name stays text.
     texts = (f"string(X'{text.encode().hex()}')" for text in {*uris, *map(as_in_metadata, uris)})
@@ -76,17 +72,19 @@ def _is_among(uris: list[str]) -> Column:
 
 def find(spark: SparkSession, inputs: list[str]) -> tuple[list[str], list[str]]:
     """The paths to give Spark, and all files under them."""
-    found, uris = [], []
+    found, uris, lacks = [], [], []
     for path in inputs:
         # A name such as "scores [v2].csv" is meant as it stands, if it exists.
         exact = literal(path)
         found.append(exact if exact != path and paths.list_files(spark, exact) else path)
         own = paths.list_files(spark, found[-1]) if path else None
         if own is None:
-            raise SparkRocError(f"The input {path} does not exist. Check the path.")
-        if not own:
-            raise SparkRocError(f"The input {path} holds no files. Spark skips names that start with _ or a dot.")
-        uris += own
+            lacks.append((f"The input {path} does not exist.", "Check the path."))
+        elif not own:
+            lacks.append((f"The input {path} holds no files.", "Spark skips names that start with _ or a dot."))
+        uris += own or []
+    if lacks:
+        raise SparkRocError(" ".join(lacks[0])) if uris or not all(inputs) else NoRowsError(*lacks[0])
     if twice := [uri for uri, count in Counter(uris).items() if count > 1]:
         raise SparkRocError(f"{twice[0]} is given twice, so its rows would count twice. Give each path once.")
     return found, uris

@@ -5,7 +5,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_roc._model.errors import SparkRocError
+from spark_roc._model.errors import NoRowsError, SparkRocError
 from spark_roc._rows.columns import quoted, trimmed
 from spark_roc._sources.files import Files, text_fields
 from spark_roc._sources.text_rows import KEEP_MALFORMED, MALFORMED, text_source, with_columns
@@ -37,6 +37,8 @@ def read_json_lines(files: Files, wanted: Wanted) -> Source:
         used = (key for (key,) in keys if wanted.uses(key))
         fields = [T.StructField(key, T.MapType(text, text) if key.lower() in inner else text) for key in used]
     own = [field for field in fields if field.name != MALFORMED and not files.is_partition(field.name)]
+    if not own and lines.isEmpty():
+        raise NoRowsError("The input holds no JSON object: its files are empty.")
     if not own:
         raise SparkRocError(f"The input holds no JSON object. {_ADVICE} Save it as UTF-8.")
     if any(field.name == wanted.settings.label and isinstance(field.dataType, T.StructType) for field in own):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from spark_roc._model.patterns import from_uri
-from spark_roc._sources.files import Files, as_in_metadata, text_fields
+from spark_roc._model.patterns import as_in_metadata, from_uri
+from spark_roc._sources.files import Files, text_fields
 
 SEPARATORS = ",;\t|"
 _LINES, _MOST_CHARACTERS = 50, 1 << 16

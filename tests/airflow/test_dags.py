@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,6 +17,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 SPARK_BIN = ROOT / ".venv" / "bin"
+STEADY = [(0.9, 1), (0.8, 0), (0.8, 1), (0.6, 1), (0.4, 0), (0.4, 0), (0.4, 1), (0.1, 0)] * 100  # AUC 25/32
 
 # Airflow reads these when it is first imported.
 HOME = tempfile.TemporaryDirectory()
@@ -46,20 +49,26 @@ def dags():
     return bag.dags
 
 
+def save_day(folder, day, rows):
+    (folder / "scores" / f"date={day}").mkdir(parents=True, exist_ok=True)
+    pd.DataFrame(rows, columns=["score", "label"]).to_parquet(folder / "scores" / f"date={day}" / "0.parquet")
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """Each day alone ranks perfectly; together they give 3/4."""
+    """The first day is as version 1 stored it: R, which is a hundredth of a steady day."""
     folder = tmp_path_factory.mktemp("with space")
-    for day, scores in (("2026-03-01", [0.9, 0.8]), ("2026-03-03", [0.2, 0.1])):
-        (folder / "scores" / f"date={day}").mkdir(parents=True)
-        pd.DataFrame({"label": [1, 0], "score": scores}).to_parquet(folder / "scores" / f"date={day}" / "0.parquet")
+    shutil.copytree(ROOT / "tests/fixtures/format_1/daily", folder / "results/daily/2026-03-01")
+    save_day(folder, "2026-03-03", STEADY)
+    reference = [f"--input={folder}/scores/date=2026-03-03", f"--output={folder}/reference"]
+    subprocess.run(["spark-roc", "evaluate", "--method=bucket", *reference], check=True, capture_output=True)
     return folder
 
 
 def run(dags, folder, logical_date=None, **params):
-    paths = {"home": str(ROOT), **{name: str(folder / name) for name in ("scores", "results", "reports")}}
+    paths = {"home": str(ROOT), **{name: str(folder / name) for name in ("scores", "results", "reports", "reference")}}
     # Within one process, dag.test() keeps the params of the run before.
-    defaults = {"day": None, "lag_days": 0, "min_auc": 0.7}
+    defaults = {"day": None, "lag_days": 0, "min_auc": 0.5}
     done = dags["roc_daily"].test(logical_date=logical_date, run_conf=paths | defaults | params)
     return done.state, {task.task_id: (task.state, task.try_number) for task in done.get_task_instances()}
 
@@ -73,20 +82,28 @@ def published():
 
 
 def week(folder, day):
-    return tuple(pd.read_parquet(folder / "results" / "weekly" / day / "summary").loc[0, ["rows", "auc"]])
+    (row,) = pd.read_parquet(folder / "results" / "weekly" / day / "summary").itertuples()
+    assert str(row.day) == day
+    return row.rows, row.auc
 
 
-def test_a_missed_gate_then_a_manual_rerun_that_passes(dags, folder):
-    earlier = [f"--input={folder}/scores/date=2026-03-01", f"--output={folder}/results/daily/2026-03-01"]
-    subprocess.run(["spark-roc", "evaluate", "--method=bucket", *earlier], check=True, capture_output=True)
+def test_a_steady_day_an_empty_one_a_drop_and_its_rerun(dags, folder):
+    assert run(dags, folder, datetime(2026, 3, 5, 6, tzinfo=UTC), lag_days=1)[0] == "success"
+    assert (week(folder, "2026-03-03"), published()) == ((808, 25 / 32), 1)
 
-    state, tasks = run(dags, folder, datetime(2026, 3, 5, 6, tzinfo=UTC), lag_days=1, min_auc=0.8)
-    assert (state, tasks["merge"], tasks["report"]) == ("failed", ("success", 1), ("failed", 1))
-    assert "AUC 0.7500" in (folder / "reports" / "2026-03-03.html").read_text()
-    assert published() == 0
+    assert run(dags, folder, day="2026-03-04")[0] == "success"
+    assert (week(folder, "2026-03-04"), published()) == ((808, 25 / 32), 2)
 
-    assert run(dags, folder, day="2026-03-03")[0] == "success"
-    assert (week(folder, "2026-03-03"), published()) == ((4, 0.75), 1)
+    # The same scores, so that only the gate on the drop can object.
+    save_day(folder, "2026-03-05", [(score, at // 8 % 2) for at, (score, _) in enumerate(STEADY)])
+    state, tasks = run(dags, folder, day="2026-03-05")
+    assert (state, tasks["merge"], tasks["report"], published()) == ("failed", ("success", 1), ("failed", 1), 2)
+    page = (folder / "reports" / "2026-03-05.html").read_text()
+    assert set(re.findall(r"Missed: (\w+)", page)) == {"max_drop"}
+
+    save_day(folder, "2026-03-05", STEADY)
+    assert run(dags, folder, day="2026-03-05")[0] == "success"
+    assert (week(folder, "2026-03-05"), published()) == ((1608, 25 / 32), 3)
 
 
 @pytest.mark.parametrize(("status", "tries"), [(1, 3), (2, 1)])
@@ -110,12 +127,13 @@ def test_the_databricks_payload_names_the_bundles_job_and_parameters(dags):
     task._hook = hook = mock.Mock(**{"find_job_id_by_name.return_value": 42})
     task.submit_job(context)
 
-    job = yaml.safe_load((ROOT / "conf/databricks/databricks.yml").read_text())["resources"]["jobs"]["serverless"]
+    job = yaml.safe_load((ROOT / "conf/databricks/databricks.yml").read_text())["resources"]["jobs"]["monitor"]
     hook.find_job_id_by_name.assert_called_once_with(job["name"])
     parameters = {
         "table": "main.default.scores",
-        "where": "date = DATE '2026-03-04'",
-        "output": "/Volumes/main/default/roc/daily/2026-03-04",
+        "day": "2026-03-04",
+        "results": "/Volumes/main/default/roc",
+        "reference": "/Volumes/main/default/roc/reference",
     }
     hook.run_now.assert_called_once_with({"job_id": 42, "job_parameters": parameters})
     assert parameters.keys() <= {parameter["name"] for parameter in job["parameters"]}

@@ -70,7 +70,7 @@ def test_other_refusals(first):
     for results, reason in (
         ([first, first], "already counted"),
         ([], "nothing to merge"),
-        (first, "a list of results"),
+        ("daily/*", "a list of results"),
     ):
         with pytest.raises(SparkRocError, match=reason):
             merge(results)

@@ -9,12 +9,13 @@ from spark_roc._metrics.grid import NO_BUCKET, bucket
 from spark_roc._metrics.probability import PROBABILITY_SUMS, probability_sums
 from spark_roc._metrics.sweep import Merges
 from spark_roc._model.keys import CLASS_POSITION, class_flags, group_keys, row_keys
+from spark_roc._model.marks import is_unlabelled
 from spark_roc._model.settings import Settings
 from spark_roc._model.weights import class_weights
 from spark_roc._rows.observations import ParsedRows
 
 # `checksum` adds up a hash of each row that has weight. It tells whether two reads found the same rows.
-MERGES: Merges = {**COUNTS, **PROBABILITY_SUMS, "marks": "or", "checksum": "sum"}
+MERGES: Merges = {**COUNTS, **PROBABILITY_SUMS, "marks": "or", "checksum": "sum", "unlabelled": "sum"}
 
 
 def row_hash(*columns: str) -> Column:
@@ -41,16 +42,24 @@ def observations(rows: ParsedRows, scores: list[int] | None = None, *carried: Co
         *([CLASS_POSITION] if flags else SIDES),
         *carried,
         checksum.alias("checksum"),
-        (F.explode(F.array(F.lit(False), F.lit(True))) if settings.overall else F.lit(False)).alias("is_overall"),
+        is_overall(settings),
         *(entries[0] if len(every_score) == 1 else [F.array(*map(F.struct, entries)).alias("entries")]),
     )
     if len(every_score) > 1:
         # From a filter on all the scores Spark infers 2^scores constraints. No filter sinks below this step, and
         # unlike `inline` it adds none of its own.
         found = found.select("*", F.inline_outer("entries")).drop("entries")
-    if settings.overall:
-        found = found.withColumns({key: F.when(~F.col("is_overall"), F.col(key)) for key in group_keys(settings)})
-    return found
+    return with_pooled(found, settings)
+
+
+def is_overall(settings: Settings) -> Column:
+    """With `overall`, selecting this gives each row twice."""
+    return (F.explode(F.array(F.lit(False), F.lit(True))) if settings.overall else F.lit(False)).alias("is_overall")
+
+
+def with_pooled(rows: DataFrame, settings: Settings) -> DataFrame:
+    pooled = {key: F.when(~F.col("is_overall"), F.col(key)) for key in group_keys(settings)}
+    return rows.withColumns(pooled) if settings.overall else rows
 
 
 def has_weight(settings: Settings) -> Column:
@@ -75,6 +84,8 @@ def counted(observed: DataFrame, keys: list[str], settings: Settings) -> DataFra
     counts = {"rows": rows, "rows_dropped": every_row - rows, "marks": F.bit_or("marks"), "checksum": F.sum(checksum)}
     counts |= {"lowest": F.min(score), "highest": F.max(score), "pos": F.sum(pos)}
     counts["neg"] = F.sum(neg) if settings.weighted else rows - counts["pos"]
+    if settings.invalid == "drop":
+        counts["unlabelled"] = F.count_if(is_unlabelled(F.col("marks")))
     if settings.weighted:
         counts |= {name: F.sum(term.cast("double")) for name, term in weighted_counts(pos, neg).items()}
     if settings.method == "bucket" and settings.probability:

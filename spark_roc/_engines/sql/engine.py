@@ -26,8 +26,7 @@ from spark_roc._metrics.sweep import Terms
 from spark_roc._model.errors import INPUT_CHANGED, SparkRocError
 from spark_roc._model.keys import MEMBER, curve_keys, group_keys
 from spark_roc._model.progress import phase
-from spark_roc._model.schema import BUCKET_COUNTS, BUCKET_SUMS, own_keys
-from spark_roc._model.settings import Settings
+from spark_roc._model.schema import bucket_columns, own_keys
 from spark_roc._rows.observations import ParsedRows
 from spark_roc._rows.unions import union
 from spark_roc._rows.validation import validate
@@ -66,20 +65,17 @@ def measure(rows: ParsedRows, summary: Summary, scratch: Scratch | None) -> Outc
 
 
 def merge(stored: DataFrame, summary: Summary, scratch: Scratch | None) -> Outcome:
-    """`stored` has its columns under their internal names."""
+    """`stored` has the groups' buckets alone, under their internal names."""
     phase("Adding up the buckets")
     settings = summary.settings
-    counts = (F.col(column).alias(count) for column, count in _bucket_columns(settings).items())
-    buckets = stored.select(*group_keys(settings), *own_keys("buckets", settings), *counts)
+    counts = (F.col(column).alias(count) for column, count in bucket_columns(settings).items())
+    buckets = stored.select(*group_keys(settings), *own_keys("buckets", settings)[1:], *counts)
+    buckets = counting.with_pooled(buckets.select("*", counting.is_overall(settings)), settings)
     checksum = F.when(F.col("lowest").isNotNull(), counting.row_hash(*buckets.columns))
     buckets = buckets.withColumns({"score_position": score_position(settings), "marks": F.lit(0), "checksum": checksum})
     run = _Run(summary, scratch, buckets)
     run.sweep_buckets(run.count_buckets(counting.combined(buckets, [*run.keys, "bucket"])))
     return run.outcome()
-
-
-def _bucket_columns(settings: Settings) -> dict[str, str]:
-    return BUCKET_COUNTS | (BUCKET_SUMS if settings.probability else {})
 
 
 class _Run:
@@ -111,7 +107,7 @@ class _Run:
     def sweep_buckets(self, buckets: DataFrame) -> None:
         swept = sweeping.sweep_buckets(buckets, self.keys, self._settings)
         self.sweep(swept, counting.combined(buckets, self.keys))
-        columns = {column: F.col(count) for column, count in _bucket_columns(self._settings).items()}
+        columns = {column: F.col(count) for column, count in bucket_columns(self._settings).items()}
         self.keep("buckets", counting.completed(buckets), columns, buckets)
         if "micro" in self._settings.averages:
             pooled = counting.combined(pooled_classes.micro(buckets, self._settings), [*self.keys, "bucket"])
@@ -215,6 +211,8 @@ class _Run:
 
     def _totals(self, counts: DataFrame, has_copies: bool = False) -> list[Row]:
         terms = total_terms(OPS, COLUMN) | {"marks": F.col("marks"), "checksum": F.col("checksum"), "curves": 1.0}
+        if "unlabelled" in counts.columns:
+            terms["unlabelled"] = F.when(~F.col("is_overall"), F.col("unlabelled"))
         sums = merged(terms, TOTALS | counting.MERGES | CAUTIONS)
         totals = counts.groupBy("score_position").agg(*sums, F.max("rows").alias("most_rows")).collect()
         self._expect([sum(total[name] or 0 for total in totals) for name in _CHECKED[: 1 if has_copies else None]])

@@ -1,8 +1,10 @@
+from datetime import date
+
 import pytest
 from matplotlib import pyplot
 from pyspark.sql import functions as F
 
-from spark_roc import SparkRocError, evaluate
+from spark_roc import SparkRocError, evaluate, load
 from spark_roc._report import extract
 from spark_roc._report.distribution import score_bars
 from tests.support import SCORED, R, close
@@ -60,3 +62,30 @@ def test_a_long_curve_is_thinned_before_it_is_collected_and_its_bars_are_true_co
         [positives.between(bar.start, bar.end, "left").mean() for bar in bars.itertuples()]
     )
     assert bars["positives"].sum() > 0.99
+
+
+def test_gains_and_calibration(spark, result):
+    banded = evaluate(spark.createDataFrame(R, SCORED), probability=True, bands=[0.4, 0.8])
+    assert banded.plot("gains").line_.get_xydata().tolist() == [[0, 0], [3 / 8, 0.5], [7 / 8, 1], [1, 1]]
+    assert banded.plot("calibration").line_.get_xydata().tolist() == close([[2.5 / 3, 2 / 3], [0.45, 0.5], [0.1, 0]])
+    assert result.plot("gains").line_.get_xydata().tolist()[:3] == [[0, 0], [1 / 8, 0.25], [3 / 8, 0.5]]
+    with pytest.raises(SparkRocError, match="probability=True"):
+        result.plot("calibration")
+
+
+def test_a_trend_runs_in_date_order_along_a_group_or_a_tag(spark, result, tmp_path):
+    days = {date(2026, 3, 10): [(score, 1 - label) for score, label in R], date(2026, 3, 9): R}
+    rows = spark.createDataFrame([(*row, day) for day, own in days.items() for row in own], f"{SCORED}, day date")
+    for day in days:
+        evaluate(rows.where(F.col("day") == day), tags={"day": day, "n": day.day}, points=0).write(tmp_path / str(day))
+    stored = load(spark, tmp_path / "*")
+    for each in (evaluate(rows, group_by="day", overall=True, points=0), stored):
+        display = each.plot("trend")
+        assert list(display.line_.get_xdata().astype("datetime64[D]")) == sorted(days)
+        assert list(display.line_.get_ydata()) == [25 / 32, 7 / 32]
+        shaded = {y for _, y in display.ax_.collections[0].get_paths()[0].vertices}
+        margin = 1.959963984540054 * (47 / 1536) ** 0.5
+        assert sorted(shaded) == close([0, 25 / 32 - margin, 7 / 32 + margin, 1])
+    assert list(stored.plot("trend", over="n").line_.get_xdata()) == [9, 10]
+    with pytest.raises(SparkRocError, match="0 tags or groups are dates"):
+        result.plot("trend")

@@ -1,0 +1,124 @@
+"""Which curves the page holds, and all that it knows of each."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_roc._report import extract
+from spark_roc._report.extract import MOST_CURVES, Row
+from spark_roc._report.trend import Axis, series_name
+from spark_roc._results.result import Result
+
+MOST_LISTED, LARGEST, WEAKEST, MOST_AVERAGES = 3000, 300, 300, 64
+# These keep the page under 10 MB, of which Plotly takes half.
+_POINTS, _TABLE_ROWS = 70_000, 9_000
+_HEADLINE_CELLS, _MOST_CELLS = 1500, 150
+
+
+class Spread(NamedTuple):
+    """Of all the curves that are no headlines, listed or not."""
+
+    curves: int
+    undefined: int
+    quartiles: list[float] | None
+
+
+@dataclass(frozen=True)
+class Listed:
+    summary: Row  # with `name`, `series` and `is_headline`
+    points: pd.DataFrame | None
+    tables: dict[str, list[Row]]
+
+    def row(self, table: str) -> Row | None:
+        return next(iter(self.tables[table]), None)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Headlines are the curves of all rows: pooled or ungrouped, and of the latest day if there are many."""
+
+    curves: list[Listed]  # the headlines first
+    headline_count: int
+    spread: Spread
+    averages: list[Row]
+    rules: tuple[str, ...]  # those that every curve has
+    has_all_bands: bool
+
+    @property
+    def headlines(self) -> list[Listed]:
+        return [curve for curve in self.curves if curve.summary["is_headline"]]
+
+    @property
+    def left_out(self) -> int:
+        return self.headline_count + self.spread.curves - len(self.curves)
+
+
+def listing(result: Result, axis: Axis | None) -> Listing:
+    settings = result.settings
+    is_headline = F.col("is_overall") if settings.group_by else F.lit(True)
+    if axis is not None and axis.is_tag:
+        times = [tag.value for run in result.runs if not run.is_empty for tag in run.tags if tag.name == axis.name]
+        is_headline &= F.col(axis.key).eqNullSafe(F.lit(max(map(str, times), default=None)).cast(axis.type))
+    summary = extract.named_table(result, "summary").select(
+        "*", series_name(result, axis), is_headline.alias("is_headline")
+    )
+    others = ~F.col("is_headline")
+    headline_count, *rest = summary.agg(
+        F.count_if("is_headline"),
+        F.count_if(others),
+        F.count_if(others & F.col("auc").isNull()),
+        F.percentile_approx(F.when(others, F.col("auc")), [0.25, 0.5, 0.75], 100_000),
+    ).collect()[0]
+    spread = Spread(*rest)
+    rows = _chosen(summary, result, is_whole=headline_count + spread.curves <= MOST_LISTED)
+
+    ids = [row["curve_id"] for row in rows]
+    first = ids[: min(headline_count, MOST_CURVES) or 1]
+    cells = min(_MOST_CELLS, _POINTS // 2 // max(len(ids), 1))
+    points = extract.points_of(result, {_HEADLINE_CELLS: first, cells: ids}) if "curve" in result.tables else {}
+    rules = settings.at[: _TABLE_ROWS // max(len(ids), 1)]
+    bands = max(
+        own.bands if isinstance(own.bands, int) else len(own.edges) + 1
+        for own in (part.settings for part in result.parts)
+    )
+    has_all_bands = bands * len(ids) <= _TABLE_ROWS
+    tables = {name: extract.rows_of(result, name, ids) for name in ("group_auc", "comparison", "drift")}
+    tables["bands"] = extract.rows_of(result, "bands", ids if has_all_bands else first)
+    tables["operating_points"] = extract.rows_of(result, "operating_points", ids, F.col("rule").isin(list(rules)))
+    curves = [
+        Listed(row, points.get(own), {name: table.get(own, []) for name, table in tables.items()})
+        for row, own in zip(rows, ids, strict=True)
+    ]
+    averages = []
+    if "averages" in result.tables:
+        table = extract.named_table(result, "averages").where(is_headline if headline_count else F.lit(True))
+        averages = extract.records(
+            table.orderBy(*extract.in_reading_order(settings, "averages")).limit(MOST_AVERAGES), settings
+        )
+    return Listing(curves, headline_count, spread, averages, rules, has_all_bands)
+
+
+def _chosen(summary: DataFrame, result: Result, is_whole: bool) -> list[Row]:
+    settings = result.settings
+    if is_whole:
+        in_order = summary.orderBy(F.desc("is_headline"), *extract.in_reading_order(settings))
+        rows = extract.records(in_order.limit(MOST_LISTED), settings)
+    else:
+        # The weakest go by the top of their intervals, or they would only be tiny groups that were unlucky. The order
+        # of the ids is a random one, so the rest are a fair sample.
+        others, has_width = summary.where(~F.col("is_headline")), F.col("auc_ci_high") > F.col("auc_ci_low")
+        parts = (
+            summary.where("is_headline").orderBy(*extract.in_reading_order(settings)).limit(MOST_LISTED // 2),
+            others.orderBy(*extract.largest_first(settings)).limit(LARGEST),
+            others.orderBy(F.when(has_width, F.col("auc_ci_high")).asc_nulls_last(), F.asc_nulls_last("auc")).limit(
+                WEAKEST
+            ),
+            summary.orderBy("is_headline", "curve_id").limit(MOST_LISTED),
+        )
+        rows = list({row["curve_id"]: row for part in parts for row in extract.records(part, settings)}.values())
+    if rows and not rows[0]["is_headline"]:  # the largest group then stands first
+        rows.insert(0, rows.pop(max(range(len(rows)), key=lambda at: (rows[at]["auc"] is not None, rows[at]["rows"]))))
+    return rows[:MOST_LISTED]

@@ -1,0 +1,122 @@
+"""What a result is about, as terms and their values."""
+
+from collections.abc import Iterator
+
+from pyspark.sql import functions as F
+
+from spark_roc._engines.publishing import with_internal_names
+from spark_roc._model.settings import Settings
+from spark_roc._model.tags import shown
+from spark_roc._model.texts import shortened
+from spark_roc._report import wording
+from spark_roc._report.wording import quoted
+from spark_roc._results import origin
+from spark_roc._results.result import Result
+
+_LONGEST_SQL, _MOST_NAMED = 600, 8
+_WEIGHT_KINDS = {"sampling": ", which undoes sampling", "frequency": ", which counts repeats", None: ""}
+
+
+def facts(result: Result) -> dict[str, str]:
+    settings = result.settings
+    known = origin.combined([run.origin for run in result.runs if not run.is_empty] or [result.runs[0].origin])
+    added = known.get("column", {})
+    found = {
+        "Data": _named([shortened(path, _LONGEST_SQL) for path in known.get("input", ())])
+        or (f"the table {shortened(known['table'])}" if "table" in known else "not recorded"),
+        "Filter": shortened(known.get("where", "none" if known.keys() & {"input", "table"} else ""), _LONGEST_SQL),
+        "Added columns": added
+        if isinstance(added, str)
+        else _named([shortened(f"{name} = {sql}", _LONGEST_SQL) for name, sql in added.items()]),
+        "Label": f"{quoted(settings.label)}; {_positive(settings)}",
+        "Scores": _named([_score(name, settings) for name in settings.score]),
+        "Weights": "" if settings.weight is None else quoted(settings.weight) + _WEIGHT_KINDS[settings.weight_kind],
+        "Groups": _named(list(map(quoted, settings.group_by))),
+        "Clusters": "" if settings.cluster is None else f"rows with one {quoted(settings.cluster)} go together",
+        "Tags": "; ".join(_tags(result)),
+        **dict(_rows(result, known.get("rows_unlabelled"))),
+        "Reference": reference_name(result),
+        "Method": "exact"
+        if settings.method == "exact"
+        else "bucket: nearly equal scores count as tied, which moves the AUC by no more than its stated bounds",
+        "Computed": _time(result),
+    }
+    return {term: value for term, value in found.items() if value}
+
+
+def reference_name(result: Result) -> str:
+    if "drift" not in result.tables:
+        return ""
+    names = [shown(run.tags) or f"the run of {run.created_at:%Y-%m-%d %H:%M} UTC" for run in result.reference]
+    stored = [shortened(run.origin["reference"]) for run in result.runs if "reference" in run.origin]
+    return _named(list(dict.fromkeys(names or stored)))
+
+
+def _positive(settings: Settings) -> str:
+    if settings.classes:
+        return f"each class is taken against the rest: {_named(list(map(quoted, settings.classes)))}"
+    if settings.trials is not None:
+        return f"it counts the positives among {quoted(settings.trials)} trials"
+    if settings.positive is None:
+        return "positive means 1 (or true, yes, Y, T)"
+    return f"positive means {quoted(str(settings.positive))}, and every other value is negative"
+
+
+def _score(name: str, settings: Settings) -> str:
+    notes = ["the baseline"] * (name == settings.baseline) + ["a probability"] * settings.probability
+    notes += [f"element {settings.score_index}"] * (settings.score_index is not None)
+    notes.append(f"{'lower' if name in settings.lower_is_positive else 'higher'} means positive")
+    return f"{quoted(name)} ({', '.join(notes)})"
+
+
+def _tags(result: Result) -> Iterator[str]:
+    for tag in result.settings.tags:
+        values = [
+            own.value for run in result.runs for own in run.tags if own.name == tag.name and own.value is not None
+        ]
+        ordered = [shortened(str(value)) for value in sorted(set(values))]
+        spread = f"{len(ordered):,} values from {ordered[0]} to {ordered[-1]}"
+        yield f"{shortened(tag.name)}: {', '.join(ordered) if len(ordered) <= 4 else spread}"
+
+
+def _rows(result: Result, unlabelled: int | None) -> Iterator[tuple[str, str]]:
+    settings = result.settings
+    groups = with_internal_names(result.tables["summary"], settings).where(~F.col("is_overall"))
+    if settings.classes:  # each has all the rows
+        groups = groups.where(F.col("class") == settings.classes[0])
+    sums = groups.groupBy("score_column").agg(F.sum("rows"), F.sum("rows_dropped").alias("dropped"))
+    totals = sorted(sums.collect(), key=lambda row: -row["dropped"])
+    if not totals:
+        yield "Rows", "none"
+        return
+    name, kept, dropped = totals[0]
+    whose = f" for {quoted(name)}, which lost the most" if len({tuple(row[1:]) for row in totals}) > 1 else ""
+    yield "Rows", f"{kept:,} counted{whose}"
+    if not dropped:
+        yield "Dropped", "none"
+        return
+    other = ["a score that is missing or not a number" + " from 0 to 1" * settings.probability]
+    other += ["a weight that is missing, negative or infinite"] * (settings.weight is not None)
+    other += ["a count or trials that are missing or out of range"] * (settings.trials is not None)
+    other += ["no cluster"] * (settings.cluster is not None)
+    no_label = "no label" + ", or one that is none of the classes" * bool(settings.classes)
+    # Results side by side need not all have the same scores, and the count is of all their rows.
+    if unlabelled is None or any(name not in part.settings.score for part in result.parts):
+        reasons = f"each had {' or '.join([no_label, *other])}"
+    else:
+        counts = ((unlabelled, no_label), (dropped - unlabelled, ", or ".join(other)))
+        reasons = "; ".join(f"{count:,} had {cause}" for count, cause in counts if count)
+    yield "Dropped", f"{dropped:,} ({wording.percent(dropped / (kept + dropped))}): {reasons}"
+
+
+def _time(result: Result) -> str:
+    times = sorted({f"{run.created_at:%Y-%m-%d %H:%M}" for run in result.runs})
+    said = f"{times[0]} UTC" if len(times) == 1 else f"{times[0]} to {times[-1]} UTC"
+    if len(result.runs) > 1:
+        empty = sum(run.is_empty for run in result.runs)
+        return f"{said}; {len(result.runs):,} results side by side" + f", {empty:,} of them without rows" * bool(empty)
+    return said + f"; merged from {len(result.run.sources):,} earlier results" * bool(result.run.sources)
+
+
+def _named(texts: list[str]) -> str:
+    return ", ".join(texts[:_MOST_NAMED]) + f" and {len(texts) - _MOST_NAMED:,} more" * (len(texts) > _MOST_NAMED)

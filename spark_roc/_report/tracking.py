@@ -1,0 +1,87 @@
+"""A result's headline figures as a flat dict, and in MLflow."""
+
+import re
+from collections.abc import Iterator
+from contextlib import nullcontext
+
+from pyspark.sql import functions as F
+
+from spark_roc._engines.publishing import with_internal_names
+from spark_roc._model.errors import SparkRocError, require
+from spark_roc._model.options import RunOptions, declared
+from spark_roc._model.schema import COLUMNS
+from spark_roc._model.settings import Settings
+from spark_roc._model.texts import shortened
+from spark_roc._results.result import Result
+
+# What stands before a figure's name, for each table: a text, or the column that tells a curve's rows apart.
+_TABLES = {"summary": "", "averages": "average", "group_auc": "", "operating_points": "rule"}
+_TABLES |= {"comparison": "comparison", "drift": "drift"}
+_NOT_IN_A_KEY = re.compile(r"[^\w.\- ]|^\.")  # MLflow refuses these
+_LONGEST_PART, _LONGEST_PARAM = 60, 500
+
+
+def require_headline(settings: Settings) -> None:
+    if settings.group_by and not settings.overall:
+        raise SparkRocError("There are figures for each group only: read them from `summary`, or pass overall=True.")
+
+
+def require_mlflow() -> None:
+    require("mlflow", "plotly", "jinja2", extra="mlflow")
+
+
+def metrics(result: Result) -> dict[str, float]:
+    require_headline(result.settings)
+    _ = result.run  # a stack has none
+    found: dict[str, float] = {}
+    for key, value in _figures(result):
+        while key in found:  # two names that differ only in what a key cannot hold
+            key = f"_{key}"
+        found[key] = value
+    return found
+
+
+def log_to_mlflow(result: Result, page: str, prefix: str) -> str:
+    import mlflow
+
+    figures = {prefix + key: value for key, value in metrics(result).items()}
+    settings, run = result.settings, result.run
+    stated = {name: getattr(settings, name) for name in (*declared(RunOptions), "baseline") if name != "tags"}
+    stated |= {_key(f"tag.{tag.name}"): tag.value for tag in settings.tags}
+    stated |= {fact: value for fact, value in run.origin.items() if fact != "rows_unlabelled"}
+    params = {
+        prefix + name: shortened(
+            ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value), _LONGEST_PARAM
+        )
+        for name, value in stated.items()
+        if value is not None and value != ()
+    }
+    active = mlflow.active_run()
+    with nullcontext(active) if active else mlflow.start_run() as current:
+        held = mlflow.get_run(current.info.run_id).data.params
+        if taken := [name for name, value in params.items() if held.get(name, value) != value]:
+            raise SparkRocError(
+                f'The MLflow run already has another value for the param {taken[0]!r}. Give a prefix, such as "test.".'
+            )
+        mlflow.log_params(params)
+        mlflow.log_metrics(figures)
+        mlflow.set_tag(f"{prefix}spark_roc.run_id", run.id)
+        mlflow.log_text(page, f"{prefix}report.html")
+        return str(current.info.run_id)
+
+
+def _figures(result: Result) -> Iterator[tuple[str, float]]:
+    settings = result.settings
+    for name, head in ((name, head) for name, head in _TABLES.items() if name in result.tables):
+        table = with_internal_names(result.tables[name], settings).where(F.col("is_overall") == settings.overall)
+        for row in (row.asDict() for row in table.collect()):
+            model = row["score_column"] if len(settings.models) > 1 else None
+            path = [_key(part) for part in (model, row.get("class"), row.get(head, head)) if part]
+            for column in (column for column in COLUMNS[name] if isinstance(row[column], int | float)):
+                yield ".".join((*path, column)), float(row[column])
+                if name == "averages" and row["average"] == settings.average[0] and column == "auc":
+                    yield ".".join((*path[:-1], column)), row[column]
+
+
+def _key(text: str) -> str:
+    return _NOT_IN_A_KEY.sub("_", shortened(text, _LONGEST_PART))

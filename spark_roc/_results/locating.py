@@ -1,0 +1,163 @@
+"""From paths and patterns to the runs that are stored there."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from pyspark.errors import AnalysisException, ParseException
+from pyspark.sql import DataFrame, Row, SparkSession
+from pyspark.sql import functions as F
+
+from spark_roc._engines.sql.holding import local_table
+from spark_roc._model.errors import SparkRocError, warn
+from spark_roc._model.patterns import as_in_metadata, literal
+from spark_roc._model.tags import Tags, as_tags, shown, side_by_side
+from spark_roc._model.texts import described, listed
+from spark_roc._results import paths, run_table
+from spark_roc._results.faults import first_line
+from spark_roc._results.result import Run
+from spark_roc._rows.columns import quoted
+
+
+class Stored(NamedTuple):
+    folder: str
+    row: Row  # of its table `run`
+    run: Run  # with the tags that were given on loading, too
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the jobs can say beyond the paths."""
+
+    skip_missing: bool = False
+    folder_tag: str | None = None
+    where: str | None = None  # on the tags
+
+
+class _Folder(NamedTuple):
+    path: str
+    run_files: list[str]
+    tags: Tags
+
+
+def wanted_paths(given: object) -> list[tuple[str, Tags]]:
+    if isinstance(given, Mapping):
+        wanted = [(path, as_tags(tags)) for path, tags in given.items()]
+    else:
+        wanted = [(path, ()) for path in (given if isinstance(given, list | tuple | set | Iterator) else [given])]
+    if not wanted:
+        raise SparkRocError(f"There is nothing to load in {described(given)}: give one or more paths.")
+    return [(paths.as_text(path, "A result"), tags) for path, tags in wanted]
+
+
+def stored_runs(spark: SparkSession, wanted: Sequence[tuple[str, Tags]], choice: Choice) -> list[Stored]:
+    folders = [folder for path, tags in wanted for folder in _folders(spark, path, tags, choice.skip_missing)]
+    if not folders:
+        raise SparkRocError("There is no result in any of the folders. Check their paths.")
+    rows = _run_rows(spark, folders)
+    found = [(folder, [row for file in folder.run_files for row in rows[as_in_metadata(file)]]) for folder in folders]
+    tags = [_tags(folder, run_table.complete(own), choice.folder_tag) for folder, own in found]
+    chosen = range(len(found)) if choice.where is None else _meeting(spark, choice.where, tags, folders)
+    stored = [_checked(*found[at], tags[at]) for at in chosen]
+    for run_id, count in Counter(each.run.id for each in stored).most_common(1):
+        if count > 1:
+            raise SparkRocError(
+                f"The run {run_id} is already counted: it is given twice, as "
+                f"{listed(each.folder for each in stored if each.run.id == run_id)}. Give each result once."
+            )
+    return stored
+
+
+def tag_table(spark: SparkSession, runs: Mapping[str, Tags], key: str) -> DataFrame:
+    """A row for each entry, with its key in the column `key`, and each tag under its name."""
+    tags = side_by_side(runs.values())
+    rows = [{"key": own, "tags": {tag.name: _as_text(tag.value) for tag in each}} for own, each in runs.items()]
+    values = (F.try_element_at("tags", F.lit(tag.name)).cast(tag.type).alias(tag.name) for tag in tags)
+    return local_table(spark, rows, "key string, tags map<string, string>").select(*values, quoted("key").alias(key))
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _folders(spark: SparkSession, path: str, tags: Tags, skip_missing: bool) -> list[_Folder]:
+    """A name such as "result [v2]" is meant as it stands, if it exists."""
+    if files := paths.list_files(spark, literal(f"{path}/run")):
+        return [_Folder(path, files, tags)]
+    if paths.list_files(spark, literal(path)):
+        return [_Folder(path, [], tags)]
+    matched: dict[str, list[str]] = {}
+    # A first write that was interrupted has left `summary` but no `run`, and must not go unnoticed.
+    for file in (paths.list_files(spark, f"{path}/{{run,summary}}") if literal(path) != path else None) or ():
+        folder, table, _ = file.rsplit("/", 2)
+        matched.setdefault(unquote(folder), []).extend([file] if table == "run" else [])
+    if matched:
+        return [_Folder(folder, files, tags) for folder, files in matched.items()]
+    if skip_missing:
+        warn(f"There is no result in {path}, so it is left out.")
+    return [] if skip_missing else [_Folder(path, [], tags)]
+
+
+def _run_rows(spark: SparkSession, folders: list[_Folder]) -> dict[str, list[Row]]:
+    """By file, in one read: a query for each result would take minutes for a year of days."""
+    found: dict[str, list[Row]] = defaultdict(list)
+    if tables := {literal(f"{folder.path}/run") for folder in folders if folder.run_files}:
+        runs = paths.strict_reader(spark).schema(run_table.SCHEMA).parquet(*tables)
+        for row in run_table.rows_of(runs.select("*", "_metadata.file_path").coalesce(1), 2 * len(tables)):
+            if row not in (own := found[as_in_metadata(row["file_path"])]):  # two paths may name one folder
+                own.append(row)
+    return found
+
+
+def _tags(folder: _Folder, row: Row | None, folder_tag: str | None) -> Tags:
+    if row is not None and row["format_version"] > run_table.FORMAT_VERSION:
+        raise SparkRocError(
+            f"The result in {folder.path} has format version {row['format_version']}, from spark-roc "
+            f"{row['package_version']}. Upgrade spark-roc to open it."
+        )
+    own = () if row is None else run_table.as_run(row).tags
+    names = {tag.name.lower() for tag in own}
+    if other := tuple(tag for tag in folder.tags if tag.name.lower() in names and tag not in own):
+        raise SparkRocError(
+            f"The result in {folder.path} is tagged {shown(own)}, so it cannot be given {shown(other)}. "
+            "Leave that tag out, or retag it with merge(tags=...)."
+        )
+    given = folder.tags
+    if folder_tag is not None:
+        given += as_tags({folder_tag: folder.path.rpartition("/")[2].rpartition("=")[2]})
+    return (*own, *(tag for tag in given if tag.name.lower() not in names))
+
+
+def _meeting(spark: SparkSession, where: str, tags: list[Tags], folders: list[_Folder]) -> list[int]:
+    table = tag_table(spark, {str(at): own for at, own in enumerate(tags)}, "run_id")
+    try:
+        verdicts = {int(at): meets for at, meets in table.select("run_id", F.expr(where) & F.lit(True)).collect()}
+    except (AnalysisException, ParseException) as error:
+        raise SparkRocError(
+            f"--where {where!r} cannot be applied to the results' tags ({listed(table.columns[:-1]) or 'none'}): "
+            f"{first_line(error)}."
+        ) from None
+    for at in (at for at, meets in verdicts.items() if meets is None):
+        raise SparkRocError(
+            f"--where {where!r} cannot judge the result in {folders[at].path}, which lacks a tag or is incomplete. "
+            "Give --folder-tag to take the tag from its folder's name."
+        )
+    if not any(verdicts.values()):
+        raise SparkRocError(f"None of the {len(tags):,} results meets --where {where!r}. Check the condition.")
+    return sorted(at for at, meets in verdicts.items() if meets)
+
+
+def _checked(folder: _Folder, rows: list[Row], tags: Tags) -> Stored:
+    if not folder.run_files or any(row["state"] is None for row in rows):
+        raise SparkRocError(
+            f"There is no complete result in {folder.path}: it has no table `run`. Give the folder that a job's "
+            "--output named, or a pattern such as daily/* for several. If that job was interrupted, run it again."
+        )
+    if (row := run_table.complete(rows)) is None:
+        raise SparkRocError(
+            f"The result in {folder.path} is incomplete: its job is still writing, or was interrupted. Run it again."
+        )
+    return Stored(folder.path, row, replace(run_table.as_run(row), tags=tags))

@@ -1,0 +1,116 @@
+"""A result against a reference, and the gates on that."""
+
+import math
+
+import numpy as np
+import pytest
+from pyspark.sql import functions as F
+
+from spark_roc import GateError, SparkRocError, SparkRocWarning, evaluate, load
+from tests.support import SCORED, R, as_groups, close, one_by
+
+VARIANCE = 47 / 1536  # of R's AUC
+FLIPPED = [(score, 1 - label) for score, label in R]
+SHIFTED = [(0.9, 1), (0.5, 0), (0.5, 1), (0.5, 0)]
+
+
+def result_of(spark, rows, **asked):
+    frame = as_groups(spark, rows) if isinstance(rows, dict) else spark.createDataFrame(rows, SCORED)
+    return evaluate(frame, group_by="case" if isinstance(rows, dict) else (), points=0, **asked)
+
+
+def psi(scores, reference):
+    """By the definition: the reference's ten bands with ties unsplit, each ending at its own last score."""
+    ends = {}
+    for score in sorted(set(reference), reverse=True):
+        ends[min(10, 1 + math.floor(10 * sum(other > score for other in reference) / len(reference) + 1e-9))] = score
+    cuts = np.array(list(ends.values())[:-1])
+    now, then = (
+        np.bincount([(cuts > score).sum() for score in own], minlength=len(ends)) / len(own)
+        for own in (scores, reference)
+    )
+    now = np.where(now > 0, now, 0.0001)
+    return ((now - then) * np.log(now / then)).sum()
+
+
+def test_a_reference_without_groups_serves_every_group(spark):
+    reference = result_of(spark, R, bands=[0.4, 0.8])
+    result = result_of(spark, {"flipped": FLIPPED, "shifted": SHIFTED}, overall=True, bands=[0.8, 0.4])
+    drift = one_by(result.against(reference), "case")
+    flipped, error = drift["flipped"], (2 * VARIANCE) ** 0.5
+    assert (flipped.auc, flipped.reference_auc, flipped.difference, flipped.psi) == close((7 / 32, 25 / 32, -9 / 16, 0))
+    assert (flipped.difference_se, flipped.z) == close((error, -9 / 16 / error))
+    assert flipped.difference_ci_high == close(-9 / 16 + 1.959963984540054 * error)
+    assert flipped.p_value == close(math.erfc(9 / 16 / error / 2**0.5))
+    assert drift["shifted"].psi == close(1.042698679445)
+    assert (len(drift), drift[None].is_overall, drift[None].reference_auc) == (3, True, 25 / 32)
+
+
+def test_the_psi_of_buckets_is_over_the_references_tenths(spark):
+    random = np.random.default_rng(3)
+
+    def drawn(size, digits, low=0.0):
+        return [(round(score, digits), int(random.random() < score)) for score in random.uniform(low, 1, size).tolist()]
+
+    now = {"fine": drawn(300, 4), "ties": drawn(200, 2), "high": drawn(50, 3, 0.6), "low": drawn(90, 3), "new": R}
+    then = {"fine": drawn(200, 4), "ties": drawn(99, 0), "high": drawn(70, 3), "low": drawn(90, 3, 0.5), "gone": R}
+    result, reference = (result_of(spark, own, method="bucket", overall=True) for own in (now, then))
+    drift = one_by(result.against(reference), "case")
+    for own in (now, then):
+        own[None] = [row for rows in own.values() for row in rows]
+    for case in now.keys() & then.keys():
+        assert drift[case].psi == close(psi(*([score for score, _ in own[case]] for own in (now, then))))
+    figures = {case: (drift[case].auc, drift[case].reference_auc, drift[case].psi) for case in ("new", "gone")}
+    assert figures == {"new": (25 / 32, None, None), "gone": (None, 25 / 32, None)}
+
+
+@pytest.mark.once
+def test_weights_and_a_mirrored_score(spark):
+    def result(rows):
+        frame = spark.createDataFrame([(-score, label, weight) for score, label, weight in rows], f"{SCORED}, w int")
+        return evaluate(frame, weight="w", lower_is_positive=True, method="bucket", points=0)
+
+    now, then = ([(*row, 1 + at % 3) for at, row in enumerate(own)] for own in (SHIFTED, R))
+    (drift,) = result(now).against(result(then)).collect()
+    assert drift.psi == close(psi(*([score for score, _, weight in own for _ in range(weight)] for own in (now, then))))
+    assert drift.difference_se is None
+
+
+@pytest.mark.once
+def test_many_days_stand_against_one_reference(spark, tmp_path):
+    for day, cases, method in (("2026-03-01", {"a": R, "b": R}, "bucket"), ("2026-03-02", {"a": FLIPPED}, "exact")):
+        result_of(spark, cases, tags={"day": day}, method=method).write(tmp_path / day)
+    days = load(spark, tmp_path / "*")
+    drift = days.against(tmp_path / "2026-03-01").select(F.dayofmonth("day"), "case", "difference", "psi")
+    assert drift.collect() == [(1, "a", 0, 0), (1, "b", 0, 0), (2, "a", -9 / 16, None), (2, "b", None, None)]
+    with pytest.raises(GateError, match=r"1 of 3 failed: day=2026-03-02, score, case=a \(difference -0.5625"):
+        days.check(reference=tmp_path / "2026-03-01", max_drop=0.1)
+    with pytest.raises(SparkRocError, match="holds a curve twice"):
+        days.against(days)
+    with pytest.raises(SparkRocError, match="The reference has the groups 'case'"):
+        result_of(spark, R).against(tmp_path / "2026-03-01")
+
+
+@pytest.mark.once
+def test_a_drop_within_the_noise_wakes_nobody(spark):
+    weaker = [*R[:3], (0.6, 0), (0.4, 1), *R[5:]]  # AUC 21/32
+    reference = result_of(spark, R * 100, method="bucket")
+    result = result_of(spark, {"few": weaker, "many": weaker * 100}, method="bucket")
+    with pytest.raises(GateError, match=r"max_drop 0.1: 1 of 2 failed: score, case=many"):
+        result.check(reference=reference, max_drop=0.1, max_psi=0)
+    assert result.check(reference=reference, max_drop=0.125) is None
+    with pytest.raises(GateError, match=r"max_psi 0.25: 1 of 1 failed"):
+        result_of(spark, SHIFTED, method="bucket").check(reference=reference, max_psi=0.25)
+
+
+@pytest.mark.once
+def test_a_gate_that_judges_nothing_is_missed(spark):
+    result = result_of(spark, R)
+    with pytest.raises(GateError, match="nothing was judged, because no curve has a psi"):
+        result.check(reference=result, max_psi=1)
+    other = evaluate(spark.createDataFrame(R, "other double, label int"), score="other", points=0)
+    with pytest.warns(SparkRocWarning, match="match by their score"), pytest.raises(GateError, match="nothing was"):
+        result.check(reference=other, max_drop=1)
+    with pytest.raises(SparkRocError, match="give reference") as raised:
+        result.check(max_drop=0.1)
+    assert not isinstance(raised.value, GateError)

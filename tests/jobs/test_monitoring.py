@@ -1,0 +1,96 @@
+"""Tags, patterns, references and empty days in the jobs."""
+
+import json
+import shutil
+from datetime import date
+
+import pandas as pd
+import pytest
+
+from spark_roc._results.origin import of_job, without_credentials
+from tests.jobs.conftest import save
+from tests.support import ROOT, R, close
+
+
+def scored(path, rows):
+    pd.DataFrame(rows, columns=["score", "label"]).assign(team=1).to_parquet(path)
+    return path
+
+
+def test_from_days_to_a_gated_trend(job, tmp_path):
+    daily, flags = tmp_path / "daily", ("--method=bucket", "--where=team = 1", "--tag=model=v7")
+    shutil.copytree(ROOT / "tests/fixtures/format_1/daily", daily / "2026-03-01")
+    steady = scored(tmp_path / "steady.parquet", R * 50)
+    done = job("evaluate", "--input", steady, *flags, "--tag=day=2026-03-02", output=daily / "2026-03-02")
+    settings = json.loads(done.table("run")["settings"][0])
+    assert (settings["input"], settings["where"]) == ([str(steady)], "team = 1")
+    assert list(done.table("curve").iloc[0, :2]) == ["v7", date(2026, 3, 2)]
+
+    gates = ("--reference", daily / "2026-03-02", "--max-drop=0.1")
+    flipped = scored(tmp_path / "flipped.parquet", [(score, 1 - label) for score, label in R] * 50)
+    done = job("evaluate", "--input", flipped, *flags, "--tag=day=2026-03-03", *gates, output=daily / "2026-03-03")
+    assert (done.status, "max_drop 0.1: 1 of 1 failed" in done.error, "reference_auc" in done.out) == (3, True, True)
+    assert tuple(done.table("drift").loc[0, ["difference", "psi"]]) == close((-9 / 16, 0))
+
+    days = ("--input", daily / "*", "--folder-tag=day")
+    done = job("merge", *days, "--where=day < '2026-03-03'", "--group-by=day", "--overall")
+    assert list(done.table("summary")["rows"]) == [408, 8, 400]
+    assert "cannot judge" in job("merge", *days[:2], "--where=day < '2026-03-03'", "--overwrite").error
+    assert "cannot be applied" in job("merge", *days, "--where=dya < '2026-03-03'", "--overwrite").error
+    done = job("report", *days, *gates, "--report", tmp_path / "trend.html", output=None)
+    assert (done.status, "1 of 3 failed: day=2026-03-03, model=v7" in done.error) == (3, True)
+    assert "Is it getting worse?" in (tmp_path / "trend.html").read_text()
+    assert "holds the input" in job("evaluate", "--input", steady, *gates, "--overwrite", output=gates[1]).error
+
+
+@pytest.mark.parametrize(
+    "files",
+    [{}, {"_SUCCESS": ""}, {"a.csv": ""}, {"a.csv": "label,score,team\n"}, {"a.json": "\n"}],
+    ids=["no folder", "no files", "no bytes", "a header", "no objects"],
+)
+def test_a_day_without_rows(job, tmp_path, files):
+    day = ("--input", save(tmp_path / "day", files), "--group-by=team", "--method=bucket", "--points=0")
+    assert "--allow-empty" in job("evaluate", *day).error
+    done = job("evaluate", *day, "--allow-empty", "--min-auc=0.5")
+    assert (done.status, len(done.table("summary")), "The result is empty" in done.err) == (3, 0, True)
+
+
+def test_a_day_whose_files_are_gone_keeps_its_result(job, tmp_path):
+    day = ("--input", scored(tmp_path / "day.parquet", R), "--allow-empty", "--overwrite", "--points=0")
+    assert job("evaluate", *day).status == 0
+    day[1].unlink()
+    done = job("evaluate", *day)
+    assert (done.status, "not replaced" in done.error, done.table("summary")["rows"][0]) == (2, True, 8)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--max-psi=0.2"], "give reference"),
+        (["--reference=nowhere"], "--reference cannot be opened"),
+        (["--tag=day"], "NAME=VALUE"),
+        (["--tag=auc=1"], "name of another column"),
+        (["--mlflow", "--group-by=team"], "overall"),
+    ],
+)
+def test_what_is_refused_before_the_work(job, tmp_path, flags, message):
+    done = job("evaluate", "--input", scored(tmp_path / "day.parquet", R), *flags)
+    assert (done.status, message in done.error, "engine:" in done.err) == (2, True, False)
+
+
+@pytest.mark.parametrize(
+    ("path", "recorded"),
+    [
+        ("s3a://AKIA:se/cret@bucket/day=1", "s3a://bucket/day=1"),
+        ("https://token@host/a.csv?sv=1&sig=secret", "https://host/a.csv"),
+        ("abfss://container@account/a", None),
+        ("hdfs://host:8020/team@x/day=2026-0?/hour=1", None),
+    ],
+)
+def test_a_recorded_path_has_no_credentials(path, recorded):
+    assert without_credentials(path) == (recorded or path)
+
+
+def test_options_and_keys_are_not_recorded():
+    given = {"option": {"password": "secret"}, "table": "t", "where": "aes_decrypt(x, 'secret') = y"}
+    assert of_job(given) == {"table": "t", "where": "aes_decrypt(x, '…') = y"}

@@ -1,0 +1,65 @@
+"""`metrics()`, and real MLflow with a local store."""
+
+import subprocess
+import sys
+
+import mlflow
+import pandas as pd
+import pytest
+from pyspark.sql import functions as F
+
+from spark_roc import SparkRocError, compare, evaluate
+from spark_roc.__main__ import main
+from tests.classes import NAMES
+from tests.support import SCORED, R, S, close
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mlflow")
+    mlflow.set_tracking_uri(f"sqlite:///{folder}/runs.db")
+    mlflow.set_experiment(experiment_id=mlflow.create_experiment("roc", artifact_location=str(folder)))
+    return folder
+
+
+def test_a_new_run_and_an_active_one(spark, store):
+    rows = spark.createDataFrame(R, SCORED).withColumn("team", F.col("score") > 0.5)
+    result = evaluate(rows, group_by="team", overall=True, at="threshold=0.6", tags={"model": "v7"})
+    figures = result.metrics()
+    assert (figures["auc"], figures["rows"], figures["threshold_0.6.tpr"]) == (25 / 32, 8, 3 / 4)
+
+    run = mlflow.get_run(result.log_to_mlflow())
+    assert (run.data.metrics, run.info.status, mlflow.active_run()) == (figures, "FINISHED", None)
+    assert run.data.params.items() >= {"label": "label", "group_by": "team", "tag.model": "v7"}.items()
+    assert "AUC 0.7812" in (store / run.info.run_id / "artifacts" / "report.html").read_text()
+
+    with mlflow.start_run() as mine:
+        mlflow.log_param("method", "boosting")
+        with pytest.raises(SparkRocError, match="Give a prefix"):
+            result.log_to_mlflow()
+        assert result.log_to_mlflow(prefix="test.") == mlflow.active_run().info.run_id == mine.info.run_id
+    assert mlflow.get_run(mine.info.run_id).data.metrics["test.auc"] == 25 / 32
+
+
+def test_the_job_logs(spark, store, tmp_path):
+    pd.DataFrame(R, columns=["score", "label"]).to_parquet(tmp_path / "rows.parquet")
+    main(["evaluate", f"--input={tmp_path}/rows.parquet", f"--output={tmp_path}/result", "--mlflow"])
+    run = mlflow.last_active_run()
+    assert (run.data.metrics["auc"], run.data.params["input"]) == (25 / 32, f"{tmp_path}/rows.parquet")
+
+
+def test_the_keys_of_several_models_and_classes(spark):
+    rows = spark.createDataFrame([(*row, other) for row, other in zip(R, S, strict=True)], f"{SCORED}, `a=b` double")
+    figures = compare(rows, baseline="score", score="a=b", points=0).metrics()
+    assert (figures["score.auc"], figures["a_b.comparison.difference"]) == (25 / 32, -1 / 32)
+
+    first, second = NAMES[:2]
+    named = F.when(F.col("label") == 1, first).otherwise(second).alias("name")
+    figures = evaluate(rows, label=named, score=["score", "a=b"], classes=[first, second], points=0).metrics()
+    assert (figures[f"{first}.auc"], figures[f"{second}.auc"]) == (25 / 32, 1 / 4)
+    assert (figures["auc"], figures["macro.auc"]) == close((33 / 64, 33 / 64))
+
+
+def test_mlflow_is_imported_only_when_used():
+    code = "import sys, spark_roc._cli.jobs; from spark_roc import Evaluation; print('mlflow' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "False\n"
