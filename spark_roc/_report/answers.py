@@ -132,8 +132,8 @@ def calibration(listing: Listing, settings: Settings) -> Iterator[str]:
         caution = f" Caution: {few}." if (few := scarcity(row, settings)) else ""
         if row["calibration_ratio"] is not None:
             yield (
-                f"{row['name']} predicts {row['calibration_ratio']:.3g} times the positives that there are. "
-                f"In a typical band its probability is off by {row['ece'] * 100:.2g} percentage points.{caution}"
+                f"{row['name']}: the scores add up to {row['calibration_ratio']:.1%} of the positives that there are. "
+                f"In a typical band they are off by {row['ece'] * 100:#.2g} percentage points.{caution}"
             )
         elif top := next((band for band in curve.tables["bands"] if band["lift"] is not None), None):
             yield (

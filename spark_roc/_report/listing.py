@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from spark_roc._report import extract
 from spark_roc._report.extract import MOST_CURVES, Row
 from spark_roc._report.trend import Axis, series_name
-from spark_roc._results.result import Result
+from spark_roc._results.result import Result, curve_name
 
 MOST_LISTED, LARGEST, WEAKEST, MOST_AVERAGES = 3000, 300, 300, 64
 # These keep the page under 10 MB, of which Plotly takes half.
@@ -46,6 +46,7 @@ class Listing:
     averages: list[Row]
     rules: tuple[str, ...]  # those that every curve has
     has_all_bands: bool
+    vanished: int  # curves with an AUC in the reference alone
 
     @property
     def headlines(self) -> list[Listed]:
@@ -65,6 +66,7 @@ def listing(result: Result, axis: Axis | None) -> Listing:
     summary = extract.named_table(result, "summary").select(
         "*", series_name(result, axis), is_headline.alias("is_headline")
     )
+    summary = summary.withColumn("name", F.when(is_headline, curve_name(settings, True)).otherwise(F.col("name")))
     others = ~F.col("is_headline")
     headline_count, *rest = summary.agg(
         F.count_if("is_headline"),
@@ -98,7 +100,9 @@ def listing(result: Result, axis: Axis | None) -> Listing:
         averages = extract.records(
             table.orderBy(*extract.in_reading_order(settings, "averages")).limit(MOST_AVERAGES), settings
         )
-    return Listing(curves, headline_count, spread, averages, rules, has_all_bands)
+    gone = F.col("auc").isNull() & F.col("reference_auc").isNotNull()
+    vanished = extract.named_table(result, "drift").where(gone).count() if "drift" in result.tables else 0
+    return Listing(curves, headline_count, spread, averages, rules, has_all_bands, vanished)
 
 
 def _chosen(summary: DataFrame, result: Result, is_whole: bool) -> list[Row]:

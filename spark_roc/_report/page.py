@@ -25,7 +25,7 @@ def render(result: Result, verdicts: list[Verdict]) -> str:
     others = [curve for curve in listed.curves if not curve.summary["is_headline"]]
     empty = sorted((shown(run.tags) for run in result.runs if run.is_empty and run.tags), reverse=True)
 
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment = Environment(autoescape=True, undefined=StrictUndefined, lstrip_blocks=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False, "ensure_ascii": False}
     return environment.from_string(_asset("page.html")).render(
         result=result,

@@ -27,6 +27,11 @@ class Verdict(NamedTuple):
     gate: str  # with its limit
     is_met: bool
     reason: str
+    worst: tuple[str, ...] = ()  # what failed; one more than are named, if there are more
+
+    def __str__(self) -> str:
+        named = [*self.worst[:_FAILURES_NAMED], *["and more"] * (len(self.worst) > _FAILURES_NAMED)]
+        return f"{self.gate}: {self.reason}{': ' * bool(named)}{'; '.join(named)}."
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,7 @@ class Gates(GateOptions):
 
 
 def enforce(verdicts: list[Verdict]) -> None:
-    if missed := [f"{each.gate}: {each.reason}." for each in verdicts if not each.is_met]:
+    if missed := [str(each) for each in verdicts if not each.is_met]:
         raise GateError("Gate missed. " + " ".join(missed))
 
 
@@ -114,28 +119,28 @@ def _verdict(gate: str, judged: DataFrame, passes: Column, shown: list[str], lac
     if failures == 0:
         return Verdict(gate, True, f"{total:,} of {total:,} passed")
     failing = judged.where(~F.coalesce(passes, F.lit(False)))
-    worst = failing.orderBy(F.desc("psi") if shown == ["psi"] else shown[0]).limit(_FAILURES_NAMED)
+    worst = failing.orderBy(F.desc("psi") if shown == ["psi"] else shown[0]).limit(_FAILURES_NAMED + 1)
     named = [
         f"{shortened(row[0])} ({', '.join(f'{column} {_shown(row[column])}' for column in shown)})"
         for row in worst.select(curve_name(settings, always_score=True), *shown).collect()
     ]
-    more = "; and more" if failures > len(named) else ""
-    return Verdict(gate, False, f"{failures:,} of {total:,} failed: {'; '.join(named)}{more}")
+    return Verdict(gate, False, f"{failures:,} of {total:,} failed", tuple(named))
 
 
 def _dropped_verdict(summary: DataFrame, most: float, settings: Settings) -> Verdict:
     keys = [*tag_keys(settings), *own_keys("summary", settings)]
     sums = summary.where(~F.col("is_overall")).groupBy(*keys).agg(F.sum("rows"), F.sum("rows_dropped"))
     whole = curve_name(settings.without_groups, always_score=True, table="averages")
-    totals = sorted(set(sums.select(whole, *sums.columns[-2:]).collect()))
+    totals = sorted(set(sums.select(whole, *sums.columns[-2:]).collect()), key=lambda row: row[1] / (row[1] + row[2]))
     failing = [
         f"{shortened(name)} dropped {dropped:,} of {kept + dropped:,} rows ({dropped / (kept + dropped):.4g})"
         for name, kept, dropped in totals
         if dropped / (kept + dropped) > most
     ]
-    reason = "; ".join(failing[:_FAILURES_NAMED]) + "; and more" * (len(failing) > _FAILURES_NAMED)
-    otherwise = f"{len(totals):,} of {len(totals):,} passed" if totals else "nothing was judged: there are no rows"
-    return Verdict(f"max_dropped {most}", bool(totals) and not failing, reason or otherwise)
+    if not totals:
+        return Verdict(f"max_dropped {most}", False, "nothing was judged, because there are no rows")
+    reason = f"{len(failing) or len(totals):,} of {len(totals):,} {'failed' if failing else 'passed'}"
+    return Verdict(f"max_dropped {most}", not failing, reason, tuple(failing))
 
 
 def _shown(value: float | None) -> str:

@@ -22,9 +22,8 @@ def scored(tmp_path):
 
 def test_the_example_configuration_on_the_flights(job, monkeypatch):
     monkeypatch.chdir(ROOT)
-    done = job(
-        "evaluate", "--config", "conf/evaluate.toml", "--score", "dep_delay", "--score", "boosted", "--no-overall"
-    )
+    flags = ("--score", "dep_delay", "--score", "boosted", "--no-overall", "--no-probability")
+    done = job("evaluate", "--config", "conf/evaluate.toml", *flags)
     assert done.status == 0
     flights, summary = pd.read_parquet(FLIGHTS).dropna(subset="late"), done.table("summary")
     assert len(summary) == 2 * flights["carrier"].nunique()

@@ -123,15 +123,30 @@ def test_a_group_is_found_sorted_and_opened_by_keyboard(page, flights):
 
 
 def test_calibration_and_gains_and_one_colour_for_a_model(page, flights):
-    bands = by(flights.bands.where("is_overall"), "score_column")["linear"]
+    bands, best = map(by(flights.bands.where("is_overall"), "score_column").get, ("linear", "boosted"))
     line = drawn(page.locator("[data-chart=calibration]"))[0]
     assert (line["x"], line["y"]) == tuple(
         [round(band[name], 4) for band in bands] for name in ("mean_score", "positive_rate")
     )
-    assert [row[6] for row in cells(page.locator("#bands tbody tr"))] == [f"{band.lift:.4f}" for band in bands]
+    assert [row[6] for row in cells(page.locator("#bands tbody tr"))] == [f"{band.lift:.4f}" for band in best]
     traces = [trace for chart in page.locator("[data-chart]").all() for trace in drawn(chart) if "name" in trace]
     colours = {(trace["name"].split(",")[0], (trace.get("line") or trace["marker"])["color"]) for trace in traces}
     assert len(colours) == len(dict(colours)) == len({colour for _, colour in colours}) == 4
+
+
+def test_each_chart_holds_its_own_title_and_legend(page):
+    for chart in page.locator("[data-chart]").all():
+        whole, plot, legend = (
+            each.bounding_box() for each in (chart, chart.locator(".nsewdrag"), chart.locator(".legend .bg"))
+        )
+        assert (
+            plot["y"] + plot["height"]
+            < legend["y"]
+            < legend["y"] + legend["height"]
+            <= whole["y"] + whole["height"] + 1
+        )
+        expect(chart.locator(".gtitle")).not_to_be_empty()
+    assert page.locator("[data-chart]").count() == 9
 
 
 def test_on_a_phone_a_swipe_scrolls_and_the_auc_is_in_view(visit, folder):
@@ -215,9 +230,12 @@ def test_tagged_days_against_a_reference(spark, show, tmp_path):
     page = show(load(spark, paths), reference=tmp_path / "daily/9", max_drop=0.1, max_psi=0.1)
     assert sections(page) == ["about", "quality", "threshold", "groups", "course"]
     top = page.locator("#in-short")
-    expect(top.locator(".missed")).to_contain_text("max_drop 0.1. 1 of 3 failed: day=2026-03-10")
+    expect(top.locator(".missed")).to_contain_text("max_drop 0.1. 1 of 3 failed, most of all day=2026-03-10")
     expect(top.locator(".met")).to_contain_text("max_psi")
-    for said in ("day=2026-03-10 is worse than the reference: AUC 0.2188 against 0.7812", "no rows for day=2026-03-11"):
+    for said in (
+        "2026-03-10, score is worse than the reference: AUC 0.2188 against 0.7812",
+        "no rows for day=2026-03-11",
+    ):
         expect(top).to_contain_text(said)
     line, reference, _ = drawn(page.locator("[data-chart=trend]"))
     assert (line["y"], reference["y"]) == ([0.7812, 0.7812, 0.2188, None], [0.7812] * 4)

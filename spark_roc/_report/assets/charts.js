@@ -1,5 +1,6 @@
 // The charts. Each carries its own title and legend, so that it keeps them when it is saved or printed.
 
+const PLOT_HEIGHT = 230;
 const charts = new Map();
 const colour = name => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 const lineOf = (curve, more) => ({color: colour(seriesColour(curve.series)), width: 2, ...more});
@@ -31,20 +32,21 @@ function redrawCharts() {
 
 function draw(area, view, {traces, x, y, layout}) {
   if (!area.isConnected) return;
-  const legend = 19 * traces.filter(trace => trace.showlegend !== false).length + 10;
+  const legend = 19 * traces.filter(trace => trace.showlegend !== false).length + 14;
+  const width = area.parentElement.clientWidth;
   // With fixed ranges, a swipe scrolls the page.
-  const axis = title => ({title: {text: label(title)}, fixedrange: true, zeroline: false, gridcolor: colour("--rule"), linecolor: colour("--rule")});
+  const axis = title => ({title: {text: label(title), standoff: 6}, fixedrange: true, zeroline: false, gridcolor: colour("--rule"), linecolor: colour("--rule")});
   Plotly.react(area, traces, {
     title: {text: `<b>${label(view.title)}</b>`, x: 0, xanchor: "left", font: {size: 13, color: colour("--ink")}},
-    width: area.parentElement.clientWidth,
-    height: 290 + legend,
+    width,
+    height: 32 + PLOT_HEIGHT + 46 + legend,
     margin: {l: 56, r: 14, t: 32, b: 46 + legend, autoexpand: false},
     font: {family: "system-ui, sans-serif", size: 11, color: colour("--quiet")},
     paper_bgcolor: colour("--paper"),
     plot_bgcolor: colour("--paper"),
     modebar: {bgcolor: colour("--paper"), color: colour("--quiet"), activecolor: colour("--ink")},
     showlegend: true,
-    legend: {x: 0, xref: "container", y: 0, yref: "container", yanchor: "bottom", maxheight: legend + 40, itemclick: false, itemdoubleclick: false},
+    legend: {x: -50 / (width - 70), y: -48 / PLOT_HEIGHT, yanchor: "top", maxheight: legend + 40, itemclick: false, itemdoubleclick: false},
     dragmode: false,
     hovermode: "closest",
     xaxis: {...axis(view.x_title), ...x},

@@ -86,7 +86,7 @@ function addCurveTable(root, curves, figures, pinned = []) {
   let most = FIRST_ROWS;
 
   const search = element("input", {type: "search", oninput: () => fill()});
-  const heads = columns.map(column => element("th", {class: column.kind, scope: "col"},
+  const heads = columns.map(column => element("th", {class: column.kind, scope: "col", "data-title": column.key && column.title},
     column.key ? element("button", {onclick: () => sortBy(column)}, column.title) : column.title));
   const body = element("tbody");
   const status = element("span", {class: "quiet", role: "status"});

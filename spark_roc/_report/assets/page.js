@@ -3,6 +3,7 @@
 const headlines = DATA.curves.filter(curve => curve.isHeadline);
 const others = DATA.curves.filter(curve => !curve.isHeadline);
 const drawn = headlines.slice(0, DATA.mostDrawn);
+const bestFirst = [...headlines.toSorted((one, other) => (other.auc ?? 0) - (one.auc ?? 0)), ...others];
 const nameOf = curve => curve.name;
 
 function chartGrid(root, kind = "") {
@@ -28,7 +29,7 @@ const WIDGETS = {
     for (const curve of curves) addScoreChart(grid, curve);
   },
   threshold(root) {
-    picker(root, "Curve", DATA.curves.filter(curve => curve.points || curve.rules), nameOf, (shown, curve) => {
+    picker(root, "Curve", bestFirst.filter(curve => curve.points || curve.rules), nameOf, (shown, curve) => {
       shown.append(element("h3", {}, curve.name));
       addThresholds(shown, curve);
     });
@@ -40,7 +41,7 @@ const WIDGETS = {
     });
   },
   bands(root) {
-    picker(root, "Curve", DATA.curves.filter(curve => curve.bands), nameOf, (shown, curve) => {
+    picker(root, "Curve", bestFirst.filter(curve => curve.bands), nameOf, (shown, curve) => {
       addBandCharts(chartGrid(shown), drawn.includes(curve) ? drawn.filter(each => each.bands) : [curve]);
       shown.append(element("h3", {}, `Bands: ${curve.name}`));
       addBandTable(shown, curve);

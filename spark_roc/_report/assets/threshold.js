@@ -27,6 +27,8 @@ function pointsOf(curve) {
 
 const thresholdText = point => (point.tp + point.fp === 0 ? "none" : String(point.threshold));
 
+const flagText = (curve, point) => (point.tp + point.fp ? `Flag scores ${curve.isLower ? "≤" : "≥"} ${point.threshold}.` : "Flag nothing.");
+
 /** As in _metrics/wilson.py, which the browser cannot run. */
 function wilson(hits, total) {
   const z = DATA.z;
@@ -48,7 +50,7 @@ function reading(curve, point) {
   const flagged = point.tp + point.fp;
   const counts = [["Positive", point.tp, point.fn], ["Negative", point.fp, point.tn]];
   return [
-    element("p", {class: "answer"}, flagged ? `Flag scores ${curve.isLower ? "≤" : "≥"} ${point.threshold}` : "Flag nothing."),
+    element("p", {class: "answer"}, flagText(curve, point)),
     table("confusion", [
       {title: "Rows", text: row => row[0]},
       {title: "Flagged", text: row => count(row[1])},
@@ -83,7 +85,7 @@ function addThresholdTool(root, curve) {
   const points = pointsOf(curve);
   const by = element("select", {onchange: () => typed()},
     [["threshold", "threshold"], ["fpr", "false positive rate"], ["alert_rate", "alert rate"]].map(([value, name]) => element("option", {value}, name)));
-  const value = element("input", {type: "text", size: 12, oninput: () => typed()});
+  const value = element("input", {type: "text", size: 20, oninput: () => typed()});
   const slider = element("input", {type: "range", min: 0, max: points.length - 1, oninput: () => slid()});
   const shown = element("div", {"aria-live": "polite"});
   const both = element("div", {class: "reading"}, shown);
@@ -118,14 +120,15 @@ function addThresholdTool(root, curve) {
 function addRules(root, curve) {
   const rules = curve.rules.flatMap((point, at) => (point ? [{at, point: point.length ? asPoint(curve, point) : null}] : []));
   const figure = (title, kind, text) => ({title, kind, text: ({point}) => (point ? text(point) : "-")});
-  const caveat = point => (point ? (isScarce(point) ? " Caution: it flags too few to trust." : "") : " No threshold meets this rule.");
-  root.append(table("rules", [
-    {title: "Rule", text: ({at, point}) => [DATA.rules[at], element("div", {class: "quiet"}, DATA.ruleMeanings[at] + caveat(point))]},
-    figure("Threshold", "wide", thresholdText),
+  const caveat = point => (isScarce(point) ? " Caution: it flags too few to trust." : "");
+  const meaning = ({at, point}) => `${DATA.rules[at]}: ${DATA.ruleMeanings[at]} `
+    + (point ? flagText(curve, point) + caveat(point) : "No threshold meets this rule.");
+  root.append(element("div", {class: "rules"}, table(null, [
+    {title: "Rule", text: ({at}) => DATA.rules[at]},
     figure("Positives flagged", "wide", point => count(point.tp)),
     figure("Negatives flagged", "wide", point => count(point.fp)),
     ...RATES.map(([name, title]) => figure(title, name === "alert_rate" ? "wide" : null, point => fixed(point[name]))),
-  ], rules));
+  ], rules), rules.map(rule => element("p", {class: "quiet"}, meaning(rule)))));
 }
 
 function addThresholds(root, curve) {
