@@ -24,7 +24,7 @@ def test_the_python_of_a_page(spark, page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
     exec(code.replace('"results/', f'"{tmp_path}/'), {"spark": spark})
-    promised = re.findall(r"^print\(.*\)  # (\S+?)(?:\.\.\.)?$", code, re.MULTILINE)
+    promised = re.findall(r"^ *print\(.*\)  # (\S+?)(?:\.\.\.)?$", code, re.MULTILINE)
     printed = capsys.readouterr().out.split()
     assert promised
     assert [line[: len(start)] for line, start in zip(printed, promised, strict=True)] == promised

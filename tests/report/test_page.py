@@ -188,6 +188,7 @@ def test_text_stays_text_and_few_rows_get_no_verdict(spark, show):
     for said in (HOSTILE, "AUC 0.7812", "outscores a random negative 78.1% of the time", "Too few to judge"):
         expect(card).to_contain_text(said)
     expect(card).not_to_contain_text("better than")
+    page.get_by_label("Curve").select_option("old, overall")
     expect(page.locator(".rules")).to_contain_text("No threshold meets this rule")
     expect(page.locator("#winner")).to_contain_text("0.281250")
     page.locator("#groups tbody button").last.click()
