@@ -22,21 +22,30 @@ ROWS = {
     "method": "exact",
     "engine": "auto",
     "scratch": None,
+    "classes": None,
+    "feed": "auto",
 }
 GROUPS = {"group_by": (), "overall": False}
-FIGURES = {"points": 1000, "confidence": 0.95, "max_fpr": None, "at": ()}
+FIGURES = {"points": 1000, "confidence": 0.95, "max_fpr": None, "at": (), "bands": None}
+AVERAGE = {"average": ("macro", "weighted")}
+RUN = AVERAGE | {"within": None, "cluster": None, "probability": False, "tags": None, "allow_empty": False}
 GATES = {"min_auc": None, "min_positives": 0, "max_dropped": None, "require_better": False}
+DRIFT_GATES = {"reference": None, "max_drop": None, "max_psi": None}
 # For each callable: the arguments that may be given by position, in order, and those that are given by name.
 SIGNATURES = {
-    spark_roc.evaluate: ({"df": NEEDED}, ROWS | GROUPS | FIGURES | {"within": None}),
-    spark_roc.compare: ({"df": NEEDED}, ROWS | GROUPS | FIGURES | {"within": None, "baseline": NEEDED}),
-    spark_roc.roc_auc: ({"df": NEEDED}, ROWS),
+    spark_roc.evaluate: ({"df": NEEDED}, ROWS | GROUPS | FIGURES | RUN),
+    spark_roc.compare: ({"df": NEEDED}, ROWS | GROUPS | FIGURES | RUN | {"baseline": NEEDED}),
+    spark_roc.roc_auc: ({"df": NEEDED}, ROWS | AVERAGE),
     spark_roc.roc_curve: ({"df": NEEDED}, ROWS | GROUPS | {"points": "all"}),
-    spark_roc.merge: ({"results": NEEDED}, FIGURES | {"scratch": None}),
+    spark_roc.merge: ({"results": NEEDED}, FIGURES | dict.fromkeys(["scratch", "group_by", "overall", "tags"])),
     spark_roc.load: ({"spark": NEEDED, "path": NEEDED}, {}),
     spark_roc.Evaluation.write: ({"self": NEEDED, "path": NEEDED, "overwrite": False}, {}),
-    spark_roc.Evaluation.check: ({"self": NEEDED}, GATES),
-    spark_roc.Evaluation.plot: ({"self": NEEDED, "kind": "roc"}, {"ax": None}),
+    spark_roc.Evaluation.check: ({"self": NEEDED}, GATES | DRIFT_GATES),
+    spark_roc.Evaluation.against: ({"self": NEEDED, "reference": NEEDED}, {}),
+    spark_roc.Evaluation.report: ({"self": NEEDED, "path": NEEDED}, {"gates": NEEDED}),
+    spark_roc.Evaluation.metrics: ({"self": NEEDED}, {}),
+    spark_roc.Evaluation.log_to_mlflow: ({"self": NEEDED, "prefix": ""}, {}),
+    spark_roc.Evaluation.plot: ({"self": NEEDED, "kind": "roc"}, {"ax": None, "over": None}),
     RocAucEvaluator: ({}, dict.fromkeys(["rawPredictionCol", "labelCol", "weightCol", "metricName"])),
 }
 
@@ -49,22 +58,32 @@ SOURCE_FLAGS = {
     "--invalid drop --trials n --engine sql": {"invalid": "drop", "trials": "n", "engine": "sql"},
     "--weight w --weight-kind sampling": {"weight": "w", "weight_kind": "sampling"},
     "--group-by g h --overall --within u": {"group_by": ["g", "h"], "overall": True, "within": "u"},
+    "--column y=a>1 --feed spark --allow-empty": {"column": {"y": "a>1"}, "feed": "spark", "allow_empty": True},
+    "--cluster c --probability": {"cluster": "c", "probability": True},
+    "--classes a b --average micro": {"classes": ["a", "b"], "average": ["micro"]},
 }
 RESULT_FLAGS = {
     "--points all --confidence 0.9": {"points": "all", "confidence": 0.9},
     "--max-fpr 0.1 --at f1 fpr=0.1": {"max_fpr": 0.1, "at": ["f1", "fpr=0.1"]},
     "--output o --no-overwrite --scratch s": {"output": "o", "overwrite": False, "scratch": "s"},
+    "--bands 0.1 0.5 --tag model=v7": {"bands": [0.1, 0.5], "tags": {"model": "v7"}},
+}
+STORED_FLAGS = {
+    "--input a b --skip-missing": {"input": ["a", "b"], "skip_missing": True},
+    "--folder-tag day --where day>1": {"folder_tag": "day", "where": "day>1"},
 }
 GATE_FLAGS = {
     "--min-auc 0.7 --min-positives 5": {"min_auc": 0.7, "min_positives": 5},
     "--max-dropped 0.1 --report r.html": {"max_dropped": 0.1, "report": "r.html"},
+    "--reference r --max-drop 0.02": {"reference": "r", "max_drop": 0.02},
+    "--max-psi 0.25 --mlflow": {"max_psi": 0.25, "mlflow": True},
 }
 BETTER = {"--require-better": {"require_better": True}}
 FLAGS = {
     "evaluate": SOURCE_FLAGS | RESULT_FLAGS | GATE_FLAGS | {"--method bucket": {"method": "bucket"}},
     "compare": SOURCE_FLAGS | RESULT_FLAGS | GATE_FLAGS | BETTER | {"--baseline b": {"baseline": "b"}},
-    "merge": RESULT_FLAGS | GATE_FLAGS | {"--input a b --skip-missing": {"input": ["a", "b"], "skip_missing": True}},
-    "report": GATE_FLAGS | BETTER | {"--input a": {"input": ["a"]}},
+    "merge": RESULT_FLAGS | GATE_FLAGS | STORED_FLAGS | {"--group-by --overall": {"group_by": [], "overall": True}},
+    "report": GATE_FLAGS | BETTER | STORED_FLAGS,
 }
 
 
@@ -73,7 +92,8 @@ def test_the_names():
     assert functions | {"Evaluation", "SparkRocError", "SparkRocWarning", "__version__"} <= set(spark_roc.__all__)
     assert issubclass(spark_roc.GateError, spark_roc.SparkRocError)
     assert issubclass(spark_roc.SparkRocWarning, UserWarning)
-    for name in ("run_id", "auc", "summary", "curve", "operating_points", "group_auc", "comparison"):
+    tables = ("summary", "curve", "operating_points", "group_auc", "comparison", "bands", "averages", "drift")
+    for name in ("run_id", "auc", *tables):
         assert isinstance(getattr(spark_roc.Evaluation, name), property)
     setters = {"setParams", "setRawPredictionCol", "setLabelCol", "setWeightCol", "setMetricName", "getMetricName"}
     assert setters <= set(dir(RocAucEvaluator))

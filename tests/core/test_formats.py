@@ -9,7 +9,7 @@ from tests.support import INF, ROOT, SCORED, R, by, close, one_by, points
 
 FIXTURES = ROOT / "tests" / "fixtures"
 VERSION_1 = FIXTURES / "format_1"
-TABLES = ("summary", "curve", "operating_points", "group_auc", "comparison", "bands", "averages")
+TABLES = ("summary", "curve", "operating_points", "group_auc", "comparison", "bands", "averages", "drift")
 
 
 def test_format_1_opens_whole_and_merges_with_todays_buckets(spark):
