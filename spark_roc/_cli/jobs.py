@@ -95,7 +95,7 @@ def _evaluate(spark: SparkSession, given: dict[str, Any], settings: Settings, re
     wanted = Wanted(settings, given.get("where"), given.get("column", {}))
     facts = origin.of_job(given)
     finish = partial(_finish, given, facts, reference)
-    with naming_bad_condition(wanted.shown_sql):
+    with naming_bad_condition(wanted.shown_sql, " The fields of a CSV file are text: write double(NAME) for a number."):
         try:
             found = locate(
                 spark,

@@ -34,8 +34,12 @@ def named_table(result: Result, name: str) -> DataFrame:
     """A result table with its keys under internal names, `name`, and `curve_id`, which is unique."""
     settings = result.settings
     table = with_internal_names(result.table(name), settings)
-    identity = F.to_json(F.struct(*leading_keys(settings), *own_keys(name, settings)), LOSSLESS_JSON)
-    return table.select("*", curve_name(settings, table=name), F.sha2(identity, 256).alias("curve_id"))
+    identity = identity_of([*leading_keys(settings), *own_keys(name, settings)])
+    return table.select("*", curve_name(settings, table=name), identity.alias("curve_id"))
+
+
+def identity_of(keys: list[str]) -> Column:
+    return F.sha2(F.to_json(F.struct(*keys), LOSSLESS_JSON), 256) if keys else F.lit("")
 
 
 def is_among(curve_ids: Iterable[str]) -> Column:

@@ -7,6 +7,7 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spark_roc._model.texts import shortened
 from spark_roc._report import extract
 from spark_roc._report.extract import MOST_CURVES, Row
 from spark_roc._report.trend import Axis, series_name
@@ -18,12 +19,18 @@ _POINTS, _TABLE_ROWS = 70_000, 9_000
 _HEADLINE_CELLS, _MOST_CELLS = 1500, 150
 
 
+class Quartiles(NamedTuple):
+    series: str
+    curves: int
+    aucs: list[float]
+
+
 class Spread(NamedTuple):
     """Of all the curves that are no headlines, listed or not."""
 
     curves: int
     undefined: int
-    quartiles: list[float] | None
+    quartiles: list[Quartiles]  # of the largest series
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,10 @@ class Listing:
         return [curve for curve in self.curves if curve.summary["is_headline"]]
 
     @property
+    def others(self) -> list[Listed]:
+        return [curve for curve in self.curves if not curve.summary["is_headline"]]
+
+    @property
     def left_out(self) -> int:
         return self.headline_count + self.spread.curves - len(self.curves)
 
@@ -68,13 +79,9 @@ def listing(result: Result, axis: Axis | None) -> Listing:
     )
     summary = summary.withColumn("name", F.when(is_headline, curve_name(settings, True)).otherwise(F.col("name")))
     others = ~F.col("is_headline")
-    headline_count, *rest = summary.agg(
-        F.count_if("is_headline"),
-        F.count_if(others),
-        F.count_if(others & F.col("auc").isNull()),
-        F.percentile_approx(F.when(others, F.col("auc")), [0.25, 0.5, 0.75], 100_000),
-    ).collect()[0]
-    spread = Spread(*rest)
+    counts = F.count_if("is_headline"), F.count_if(others), F.count_if(others & F.col("auc").isNull())
+    headline_count, other_count, undefined = summary.agg(*counts).collect()[0]
+    spread = Spread(other_count, undefined, _quartiles(summary.where(others)) if other_count > undefined else [])
     rows = _chosen(summary, result, is_whole=headline_count + spread.curves <= MOST_LISTED)
 
     ids = [row["curve_id"] for row in rows]
@@ -103,6 +110,17 @@ def listing(result: Result, axis: Axis | None) -> Listing:
     gone = F.col("auc").isNull() & F.col("reference_auc").isNotNull()
     vanished = extract.named_table(result, "drift").where(gone).count() if "drift" in result.tables else 0
     return Listing(curves, headline_count, spread, averages, rules, has_all_bands, vanished)
+
+
+def _quartiles(curves: DataFrame) -> list[Quartiles]:
+    # An even number of curves has two middles. Spark's `median` would hold every AUC in one task.
+    figures = F.count("auc").alias("curves"), F.percentile_approx("auc", [0.25, 0.5, 0.5 + 1e-9, 0.75], 100_000)
+    found = curves.where(F.col("auc").isNotNull()).groupBy("series").agg(*figures)
+    largest = found.orderBy(F.desc("curves"), "series").limit(MOST_CURVES).collect()
+    return [
+        Quartiles(shortened(series), count, [low, (middle + other_middle) / 2, high])
+        for series, count, (low, middle, other_middle, high) in largest
+    ]
 
 
 def _chosen(summary: DataFrame, result: Result, is_whole: bool) -> list[Row]:

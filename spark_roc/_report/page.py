@@ -22,7 +22,7 @@ def render(result: Result, verdicts: list[Verdict]) -> str:
     axis = next(iter(trend.time_axes(result)), None)
     listed, course = listing.listing(result, axis), axis and trend.trend(result, axis)
     headlines = [curve.summary for curve in listed.headlines[:MOST_CURVES]]
-    others = [curve for curve in listed.curves if not curve.summary["is_headline"]]
+    reversed_ones = [row for row in headlines if answers.verdict(row, settings) == answers.WORSE_THAN_CHANCE]
     empty = sorted((shown(run.tags) for run in result.runs if run.is_empty and run.tags), reverse=True)
 
     environment = Environment(autoescape=True, undefined=StrictUndefined, lstrip_blocks=True)
@@ -38,15 +38,15 @@ def render(result: Result, verdicts: list[Verdict]) -> str:
         verdicts=verdicts,
         facts=provenance.facts(result),
         headlines=headlines,
-        notes=wording.notes(settings, headlines),
+        notes=wording.notes(settings, reversed_ones),
         empty=empty[:_MOST_EMPTY_NAMED] + ["earlier ones"] * (len(empty) > _MOST_EMPTY_NAMED),
         said={
             "winner": list(answers.winner(listed, settings)),
             "quality": list(answers.quality(listed, settings)),
-            "groups": list(answers.weakness(others, settings)),
+            "groups": list(answers.weakness(listed.others, settings, by_series=True)),
             "course": list(answers.course(course, listed, settings)),
             "bands": list(answers.calibration(listed, settings)) if not settings.classes else [],
-            "classes": list(answers.weakness(listed.headlines, settings)) if settings.classes else [],
+            "classes": list(answers.weakness(listed.headlines, settings, by_series=False)) if settings.classes else [],
         },
         data=page_data(listed, course, settings),
         style=Markup(_asset("page.css")),

@@ -85,6 +85,8 @@ def _curve(curve: Listed, asked: tuple[str, ...], settings: Settings) -> Row:
     }
     if curve.points is not None:
         data["points"] = [_point(point) for point in curve.points[["threshold", "tp", "fp"]].to_dict("records")]
+    if row["calibration_ratio"] is not None:
+        data["calibration"] = [_rounded(row[name]) for name in ("calibration_ratio", "ece")]
     if members := curve.row("group_auc"):
         data["members"] = [_rounded(members[name]) for name in _MEMBERS]
     for table in ("comparison", "drift"):

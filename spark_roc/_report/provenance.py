@@ -11,7 +11,7 @@ from spark_roc._model.texts import shortened
 from spark_roc._report import wording
 from spark_roc._report.wording import quoted
 from spark_roc._results import origin
-from spark_roc._results.result import Result
+from spark_roc._results.result import Result, Run
 
 _LONGEST_SQL, _MOST_NAMED = 600, 8
 _WEIGHT_KINDS = {"sampling": ", which undoes sampling", "frequency": ", which counts repeats", None: ""}
@@ -47,9 +47,15 @@ def facts(result: Result) -> dict[str, str]:
 def reference_name(result: Result) -> str:
     if "drift" not in result.tables:
         return ""
-    names = [shown(run.tags) or f"the run of {run.created_at:%Y-%m-%d %H:%M} UTC" for run in result.reference]
+    names = list(map(_run_name, result.reference))
     stored = [shortened(run.origin["reference"]) for run in result.runs if "reference" in run.origin]
     return _named(list(dict.fromkeys(names or stored)))
+
+
+def _run_name(run: Run) -> str:
+    name = origin.without_credentials(run.folder) if run.folder else f"the run of {run.created_at:%Y-%m-%d %H:%M} UTC"
+    about = "; ".join(filter(None, (shown(run.tags), run.origin.get("where"))))
+    return shortened(f"{name} ({about})" if about else name, _LONGEST_SQL)
 
 
 def _positive(settings: Settings) -> str:

@@ -74,6 +74,8 @@ def _figures(result: Result) -> Iterator[tuple[str, float]]:
     settings = result.settings
     for name, head in ((name, head) for name, head in _TABLES.items() if name in result.tables):
         table = with_internal_names(result.tables[name], settings).where(F.col("is_overall") == settings.overall)
+        if name == "drift":  # it also lists the curves of the reference alone, which would take this result's keys
+            table = table.where(F.coalesce("auc", "psi").isNotNull())
         for row in (row.asDict() for row in table.collect()):
             model = row["score_column"] if len(settings.models) > 1 else None
             path = [_key(part) for part in (model, row.get("class"), row.get(head, head)) if part]

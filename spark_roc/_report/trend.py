@@ -12,11 +12,12 @@ from spark_roc._model.schema import leading_names
 from spark_roc._model.settings import Settings
 from spark_roc._model.tags import Tag
 from spark_roc._model.texts import described, listed, shortened
-from spark_roc._report.extract import MOST_CURVES, Row, named_table
+from spark_roc._report.extract import MOST_CURVES, Row, identity_of, named_table
 from spark_roc._results.result import Result, curve_name, key_with_name
 from spark_roc._rows.unions import union
 
 MOST_TIMES = 3000  # of a line; the latest are kept
+_LINE = ("group", "series", "identity")
 _OF_SUMMARY = ("auc", "auc_ci_low", "auc_ci_high", "rows", "positives", "negatives", "clusters")
 _OF_DRIFT = ("reference_auc", "difference", "difference_ci_low", "difference_ci_high", "psi")
 
@@ -99,23 +100,25 @@ def trend(result: Result, axis: Axis, most_lines: int = MOST_CURVES) -> Trend:
     figures = [*_OF_SUMMARY, *(_OF_DRIFT if len(tables) > 1 else ())]
     keyed = union(tables).where((F.col("is_overall") == is_pooled) & F.col(axis.key).isNotNull())
     names = F.lit("") if is_pooled else _other_groups(settings, axis), series_name(result, axis)
-    rows = keyed.groupBy(names[0].alias("group"), names[1], axis.key).agg(*(F.max(own).alias(own) for own in figures))
+    # Two groups can have one name, as null and "null" do.
+    identity = identity_of([key for key in group_keys(settings) if key != axis.key]).alias("identity")
+    points = keyed.groupBy(names[0].alias("group"), names[1], identity, axis.key)
+    rows = points.agg(*(F.max(own).alias(own) for own in figures))
 
-    sizes = rows.groupBy("group", "series").agg(F.sum("rows").alias("rows")).where(F.col("rows").isNotNull())
-    largest = sizes.orderBy(F.desc("rows"), "group", "series").limit(most_lines + 1).collect()
-    chosen = [(line["group"], line["series"]) for line in largest[:most_lines]]
+    sizes = rows.groupBy(*_LINE).agg(F.sum("rows").alias("rows")).where(F.col("rows").isNotNull())
+    largest = sizes.orderBy(F.desc("rows"), *_LINE).limit(most_lines + 1).select(*_LINE).collect()
+    lines: dict[tuple[str, ...], list[Row]] = {tuple(line): [] for line in largest[:most_lines]}
     is_chosen = F.greatest(
-        F.lit(False), F.lit(False), *((F.col("group") == own) & (F.col("series") == its) for own, its in chosen)
+        F.lit(False), F.lit(False), *((F.col("identity") == own) & (F.col("series") == its) for _, its, own in lines)
     )
-    most = MOST_TIMES * max(len(chosen), 1)
+    most = MOST_TIMES * max(len(lines), 1)
     latest = rows.where(is_chosen).orderBy(F.desc(axis.key)).limit(most + 1)
     found = latest.withColumn("at", F.col(axis.key).cast("string")).drop(axis.key).collect()
-    lines: dict[tuple[str, str], list[Row]] = {line: [] for line in chosen}
     for row in reversed(found[:most]):
-        lines[row["group"], row["series"]].append(dict.fromkeys(_OF_DRIFT) | row.asDict())
+        lines[tuple(row[name] for name in _LINE)].append(dict.fromkeys(_OF_DRIFT) | row.asDict())
     return Trend(
         axis,
-        [Line(shortened(group), shortened(series), points) for (group, series), points in lines.items() if points],
+        [Line(shortened(group), shortened(series), own) for (group, series, _), own in lines.items() if own],
         sizes.count() - most_lines if len(largest) > most_lines else 0,
         len(found) > most,
     )

@@ -6,6 +6,7 @@ from typing import Any
 from spark_roc._model.rules import Rule
 from spark_roc._model.settings import Settings
 from spark_roc._model.texts import shortened
+from spark_roc._results.gates import Failure
 
 LONGEST_LABEL = 48  # in a chart
 AVERAGES = {
@@ -13,6 +14,22 @@ AVERAGES = {
     "weighted": "the mean by the classes' sizes",
     "micro": "all classes' rows on one curve",
     "ovo": "the mean over all pairs of classes",
+}
+GATES = {
+    "min_auc": "Every AUC must reach that.",
+    "max_dropped": "At most that share of the rows may be dropped.",
+    "require_better": "Each challenger must clearly beat the baseline, with both AUCs at 0.5 or more.",
+    "max_drop": "No AUC may lie further below the reference's, unless that is within the noise.",
+    "max_psi": "No scores may have moved further from the reference's, by PSI.",
+}
+_GATED = {
+    "auc": "AUC",
+    "auc_lower_bound": "AUC",
+    "baseline_auc": "baseline",
+    "reference_auc": "reference",
+    "difference": "difference",
+    "difference_ci_low": "low end of the difference",
+    "psi": "PSI",
 }
 _RULES = {
     "fpr": "Catches the most while flagging at most {share} of the negatives.",
@@ -32,6 +49,11 @@ def quoted(name: str) -> str:
 
 def rule_meaning(rule: Rule) -> str:
     return _RULES[rule.name].format(*rule.numbers, share=f"{sum(rule.numbers) * 100:g}%")
+
+
+def failure(failed: Failure) -> str:
+    figures = ", ".join(f"{_GATED[column]} {share(value)}" for column, value in failed.figures.items())
+    return f"{failed.what} ({figures})" if figures else failed.what
 
 
 def percent(value: float) -> str:

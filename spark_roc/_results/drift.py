@@ -69,11 +69,14 @@ def _drift(result: Result, reference: Result, matching: Matching) -> DataFrame:
 
 def _warn_of_differences(result: Result, reference: Result) -> None:
     own, theirs = result.settings, reference.settings
-    if not (shared := set(own.score) & set(theirs.score)):
+    shared = set(own.score) & set(theirs.score)
+    if unmatched := [name for name in own.score if name not in shared]:
         warn(
-            f"Curves match by their score column, and the reference has {listed(theirs.score)} where the result has "
-            f"{listed(own.score)}. Give the scores one name, with an alias or --column."
+            f"Curves match by their score column, and the reference has only {listed(theirs.score)}, so nothing stands "
+            f"against {listed(unmatched)}. Give the scores one name, with an alias or --column."
         )
+    if own.overall and theirs.group_by and not theirs.overall:
+        warn("The reference has no pooled curve, so nothing stands against the result's. Give it overall=True.")
     meanings = [
         what_is_counted(each) | {"lower_is_positive": shared & set(each.lower_is_positive)} for each in (own, theirs)
     ]

@@ -92,17 +92,14 @@ def naming_replaced_result() -> Iterator[None]:
 
 
 @contextmanager
-def naming_bad_condition(flags: str) -> Iterator[None]:
+def naming_bad_condition(flags: str, hint: str = "") -> Iterator[None]:
     """The SQL of these flags can parse, and still fail on some row's value."""
     try:
         yield
     except Exception as error:
         if not flags or not (found := _BAD_VALUE.search(str(error))):
             raise
-        raise SparkRocError(
-            f"{flags} fails on the data: {found[0]}. Mend it, or use try_cast. The fields of a CSV file are text: "
-            "write double(NAME) for a number."
-        ) from None
+        raise SparkRocError(f"{flags} fails on the data: {found[0]}. Mend it, or use try_cast.{hint}") from None
 
 
 def first_line(error: Exception) -> str:

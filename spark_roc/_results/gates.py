@@ -1,6 +1,6 @@
 """Gates: conditions that a result must meet before a model ships, or stays."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import NamedTuple
@@ -9,28 +9,41 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_roc._engines.publishing import with_internal_names
+from spark_roc._model import tags
 from spark_roc._model.arguments import is_share
-from spark_roc._model.errors import GateError, SparkRocError
+from spark_roc._model.errors import GateError, SparkRocError, warn
 from spark_roc._model.keys import leading_keys, tag_keys
 from spark_roc._model.options import GateOptions
 from spark_roc._model.schema import own_keys
 from spark_roc._model.settings import Settings
-from spark_roc._model.texts import described, shortened
+from spark_roc._model.texts import described, listed, shortened
 from spark_roc._results.matching import same
-from spark_roc._results.result import Result, curve_name
+from spark_roc._results.result import Result, curve_name, key_with_name
 
 _FAILURES_NAMED = 5
 _NO_INTERVAL = "is null: it needs two rows a class and two clusters, and weights need a weight_kind"
+
+
+class Failure(NamedTuple):
+    what: str
+    figures: dict[str, float | None]
+
+    def __str__(self) -> str:
+        shown = ", ".join(f"{column} {_shown(value)}" for column, value in self.figures.items())
+        return f"{self.what} ({shown})" if shown else self.what
 
 
 class Verdict(NamedTuple):
     gate: str  # with its limit
     is_met: bool
     reason: str
-    worst: tuple[str, ...] = ()  # what failed; one more than are named, if there are more
+    worst: tuple[Failure, ...] = ()  # one more than are named, if there are more
+
+    def named(self, say: Callable[[Failure], str]) -> list[str]:
+        return [*map(say, self.worst[:_FAILURES_NAMED]), *["and more"] * (len(self.worst) > _FAILURES_NAMED)]
 
     def __str__(self) -> str:
-        named = [*self.worst[:_FAILURES_NAMED], *["and more"] * (len(self.worst) > _FAILURES_NAMED)]
+        named = self.named(str)
         return f"{self.gate}: {self.reason}{': ' * bool(named)}{'; '.join(named)}."
 
 
@@ -67,6 +80,9 @@ class Gates(GateOptions):
         self.require_reference("drift" in result.tables)
         if self.require_better or self.need_drift:
             result.require_told_apart()
+        empty = [tags.shown(run.tags) or run.id for run in result.runs if run.is_empty]
+        if empty and self.are_set and not result.is_empty:
+            warn(f"The gates pass over the results without rows: {listed(empty)}.")
         return list(self._verdicts(result))
 
     def _verdicts(self, result: Result) -> Iterator[Verdict]:
@@ -82,7 +98,10 @@ class Gates(GateOptions):
             return with_internal_names(result.tables[name], settings).join(judged, same(keys, "judged_"), "semi")
 
         def verdict(gate: str, judged: DataFrame, passes: Column, shown: list[str], lack: str) -> Verdict:
-            return _verdict(gate, judged, passes, shown, "there are no rows" if result.is_empty else lack, settings)
+            found = _verdict(gate, judged, passes, shown, "there are no rows" if result.is_empty else lack, settings)
+            if found.is_met and len(result.runs) > 1 and (unjudged := _unjudged_runs(summary, judged, settings)):
+                return Verdict(gate, False, f"nothing was judged for {unjudged}, where {lack}")
+            return found
 
         one_class = f"no result has both classes{enough}"
         if self.min_auc is not None:
@@ -93,7 +112,9 @@ class Gates(GateOptions):
         if self.require_better:
             is_better = (F.col("difference_ci_low") > 0) & (F.least("auc", "baseline_auc") >= 0.5)
             shown = ["difference_ci_low", "auc", "baseline_auc"]
-            yield verdict("require_better", of(defined, "comparison"), is_better, shown, one_class)
+            yield verdict(
+                "require_better", of(defined, "comparison"), is_better, shown, f"no comparison has both classes{enough}"
+            )
         if self.max_drop is not None:
             judged = of(defined, "drift").where(F.col("difference").isNotNull())
             may_be_noise = F.coalesce(F.col("difference_ci_high") >= 0, F.lit(False))
@@ -102,7 +123,10 @@ class Gates(GateOptions):
             yield verdict(f"max_drop {self.max_drop}", judged, holds, ["difference", "auc", "reference_auc"], lack)
         if self.max_psi is not None:
             judged = of(large, "drift").where(F.col("psi").isNotNull())
-            lack = f"no curve has a psi{enough}. It needs two bucket results, or the same edges in bands for both"
+            lack = (
+                f"no curve has a psi{enough}. It needs the same edges in bands for both results; or two bucket "
+                "results, and a reference whose scores are not nearly all tied"
+            )
             yield verdict(f"max_psi {self.max_psi}", judged, F.col("psi") <= self.max_psi, ["psi"], lack)
 
 
@@ -121,10 +145,19 @@ def _verdict(gate: str, judged: DataFrame, passes: Column, shown: list[str], lac
     failing = judged.where(~F.coalesce(passes, F.lit(False)))
     worst = failing.orderBy(F.desc("psi") if shown == ["psi"] else shown[0]).limit(_FAILURES_NAMED + 1)
     named = [
-        f"{shortened(row[0])} ({', '.join(f'{column} {_shown(row[column])}' for column in shown)})"
+        Failure(shortened(row[0]), {column: row[column] for column in shown})
         for row in worst.select(curve_name(settings, always_score=True), *shown).collect()
     ]
     return Verdict(gate, False, f"{failures:,} of {total:,} failed", tuple(named))
+
+
+def _unjudged_runs(summary: DataFrame, judged: DataFrame, settings: Settings) -> str:
+    """Of many results, one that would miss the gate alone must not pass among the others."""
+    if not (keys := tag_keys(settings)):
+        return ""
+    name = F.concat_ws(", ", *(key_with_name(tag.name, key) for tag, key in zip(settings.tags, keys, strict=True)))
+    runs = summary.select(*keys).subtract(judged.select(*keys)).orderBy(*keys)
+    return listed(row[0] for row in runs.select(name).collect())
 
 
 def _dropped_verdict(summary: DataFrame, most: float, settings: Settings) -> Verdict:
@@ -133,7 +166,9 @@ def _dropped_verdict(summary: DataFrame, most: float, settings: Settings) -> Ver
     whole = curve_name(settings.without_groups, always_score=True, table="averages")
     totals = sorted(set(sums.select(whole, *sums.columns[-2:]).collect()), key=lambda row: row[1] / (row[1] + row[2]))
     failing = [
-        f"{shortened(name)} dropped {dropped:,} of {kept + dropped:,} rows ({dropped / (kept + dropped):.4g})"
+        Failure(
+            f"{shortened(name)} dropped {dropped:,} of {kept + dropped:,} rows ({dropped / (kept + dropped):.4g})", {}
+        )
         for name, kept, dropped in totals
         if dropped / (kept + dropped) > most
     ]

@@ -17,7 +17,7 @@ from spark_roc._model.patterns import as_in_metadata, literal
 from spark_roc._model.tags import Tags, as_tags, shown, side_by_side
 from spark_roc._model.texts import described, listed
 from spark_roc._results import paths, run_table
-from spark_roc._results.faults import first_line
+from spark_roc._results.faults import first_line, naming_bad_condition
 from spark_roc._results.result import Run
 from spark_roc._rows.columns import quoted
 
@@ -134,7 +134,8 @@ def _tags(folder: _Folder, row: Row | None, folder_tag: str | None) -> Tags:
 def _meeting(spark: SparkSession, where: str, tags: list[Tags], folders: list[_Folder]) -> list[int]:
     table = tag_table(spark, {str(at): own for at, own in enumerate(tags)}, "run_id")
     try:
-        verdicts = {int(at): meets for at, meets in table.select("run_id", F.expr(where) & F.lit(True)).collect()}
+        with naming_bad_condition(f"--where {where!r}"):
+            verdicts = {int(at): meets for at, meets in table.select("run_id", F.expr(where) & F.lit(True)).collect()}
     except (AnalysisException, ParseException) as error:
         raise SparkRocError(
             f"--where {where!r} cannot be applied to the results' tags ({listed(table.columns[:-1]) or 'none'}): "
@@ -160,4 +161,4 @@ def _checked(folder: _Folder, rows: list[Row], tags: Tags) -> Stored:
         raise SparkRocError(
             f"The result in {folder.path} is incomplete: its job is still writing, or was interrupted. Run it again."
         )
-    return Stored(folder.path, row, replace(run_table.as_run(row), tags=tags))
+    return Stored(folder.path, row, replace(run_table.as_run(row), tags=tags, folder=folder.path))

@@ -20,7 +20,7 @@ from spark_roc._model.tags import Tags, as_tags
 from spark_roc._model.texts import listed
 from spark_roc._pipeline import measure_buckets, measure_nothing
 from spark_roc._results import origin
-from spark_roc._results.faults import naming_replaced_result
+from spark_roc._results.faults import naming_bad_condition, naming_replaced_result
 from spark_roc._results.likeness import called, how_it_is_grouped, require_alike, what_is_counted
 from spark_roc._results.result import Result
 from spark_roc._rows.columns import quoted
@@ -61,7 +61,7 @@ def merge_results(
     if len(filled) > 1 and group_by is not None:
         _require_same_types(buckets, settings)
     _warn_of_losses(filled, settings)
-    with naming_replaced_result():
+    with naming_replaced_result(), naming_bad_condition("" if group_by is None else "group_by"):
         measured = measure_buckets(union(buckets), settings, scratch)
         summaries = [with_internal_names(part.tables["summary"], part.settings) for part in filled]
         stated = union([own.where(~F.col("is_overall")).select("rows") for own in summaries]).agg(F.sum("rows")).head()

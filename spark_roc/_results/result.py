@@ -33,6 +33,7 @@ class Run:
     created_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     package_version: str = __version__
     grid_version: int = GRID_VERSION
+    folder: str | None = None  # that it was loaded from
 
 
 @dataclass(frozen=True)

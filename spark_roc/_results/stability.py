@@ -71,4 +71,6 @@ def _summed(rows: DataFrame, matching: Matching) -> DataFrame:
         return F.lit(psi_term(OPS, share, F.try_divide(weight, "reference_total")))
 
     psi = F.aggregate(F.transform("weights", term), F.lit(0.0), lambda total, each: total + each)
-    return curves.select(*matching.keys, F.when(F.least("total", "reference_total") > 0, psi).alias("psi"))
+    # One band holds everything on both sides, so its 0 would say nothing.
+    is_known = (F.least("total", "reference_total") > 0) & (F.size("weights") > 1)
+    return curves.select(*matching.keys, F.when(is_known, psi).alias("psi"))

@@ -85,6 +85,8 @@ def test_many_days_stand_against_one_reference(spark, tmp_path):
     assert drift.collect() == [(1, "a", 0, 0), (1, "b", 0, 0), (2, "a", -9 / 16, None), (2, "b", None, None)]
     with pytest.raises(GateError, match=r"1 of 3 failed: day=2026-03-02, score, case=a \(difference -0.5625"):
         days.check(reference=tmp_path / "2026-03-01", max_drop=0.1)
+    with pytest.raises(GateError, match="nothing was judged for 'day=2026-03-02', where no curve has a psi"):
+        days.check(reference=tmp_path / "2026-03-01", max_psi=1)
     with pytest.raises(SparkRocError, match="holds a curve twice"):
         days.against(days)
     with pytest.raises(SparkRocError, match="The reference has the groups 'case'"):
@@ -108,9 +110,20 @@ def test_a_gate_that_judges_nothing_is_missed(spark):
     result = result_of(spark, R)
     with pytest.raises(GateError, match="nothing was judged, because no curve has a psi"):
         result.check(reference=result, max_psi=1)
+    nearly_all_tied = result_of(spark, [(0.0, 0)] * 95 + [(0.9, 1)] * 5, method="bucket")
+    with pytest.raises(GateError, match="nothing was judged, because no curve has a psi"):
+        result_of(spark, R, method="bucket").check(reference=nearly_all_tied, max_psi=1)
     other = evaluate(spark.createDataFrame(R, "other double, label int"), score="other", points=0)
     with pytest.warns(SparkRocWarning, match="match by their score"), pytest.raises(GateError, match="nothing was"):
         result.check(reference=other, max_drop=1)
     with pytest.raises(SparkRocError, match="give reference") as raised:
         result.check(max_drop=0.1)
     assert not isinstance(raised.value, GateError)
+
+
+@pytest.mark.once
+def test_a_headline_that_the_reference_lacks_is_warned_of(spark):
+    rows = as_groups(spark, {"a": R}).withColumn("new", F.col("score"))
+    result = evaluate(rows, score=["score", "new"], group_by="case", overall=True, points=0)
+    with pytest.warns(SparkRocWarning, match="against 'new'"), pytest.warns(SparkRocWarning, match="no pooled curve"):
+        result.against(result_of(spark, {"a": R}))

@@ -1,5 +1,7 @@
 """Results of every released format open whole."""
 
+from datetime import date
+
 import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import functions as F
@@ -46,6 +48,16 @@ def test_format_1_gains_todays_columns_and_format_2_merges(spark):
         assert getattr(stored, table).dtypes == getattr(today, table).dtypes
     merged = merge([load(spark, FIXTURES / "format_2" / "probability")], bands=4)
     assert (merged.summary.first().log_loss, merged.summary.first().ece) == close((0.561508762280, 0.15))
+
+
+@pytest.mark.once
+def test_format_2_keeps_its_tags_and_its_drift(spark):
+    stored = load(spark, FIXTURES / "format_2" / "tagged")
+    assert {row[:3] for row in stored.drift.collect()} == {(date(2026, 3, 1), "v7", team) for team in ("a", None)}
+    assert stored.check(max_drop=0, max_psi=0) is None
+    assert merge([stored], group_by="day", overall=False).summary.select("day", "auc").collect() == [
+        (date(2026, 3, 1), 25 / 32)
+    ]
 
 
 @pytest.mark.once

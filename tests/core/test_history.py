@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from pyspark.sql import functions as F
 
-from spark_roc import GateError, SparkRocError, evaluate, load, merge
+from spark_roc import GateError, SparkRocError, SparkRocWarning, evaluate, load, merge
 from tests.support import FLIGHTS, ROOT, SCORED, R
 
 VERSION_1 = ROOT / "tests" / "fixtures" / "format_1"
@@ -79,6 +79,8 @@ def test_a_roll_up_by_an_expression_of_the_keys(months, flights):
         return {"group_by": [F.quarter(day).alias("q"), (F.col("origin") == "EWR").alias("jersey")], "overall": False}
 
     assert_same(merge(months, **by("month")), evaluate(flights, **ASKED, **by("date")))
+    with pytest.raises(SparkRocError, match="group_by fails on the data"):
+        merge(months, group_by=F.col("origin").cast("int").alias("number"))
 
 
 def test_version_1_stands_beside_today_and_is_tagged_on_loading(spark, tmp_path):
@@ -165,6 +167,16 @@ def test_an_empty_day_merges_as_nothing_and_misses_every_gate(spark, tmp_path, e
     with pytest.raises(GateError) as missed:
         empty.check(min_auc=0, max_dropped=1, reference=full, max_drop=1, max_psi=9)
     assert str(missed.value).count("nothing was judged") == 4
+
+
+@pytest.mark.once
+def test_among_many_an_empty_day_is_passed_over_but_a_day_of_one_class_is_not(spark, tmp_path):
+    for day, rows in (("full", R), ("empty", []), ("stalled", [(0.5, 0)])):
+        evaluate(spark.createDataFrame(rows, SCORED), tags={"day": day}, allow_empty=True).write(tmp_path / day)
+    with pytest.warns(SparkRocWarning, match="without rows: 'day=empty'"):
+        load(spark, [tmp_path / "full", tmp_path / "empty"]).check(min_auc=0.7)
+    with pytest.raises(GateError, match="nothing was judged for 'day=stalled'"):
+        load(spark, tmp_path / "*").check(min_auc=0.7)
 
 
 def test_the_dropped_rows_without_a_label_are_counted(spark, engine):

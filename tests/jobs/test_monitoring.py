@@ -36,6 +36,7 @@ def test_from_days_to_a_gated_trend(job, tmp_path):
     done = job("merge", *days, "--where=day < '2026-03-03'", "--group-by=day", "--overall")
     assert list(done.table("summary")["rows"]) == [408, 8, 400]
     assert "cannot judge" in job("merge", *days[:2], "--where=day < '2026-03-03'", "--overwrite").error
+    assert "fails on the data" in job("merge", *days, "--where=day < '2026-02-30'", "--overwrite").error
     assert "cannot be applied" in job("merge", *days, "--where=dya < '2026-03-03'", "--overwrite").error
     done = job("report", *days, *gates, "--report", tmp_path / "trend.html", output=None)
     assert (done.status, "1 of 3 failed: day=2026-03-03, model=v7" in done.error) == (3, True)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from pyspark.sql import functions as F
 
-from spark_roc import SparkRocError, compare, evaluate
+from spark_roc import SparkRocError, compare, evaluate, load
 from spark_roc.__main__ import main
 from tests.classes import NAMES
 from tests.support import SCORED, R, S, close
@@ -58,6 +58,15 @@ def test_the_keys_of_several_models_and_classes(spark):
     figures = evaluate(rows, label=named, score=["score", "a=b"], classes=[first, second], points=0).metrics()
     assert (figures[f"{first}.auc"], figures[f"{second}.auc"]) == (25 / 32, 1 / 4)
     assert (figures["auc"], figures["macro.auc"]) == close((33 / 64, 33 / 64))
+
+
+def test_another_model_in_the_reference_lends_no_figure(spark, tmp_path):
+    rows = spark.createDataFrame(R, SCORED).withColumn("other", -F.col("score"))
+    rows.write.parquet(str(tmp_path / "rows"))
+    evaluate(rows, score=["other", "score"]).write(tmp_path / "reference")
+    main(["evaluate", f"--input={tmp_path}/rows", f"--reference={tmp_path}/reference", f"--output={tmp_path}/result"])
+    found = load(spark, tmp_path / "result").metrics()
+    assert {key: found[key] for key in found if "reference" in key} == {"drift.reference_auc": 25 / 32}
 
 
 def test_mlflow_is_imported_only_when_used():

@@ -1,6 +1,7 @@
 """What the page says, in headless Chromium, against the result's tables."""
 
 from datetime import date
+from statistics import median
 
 import pandas as pd
 import pytest
@@ -110,7 +111,19 @@ def test_a_group_is_found_sorted_and_opened_by_keyboard(page, flights):
     best = max(judged, key=lambda row: row.auc)
     assert cells(rows)[0][:2] == [f"{best.score_column}, carrier={best.carrier}", f"{best.auc:.4f}"]
 
-    groups.get_by_label("Find").fill("boosted =ua")
+    for score, own in by(flights.summary.where("NOT is_overall"), "score_column").items():
+        weakest = min((row for row in own if row in judged), key=lambda row: row.auc_ci_high)
+        expect(groups).to_contain_text(f"{score} is most clearly weak in carrier={weakest.carrier}")
+        aucs = [row.auc for row in own if row.auc is not None]
+        expect(groups).to_contain_text(
+            f"For {score}, over all {len(aucs)} that have an AUC, the median is {median(aucs):.4f}"
+        )
+    groups.get_by_role("button", name="Show more").press("Enter")
+    expect(rows.nth(20).get_by_role("button")).to_be_focused()
+
+    groups.get_by_label("Find").fill("e")
+    expect(rows).to_have_count(len(summary))
+    groups.get_by_label("Find").fill("boosted ua")
     expect(rows).to_have_count(1)
     rows.get_by_role("button").focus()
     page.keyboard.press("Enter")
@@ -231,11 +244,15 @@ def test_tagged_days_against_a_reference(spark, show, tmp_path):
     page = show(load(spark, paths), reference=tmp_path / "daily/9", max_drop=0.1, max_psi=0.1)
     assert sections(page) == ["about", "quality", "threshold", "groups", "course"]
     top = page.locator("#in-short")
-    expect(top.locator(".missed")).to_contain_text("max_drop 0.1. 1 of 3 failed, most of all day=2026-03-10")
+    expect(top.locator(".missed")).to_contain_text(
+        "1 of 3 failed. Worst first: day=2026-03-10, score (difference -0.5625, AUC 0.2188, reference 0.7812)."
+    )
+    expect(page.locator("#about")).to_contain_text(f"{tmp_path}/daily/9 (day=2026-03-09)")
     expect(top.locator(".met")).to_contain_text("max_psi")
     for said in (
         "2026-03-10, score is worse than the reference: AUC 0.2188 against 0.7812",
         "no rows for day=2026-03-11",
+        "the latest, 2026-03-11, has no AUC",
     ):
         expect(top).to_contain_text(said)
     line, reference, _ = drawn(page.locator("[data-chart=trend]"))

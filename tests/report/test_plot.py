@@ -89,3 +89,10 @@ def test_a_trend_runs_in_date_order_along_a_group_or_a_tag(spark, result, tmp_pa
     assert list(stored.plot("trend", over="n").line_.get_xdata()) == [9, 10]
     with pytest.raises(SparkRocError, match="0 tags or groups are dates"):
         result.plot("trend")
+
+
+def test_two_groups_with_one_name_are_two_lines(spark):
+    rows = [(score * sign, label, team) for sign, team in ((1, None), (-1, "null")) for score, label in R]
+    frame = spark.createDataFrame(rows, f"{SCORED}, team string").withColumn("day", F.lit(date(2026, 3, 1)))
+    lines = evaluate(frame, group_by=["day", "team"], points=0).plot("trend").lines_
+    assert sorted(line.get_ydata()[0] for line in lines) == [7 / 32, 25 / 32]

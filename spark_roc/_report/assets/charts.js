@@ -161,7 +161,7 @@ function addTrendCharts(root, lines) {
   addChart(root, "trend", {...along, title: `AUC over time${lines[0].group && `: ${lines[0].group}`}`, y_title: "AUC"}, () => ({
     traces: [
       ...lines.map(line => trace(line, "auc", {text: said(line), hovertemplate: HOVER})),
-      ...has("reference_auc").map(line => trace(line, "reference_auc", {name: `${label(line.name, 30)}, reference`, mode: "lines", connectgaps: true, line: lineOf(line, {dash: "dash", width: 1.5})})),
+      ...has("reference_auc").map(line => trace(line, "reference_auc", {name: `${label(line.name, 30)}, reference`, mode: "lines", connectgaps: true, line: lineOf(line, {dash: "dash", width: 2, ...(lines.length === 1 && {color: colour("--ink")})})})),
       ...has("auc_ci_low").map(shade),
     ],
     x: {type: "date"},

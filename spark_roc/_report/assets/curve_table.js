@@ -28,10 +28,12 @@ function testColumns(test) {
   const last = test === "drift"
     ? {title: "PSI", text: curve => fixed(curve.drift[4]), key: curve => curve.drift[4]}
     : {title: "p-value", text: curve => curve.comparison[4]};
+  // First come the clearest drops, and the least sure wins.
+  const doubtful = test === "drift" ? 3 : 2;
   return [
     {...AUC_COLUMN, kind: "wide"},
     {title: "Difference", text: curve => fixed(curve[test][1], 6), key: curve => curve[test][1]},
-    {title: DATA.interval, kind: "wide", text: curve => span(curve[test][2], curve[test][3], 6), key: curve => curve[test][3], isFirst: true},
+    {title: DATA.interval, kind: "wide", text: curve => span(curve[test][2], curve[test][3], 6), key: curve => curve[test][doubtful], isFirst: true},
     {title: "Outcome", kind: "words", text: curve => curve[test][0], key: curve => curve[test][0]},
     {...last, kind: "wide"},
     ROWS_COLUMN,
@@ -74,7 +76,16 @@ function addDetails(root, curve) {
   }
   addMembers(root, curve);
   addThresholds(root, curve);
+  if (curve.calibration) root.append(element("p", {}, `The calibration ratio is ${fixed(curve.calibration[0])}, and the ECE ${fixed(curve.calibration[1])}.`));
   if (curve.bands) addBandTable(root, curve);
+}
+
+/** A word that is a whole part of some name matches only so: "OO" finds carrier=OO, and not all of "boosted". */
+function matching(curves, text) {
+  return text.toLowerCase().split(/\s+/).filter(Boolean).reduce((kept, word) => {
+    const whole = kept.filter(curve => curve.name.toLowerCase().split(/, |=/).includes(word));
+    return whole.length ? whole : kept.filter(curve => curve.name.toLowerCase().includes(word));
+  }, curves);
 }
 
 /** `pinned` curves stay on top, however the rest are sorted. */
@@ -90,7 +101,7 @@ function addCurveTable(root, curves, figures, pinned = []) {
     column.key ? element("button", {onclick: () => sortBy(column)}, column.title) : column.title));
   const body = element("tbody");
   const status = element("span", {class: "quiet", role: "status"});
-  const more = element("button", {class: "more", onclick: () => fill(most *= 5)}, "Show more");
+  const more = element("button", {class: "more", onclick: () => showMore()}, "Show more");
 
   function toggle(curve, button) {
     if (opened.has(curve)) {
@@ -104,6 +115,12 @@ function addCurveTable(root, curves, figures, pinned = []) {
     }
     button.setAttribute("aria-expanded", opened.has(curve));
   }
+  function showMore() {
+    const firstNew = most;
+    most *= 5;
+    fill();
+    body.querySelectorAll(":scope > tr > th > button")[firstNew].focus();
+  }
   function sortBy(column) {
     sorted = {by: column, sign: sorted.by === column ? -sorted.sign : 1};
     fill();
@@ -115,14 +132,13 @@ function addCurveTable(root, curves, figures, pinned = []) {
     return isLast(one) - isLast(other) || sorted.sign * (typeof a === "string" ? inOrder(a, b) : a - b) || 0;
   }
   function fill() {
-    const words = search.value.toLowerCase().split(/\s+/);
-    const found = [...pinned, ...curves.toSorted(compare)].filter(curve => words.every(word => curve.name.toLowerCase().includes(word)));
+    const found = matching([...pinned, ...curves.toSorted(compare)], search.value);
     const shown = found.slice(0, isPrinting() ? Math.max(most, PRINTED_ROWS) : most);
     for (const curve of opened.keys()) if (!shown.includes(curve)) opened.delete(curve);
     body.replaceChildren(...shown.flatMap(curve => [tableRow(columns, curve), opened.get(curve) ?? []].flat()));
     heads.forEach((head, at) => head.setAttribute("aria-sort", columns[at] !== sorted.by ? "none" : sorted.sign > 0 ? "ascending" : "descending"));
     const total = pinned.length + curves.length;
-    status.textContent = shown.length === total ? "" : `Showing ${count(shown.length)} of ${count(found.length)}${found.length < total ? " found" : ""}. `;
+    status.textContent = shown.length === total ? "" : `Showing ${count(shown.length)} of ${count(found.length)}${found.length < total ? ` found for “${search.value}”` : ""}. `;
     more.hidden = shown.length === found.length;
   }
 
