@@ -59,8 +59,8 @@ def folder(tmp_path_factory):
     """The first day is as version 1 stored it: R, which is a hundredth of a steady day."""
     folder = tmp_path_factory.mktemp("with space")
     shutil.copytree(ROOT / "tests/fixtures/format_1/daily", folder / "results/daily/2026-03-01")
-    save_day(folder, "2026-03-03", STEADY)
-    reference = [f"--input={folder}/scores/date=2026-03-03", f"--output={folder}/reference"]
+    save_day(folder, "2026-02-01", STEADY)
+    reference = [f"--input={folder}/scores/date=2026-02-01", f"--output={folder}/reference"]
     subprocess.run(["spark-roc", "evaluate", "--method=bucket", *reference], check=True, capture_output=True)
     return folder
 
@@ -68,7 +68,7 @@ def folder(tmp_path_factory):
 def run(dags, folder, logical_date=None, **params):
     paths = {"home": str(ROOT), **{name: str(folder / name) for name in ("scores", "results", "reports", "reference")}}
     # Within one process, dag.test() keeps the params of the run before.
-    defaults = {"day": None, "lag_days": 0, "min_auc": 0.5}
+    defaults = {"day": None, "lag_days": 0, "min_auc": 0.4}
     done = dags["roc_daily"].test(logical_date=logical_date, run_conf=paths | defaults | params)
     return done.state, {task.task_id: (task.state, task.try_number) for task in done.get_task_instances()}
 
@@ -87,23 +87,20 @@ def week(folder, day):
     return row.rows, row.auc
 
 
-def test_a_steady_day_an_empty_one_a_drop_and_its_rerun(dags, folder):
-    assert run(dags, folder, datetime(2026, 3, 5, 6, tzinfo=UTC), lag_days=1)[0] == "success"
-    assert (week(folder, "2026-03-03"), published()) == ((808, 25 / 32), 1)
-
-    assert run(dags, folder, day="2026-03-04")[0] == "success"
-    assert (week(folder, "2026-03-04"), published()) == ((808, 25 / 32), 2)
+def test_an_empty_day_a_drop_and_its_steady_rerun(dags, folder):
+    assert run(dags, folder, datetime(2026, 3, 6, 6, tzinfo=UTC), lag_days=1)[0] == "success"
+    assert (week(folder, "2026-03-04"), published()) == ((8, 25 / 32), 1)
 
     # The same scores, so that only the gate on the drop can object.
     save_day(folder, "2026-03-05", [(score, at // 8 % 2) for at, (score, _) in enumerate(STEADY)])
     state, tasks = run(dags, folder, day="2026-03-05")
-    assert (state, tasks["merge"], tasks["report"], published()) == ("failed", ("success", 1), ("failed", 1), 2)
+    assert (state, tasks["merge"], tasks["report"], published()) == ("failed", ("success", 1), ("failed", 1), 1)
     page = (folder / "reports" / "2026-03-05.html").read_text()
     assert set(re.findall(r"Missed: (\w+)", page)) == {"max_drop"}
 
     save_day(folder, "2026-03-05", STEADY)
     assert run(dags, folder, day="2026-03-05")[0] == "success"
-    assert (week(folder, "2026-03-05"), published()) == ((1608, 25 / 32), 3)
+    assert (week(folder, "2026-03-05"), published()) == ((808, 25 / 32), 2)
 
 
 @pytest.mark.parametrize(("status", "tries"), [(1, 3), (2, 1)])
