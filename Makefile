@@ -3,14 +3,15 @@ PYTHON ?= python3
 export SPARK_LOCAL_IP ?= 127.0.0.1
 BIN := .venv/bin
 CORE := -m "not once" tests/core tests/jobs/test_files.py::test_every_variant_gives_the_clean_result
+JOBS := tests/jobs tests/feeds tests/test_manual.py
 INSTALL := install --quiet --no-compile
 
 # A test's JVM spends its time loading classes, and one that lives for half a minute gains nothing by the slow compiler.
 UNVERIFIED := -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote
-test test-properties test-jobs test-report test-connect test-spark35: export JAVA_TOOL_OPTIONS := $(UNVERIFIED)
+test test-properties test-jobs test-report test-rest test-connect test-spark35: export JAVA_TOOL_OPTIONS := $(UNVERIFIED)
 test-system test-airflow: export JAVA_TOOL_OPTIONS := $(UNVERIFIED) -XX:TieredStopAtLevel=1
 
-.PHONY: demo test lint dist benchmark test-properties test-connect test-spark35 test-jobs test-report test-system test-airflow
+.PHONY: demo test lint dist benchmark test-properties test-connect test-spark35 test-jobs test-report test-rest test-system test-airflow
 
 demo: .venv/ready
 	$(BIN)/spark-roc evaluate --config conf/evaluate.toml --overwrite --report build/demo/report.html
@@ -44,11 +45,15 @@ test-spark35: .venv-spark35/ready
 	TEST_ANSI=false .venv-spark35/bin/pytest $(CORE)
 
 test-jobs: .venv/ready
-	$(BIN)/pytest tests/jobs tests/feeds tests/test_manual.py
+	$(BIN)/pytest $(JOBS)
 
 # Needs chromium on PATH.
 test-report: .venv/ready
 	$(BIN)/pytest tests/report
+
+# Three targets in one JVM, which then warms up once.
+test-rest: .venv/ready
+	$(BIN)/pytest tests/properties $(JOBS) tests/report
 
 test-system: dist
 	$(BIN)/pytest tests/system

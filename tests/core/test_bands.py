@@ -45,6 +45,7 @@ def test_probabilities_and_wilson(spark, engine, method):
     assert set(by(result.curve, "case")) == set(cases) - {"one class"}
 
 
+@pytest.mark.once
 def test_edges_are_thresholds_in_either_direction(spark, engine):
     rows = as_groups(spark, {"R": R, "empty band": [(0.9, 1), (0.1, 0)]}).withColumn("risk", 1.2 - F.col("score"))
     rows = rows.withColumn("risk", F.round("risk", 1))

@@ -48,6 +48,7 @@ def test_the_grid_keeps_the_order_of_all_doubles_in_both_engines(spark):
         assert bucket(arrays.OPS, scores).tolist() == keys
 
 
+@pytest.mark.once
 def test_no_two_four_decimal_scores_share_a_bucket():
     assert len(set(bucket(arrays.OPS, np.arange(10_001) / 10_000))) == 10_001
 

@@ -25,12 +25,14 @@ def test_nan_is_an_error_until_dropped(spark, engine, small_ranges):
     assert (row.auc, row.rows, row.rows_dropped) == (1, 2, 2)
 
 
+@pytest.mark.once
 def test_the_error_counts_each_cause(spark):
     rows = [(0.9, 1, 2.0), (0.5, 0, 1.0), (0.1, 1, -1.0), (0.1, 0, INF), (0.2, 0, NAN), (0.3, None, 1.0)]
     with pytest.raises(SparkRocError, match=r"in 1 row the label .*; in 3 rows the weight"):
         evaluate(spark.createDataFrame(rows, WEIGHTED), weight="weight")
 
 
+@pytest.mark.once
 def test_each_score_column_drops_its_own_rows(spark):
     rows = [
         (1, "0.9", 0.9, "a"),
@@ -71,6 +73,7 @@ def test_label_codings(spark, labels, label_type, positive):
     assert roc_auc(labelled(spark, labels, label_type), positive=positive) == 1
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("labels", "label_type", "positive", "message"),
     [
@@ -90,6 +93,7 @@ def test_other_codings_are_errors(spark, labels, label_type, positive, message):
         evaluate(labelled(spark, labels, label_type), positive=positive)
 
 
+@pytest.mark.once
 def test_a_day_without_the_positive_class_is_a_result(spark):
     assert evaluate(labelled(spark, ["ok", "ok"], "string"), positive="fraud").summary.first().verdict == "undefined"
 
@@ -109,6 +113,7 @@ def test_vectors_and_arrays(vectors, engine, small_ranges):
     assert [(row.auc, row.rows_dropped) for row in result.summary.collect()] == [(1, 1)] * 4
 
 
+@pytest.mark.once
 def test_score_index(vectors):
     rows = vectors.dropna()
     assert roc_auc(rows, score="three", score_index=2) == 1
@@ -118,6 +123,7 @@ def test_score_index(vectors):
             evaluate(rows, **arguments)
 
 
+@pytest.mark.once
 def test_lower_is_positive_keeps_the_columns_own_units(spark, engine, small_ranges):
     rows = spark.createDataFrame([(580, 1), (640, 1), (640, 0), (720, 0)], "score int, label int")
     result = evaluate(rows, lower_is_positive="score", at="threshold=650", engine=engine)
@@ -134,6 +140,7 @@ def test_keys_of_maps_and_lower_for_every_score(spark, engine):
     assert [row.auc for row in result.summary.collect()] == [25 / 32] * 2
 
 
+@pytest.mark.once
 def test_aggregated_rows_give_what_the_expanded_rows_give(spark, engine, small_ranges):
     aggregated = spark.createDataFrame(
         [(0.9, 3, 4), (0.2, 1, 2), (0.2, 0, 4)], "score double, clicks int, impressions int"
@@ -146,6 +153,7 @@ def test_aggregated_rows_give_what_the_expanded_rows_give(spark, engine, small_r
     assert ours.curve.collect() == theirs.curve.collect()
 
 
+@pytest.mark.once
 def test_more_clicks_than_impressions_is_invalid(spark):
     rows = spark.createDataFrame([(0.9, 5, 4), (0.2, 1, 6)], "score double, label int, shown int")
     with pytest.raises(SparkRocError, match="in 1 row the count lies outside 0 to trials"):
@@ -166,6 +174,7 @@ def test_any_column_name_works(spark):
     assert [(row.score_column, row.auc) for row in summary.collect()] == [(names[1], 25 / 32), ("a.p.1", 25 / 32)]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -195,6 +204,7 @@ def test_bad_arguments(spark, arguments, message):
         evaluate(rows, **arguments)
 
 
+@pytest.mark.once
 def test_weights_too_large_to_multiply_are_refused(spark):
     with pytest.raises(SparkRocError, match="Scale all weights"):
         evaluate(spark.createDataFrame([(0.9, 1, 1e200), (0.1, 0, 1e200)], WEIGHTED), weight="weight")
@@ -211,6 +221,7 @@ def test_only_spark_dataframes(spark):
         compare(rows, baseline=result)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("name", ["score", "at", "group_by"])
 def test_what_is_past_a_limit_is_refused_before_any_work(spark, name):
     with pytest.raises(SparkRocError, match=r"There are 20,000 .* at most"):

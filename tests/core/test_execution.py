@@ -46,6 +46,7 @@ def plans(spark, monkeypatch, capsys):
     return seen
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("grouping", [{}, {"group_by": "team", "overall": True}], ids=["ungrouped", "grouped"])
 def test_no_window_lacks_a_partition(rows, plans, grouping):
     compare(rows, baseline="other", engine="sql", **EVERYTHING, **grouping)
@@ -61,6 +62,7 @@ def test_no_window_lacks_a_partition(rows, plans, grouping):
     assert not any("Exchange SinglePartition" in plan for plan in plans)
 
 
+@pytest.mark.once
 def test_one_sort_serves_every_figure_and_the_tables_need_no_input(rows, plans, engine, monkeypatch, tmp_path):
     monkeypatch.setattr(feed, "FIRST_ROWS", 100)
     result = evaluate(rows, engine=engine, **EVERYTHING)
@@ -109,6 +111,7 @@ def scored(spark, tmp_path, monkeypatch):
     return rows, lambda: sum(int(call.stem) for call in folder.iterdir())
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("run", "asked"),
     [
@@ -125,6 +128,7 @@ def test_a_scoring_function_runs_once_for_each_row(scored, run, asked, tmp_path,
     assert 40_000 < calls() <= 1.1 * 40_000
 
 
+@pytest.mark.once
 def test_bad_labels_in_the_first_rows_are_refused_before_the_rest_is_scored(scored):
     rows, calls = scored
     with pytest.raises(SparkRocError, match="which are not 0/1"):
@@ -144,6 +148,7 @@ def test_a_huge_group_that_the_first_rows_hide_is_cut_in_a_second_round(spark, m
     assert (found.rows, found.auc) == (9800, close(roc_auc_score(labels, scores)))
 
 
+@pytest.mark.once
 def test_the_size_of_the_input_decides_the_number_of_ranges(spark):
     def estimate(table):
         return feed.Feed(

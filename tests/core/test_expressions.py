@@ -29,6 +29,7 @@ def test_each_is_named_by_its_alias_and_sees_the_given_columns(rows):
     assert roc_auc(rows, label="label", score=F.col("score"), trials=F.col("label") * 0 + 1) == close(25 / 32)
 
 
+@pytest.mark.once
 def test_an_alias_never_changes_what_another_argument_means(rows):
     for options in (
         {"score": (-F.col("score")).alias("LABEL")},

@@ -28,6 +28,7 @@ def test_format_1_opens_whole_and_merges_with_todays_buckets(spark):
     assert (merged.auc, merged.summary.first().auc_upper_bound) == (25 / 32, 25 / 32)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("result", sorted(FIXTURES.glob("*/*")), ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_every_stored_cell_is_loaded(spark, result):
     stored = load(spark, result)

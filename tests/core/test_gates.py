@@ -60,6 +60,7 @@ def test_require_better(spark, old, new, passes):
             result.check(require_better=True)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("gates", [{}, {"min_auc": 80}, {"require_better": True}, {"min_positives": 3}])
 def test_a_gate_that_cannot_be_applied_is_not_a_missed_gate(grouped, gates):
     with pytest.raises(SparkRocError) as raised:

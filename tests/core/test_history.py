@@ -179,6 +179,7 @@ def test_among_many_an_empty_day_is_passed_over_but_a_day_of_one_class_is_not(sp
         load(spark, tmp_path / "*").check(min_auc=0.7)
 
 
+@pytest.mark.once
 def test_the_dropped_rows_without_a_label_are_counted(spark, engine):
     rows = spark.createDataFrame([*R, (None, 1), (0.5, None), (None, None)], SCORED).withColumn("team", F.lit("a"))
     result = evaluate(rows, invalid="drop", group_by="team", overall=True, points=0, engine=engine)

@@ -80,12 +80,14 @@ def test_imbalance_lowers_precision_and_nothing_else(result):
     assert all(b.precision < a.precision for a, b in zip(plain, imbalanced, strict=True) if a.fp)
 
 
+@pytest.mark.once
 def test_pairs_cross_partitions(spark, engine, small_ranges):
     first, second = ([(0.9, 1), (0.8, 0)], [(0.2, 1), (0.1, 0)])
     rows = spark.createDataFrame(first, SCORED).union(spark.createDataFrame(second, SCORED))
     assert roc_auc(rows, engine=engine) == 3 / 4
 
 
+@pytest.mark.once
 def test_weights_are_summed_as_doubles(spark, engine):
     cases = {
         "overflow": [(0.9, 1, 4 * 10**9), (0.1, 1, 10**9), (0.5, 0, 5 * 10**9)],

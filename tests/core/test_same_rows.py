@@ -99,6 +99,7 @@ def test_sql_notices_a_change_between_any_two_of_its_reads(rows, rewrite, monkey
         run(rows, engine="sql")
 
 
+@pytest.mark.once
 def test_arrow_takes_nothing_but_its_cuts_from_the_first_rows(rows, rewrite, monkeypatch):
     steady = evaluate(rows, engine="arrow").auc
     monkeypatch.setattr("spark_roc._engines.arrow.engine.phase", lambda now, **_: "Sort" in now and rewrite(-SCORES))

@@ -38,6 +38,7 @@ def weighted(spark):
     return spark.createDataFrame([(*row, float(w)) for row, w in zip(R, "12131121", strict=True)], WEIGHTED)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(("kind", "variance"), [("frequency", 351 / 9800), ("sampling", 90016 / 1500625)])
 def test_the_kind_of_weights_decides_the_variance(weighted, how, kind, variance):
     (row,) = evaluate(weighted, weight="weight", weight_kind=kind, **how).summary.collect()
@@ -51,6 +52,7 @@ def test_weights_of_no_kind_give_no_interval_and_say_so(weighted):
     assert "weight_kind" in repr(result)
 
 
+@pytest.mark.once
 def test_the_variance_survives_an_auc_near_one(spark, engine, small_ranges):
     # One of n positives lies below one of n negatives, and ties with none: the variance is 2 / n^4.
     n = 10**7
@@ -77,11 +79,13 @@ def test_the_paired_test(spark, engine, small_ranges):
     assert (certain.difference, certain.z, certain.p_value) == (0.5, INF, 0)
 
 
+@pytest.mark.once
 def test_a_comparison_has_no_bucket_method(weighted):
     with pytest.raises(SparkRocError, match="no bucket method"):
         compare(weighted, baseline="weight", method="bucket")
 
 
+@pytest.mark.once
 def test_p_values_hold_far_into_the_tail(spark):
     for value, found in spark.range(150).select(F.col("id") / 6, OPS.erfc(F.col("id") / 6)).collect():
         assert found == pytest.approx(math.erfc(value), rel=1e-11, abs=1e-305)

@@ -51,6 +51,7 @@ def test_pandas_and_load_read_what_was_written(spark, old, folder):
     assert (loaded.comparison.count(), loaded.comparison.columns[2]) == (0, "baseline")
 
 
+@pytest.mark.once
 def test_types_do_not_depend_on_the_settings(old, new):
     for table in ("summary", "curve", "operating_points"):
         assert getattr(old, table).dtypes == getattr(new, table).dtypes
@@ -70,6 +71,7 @@ def test_only_overwrite_replaces_and_no_old_row_outlives_it(spark, new, folder):
     assert (folder / "notes.txt").read_text() == "mine"
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     "name", ["summary/notes.txt", "curve/old/part-00000-a.parquet", "comparison/part-00000-a.parquet"]
 )
@@ -89,6 +91,7 @@ def test_someone_elses_folder_is_refused(new, tmp_path):
             new.write(path, overwrite=True)
 
 
+@pytest.mark.once
 def test_a_loaded_result_cannot_replace_itself(spark, folder):
     with pytest.raises(SparkRocError, match="holds the input"):
         load(spark, folder).write(folder, overwrite=True)

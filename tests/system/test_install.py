@@ -5,7 +5,9 @@ import subprocess
 import venv
 from urllib.parse import quote
 
+import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from spark_roc._engines.arrow.feed import FIRST_ROWS
 from tests.support import FLIGHTS, ROOT
@@ -26,11 +28,12 @@ def test_it_installs_and_runs(tmp_path, source):
     scripts = tmp_path / "env" / "bin"
     run(scripts / "pip", "install", "--no-compile", f"spark-roc[spark,report] @ {url}", cwd=tmp_path)
     # More rows than the driver measures alone.
-    (tmp_path / "rows.csv").write_text("label,score\n" + "1,0.9\n0,0.30000001\n1,0.3\n0,0.1\n" * FIRST_ROWS)
-    flags = ("--input", "rows.csv", "--engine", "arrow", "--output", "result")
-    assert "0.750000" in run(scripts / "spark-roc", "evaluate", *flags, cwd=tmp_path)
-    demo = ("--config", ROOT / "conf/evaluate.toml", "--input", FLIGHTS, "--report", "demo.html")
-    assert "carrier=UA" in run(scripts / "spark-roc", "evaluate", *demo, cwd=tmp_path)
+    flights = pd.read_parquet(FLIGHTS)
+    pd.concat([flights] * (1 + FIRST_ROWS // len(flights))).to_parquet(tmp_path / "flights.parquet")
+    demo = ("--config", ROOT / "conf/evaluate.toml", "--input", "flights.parquet", "--report", "demo.html")
+    flown = flights.dropna(subset="late")
+    printed = run(scripts / "spark-roc", "evaluate", *demo, "--engine", "arrow", cwd=tmp_path)
+    assert f"{roc_auc_score(flown['late'], flown['boosted']):.6f}" in printed
     assert "Where is it weak?" in (tmp_path / "demo.html").read_text()
 
 

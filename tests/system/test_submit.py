@@ -1,4 +1,4 @@
-"""Each job by spark-submit, with the zip from `make dist`, on a cluster of separate processes."""
+"""Each job by spark-submit, with the zip from `make dist`. Those that read rows get a cluster of separate processes."""
 
 import json
 
@@ -26,12 +26,13 @@ def test_evaluate_then_merge_then_report(submit, tmp_path):
     shown_in_the_ui = {event.get("Properties", {}).get("spark.job.description") for event in events}
     assert {"spark-roc: Checking the first rows", "spark-roc: Writing the result"} <= shown_in_the_ui
 
-    finished(submit(JOBS / "merge.py", "--input", tmp_path / "day", "--output", tmp_path / "week"))
+    finished(submit(JOBS / "merge.py", "--input", tmp_path / "day", "--output", tmp_path / "week", master="local"))
     (summary,) = pd.read_parquet(tmp_path / "week" / "summary").itertuples()
     assert summary.auc_lower_bound <= truth("boosted") <= summary.auc_upper_bound
 
     page = tmp_path / "report.html"
-    finished(submit(JOBS / "report.py", "--input", tmp_path / "week", "--report", page, "--min-auc", "0.9"), status=3)
+    flags = ("--input", tmp_path / "week", "--report", page, "--min-auc", "0.9")
+    finished(submit(JOBS / "report.py", *flags, master="local"), status=3)
     assert f"AUC {summary.auc:.4f}" in page.read_text()
 
 
