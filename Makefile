@@ -5,6 +5,8 @@ BIN := .venv/bin
 CORE := -m "not once" tests/core tests/jobs/test_files.py::test_every_variant_gives_the_clean_result
 JOBS := tests/jobs tests/feeds tests/test_manual.py
 INSTALL := install --quiet --no-compile
+# Or every driver and worker would compile pandas and pyspark anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 # A test's JVM spends its time loading classes, and one that lives for half a minute gains nothing by the slow compiler.
 UNVERIFIED := -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote
