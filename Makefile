@@ -10,17 +10,22 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # A test's JVM spends its time loading classes, and one that lives for half a minute gains nothing by the slow compiler.
 UNVERIFIED := -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote
-test test-properties test-jobs test-report test-rest test-connect test-spark35: export JAVA_TOOL_OPTIONS := $(UNVERIFIED)
+test-core test-properties test-jobs test-report test-rest test-connect test-spark35: export JAVA_TOOL_OPTIONS := $(UNVERIFIED)
 test-system test-airflow: export JAVA_TOOL_OPTIONS := $(UNVERIFIED) -XX:TieredStopAtLevel=1
 
-.PHONY: demo test lint dist benchmark test-properties test-connect test-spark35 test-jobs test-report test-rest test-system test-airflow
+.PHONY: demo test lint dist benchmark test-kernels test-core test-properties test-connect test-spark35 test-jobs test-report test-rest test-system test-airflow
 
 demo: .venv/ready
 	$(BIN)/spark-roc evaluate --config conf/evaluate.toml --overwrite --report build/demo/report.html
 	@echo "Open build/demo/report.html"
 
-test: .venv/ready
-	$(BIN)/pytest tests/kernels tests/core tests/test_ml.py tests/test_released_names.py
+test: test-kernels test-core
+
+test-kernels: .venv/ready
+	$(BIN)/pytest tests/kernels tests/test_released_names.py
+
+test-core: .venv/ready
+	$(BIN)/pytest tests/core tests/test_ml.py
 
 test-properties: .venv/ready
 	$(BIN)/pytest tests/properties
