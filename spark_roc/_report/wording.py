@@ -6,7 +6,6 @@ from typing import Any
 from spark_roc._model.rules import Rule
 from spark_roc._model.settings import Settings
 from spark_roc._model.texts import shortened
-from spark_roc._results.gates import Failure
 
 LONGEST_LABEL = 48  # in a chart
 AVERAGES = {
@@ -51,9 +50,8 @@ def rule_meaning(rule: Rule) -> str:
     return _RULES[rule.name].format(*rule.numbers, share=f"{sum(rule.numbers) * 100:g}%")
 
 
-def failure(failed: Failure) -> str:
-    figures = ", ".join(f"{_GATED[column]} {share(value)}" for column, value in failed.figures.items())
-    return f"{failed.what} ({figures})" if figures else failed.what
+def gated_figure(column: str, value: float | None) -> str:
+    return f"{_GATED[column]} {share(value)}"
 
 
 def percent(value: float) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Real
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -20,6 +20,8 @@ from spark_roc._model.texts import described, listed, shortened
 from spark_roc._results.matching import same
 from spark_roc._results.result import Result, curve_name, key_with_name
 
+Figure: TypeAlias = Callable[[str, float | None], str]  # a column and its value, in words
+
 _FAILURES_NAMED = 5
 _NO_INTERVAL = "is null: it needs two rows a class and two clusters, and weights need a weight_kind"
 
@@ -28,8 +30,8 @@ class Failure(NamedTuple):
     what: str
     figures: dict[str, float | None]
 
-    def __str__(self) -> str:
-        shown = ", ".join(f"{column} {_shown(value)}" for column, value in self.figures.items())
+    def said(self, figure: Figure) -> str:
+        shown = ", ".join(figure(column, value) for column, value in self.figures.items())
         return f"{self.what} ({shown})" if shown else self.what
 
 
@@ -39,11 +41,12 @@ class Verdict(NamedTuple):
     reason: str
     worst: tuple[Failure, ...] = ()  # one more than are named, if there are more
 
-    def named(self, say: Callable[[Failure], str]) -> list[str]:
-        return [*map(say, self.worst[:_FAILURES_NAMED]), *["and more"] * (len(self.worst) > _FAILURES_NAMED)]
+    def named(self, figure: Figure) -> list[str]:
+        first = [failure.said(figure) for failure in self.worst[:_FAILURES_NAMED]]
+        return first + ["and more"] * (len(self.worst) > _FAILURES_NAMED)
 
     def __str__(self) -> str:
-        named = self.named(str)
+        named = self.named(_shown)
         return f"{self.gate}: {self.reason}{': ' * bool(named)}{'; '.join(named)}."
 
 
@@ -178,5 +181,5 @@ def _dropped_verdict(summary: DataFrame, most: float, settings: Settings) -> Ver
     return Verdict(f"max_dropped {most}", not failing, reason, tuple(failing))
 
 
-def _shown(value: float | None) -> str:
-    return _NO_INTERVAL if value is None else f"{value:.9g}"
+def _shown(column: str, value: float | None) -> str:
+    return f"{column} {_NO_INTERVAL}" if value is None else f"{column} {value:.9g}"
