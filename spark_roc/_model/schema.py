@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # the settings check their tags' names against these columns
@@ -88,11 +89,12 @@ def in_stored_order(table: str, values: dict[str, Any]) -> dict[str, Any]:
 def group_names(settings: Settings) -> list[str]:
     """The group columns' names in the result: the same in every table, and never those of a column of version 1."""
     taken = {"is_overall", "score_column", "run_id", *(name for own in VERSION_1_COLUMNS.values() for name in own)}
-    names: list[str] = []
-    for position, name in enumerate(settings.group_by):
-        others = {other.lower() for other in (*names, *settings.group_by[position + 1 :])}
-        while name.lower() in taken | others:
+    names, others = [], Counter(map(str.lower, settings.group_by))
+    for name in settings.group_by:
+        others[name.lower()] -= 1
+        while name.lower() in taken or others[name.lower()]:
             name = f"group_{name}"
+        others[name.lower()] += 1
         names.append(name)
     return names
 

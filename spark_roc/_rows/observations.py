@@ -11,6 +11,7 @@ from pyspark.sql import types as T
 
 from spark_roc._model.errors import SparkRocError
 from spark_roc._model.keys import CLASS_POSITION, CLUSTER, MEMBER, class_flags, row_keys
+from spark_roc._model.limits import warn_if_wide
 from spark_roc._model.marks import is_positive
 from spark_roc._model.settings import Settings
 from spark_roc._model.weights import class_weights, is_fit_count, is_fit_weight, is_probability
@@ -40,6 +41,7 @@ class ParsedRows:
 
 
 def parse_rows(df: DataFrame, settings: Settings) -> ParsedRows:
+    warn_if_wide(settings.target_count, len(settings.group_by))
     columns = Columns(df)
     keys = _key_columns(columns, settings)
     classes = ClassColumns(columns, settings) if settings.classes else None
