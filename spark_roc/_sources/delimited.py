@@ -13,13 +13,16 @@ from spark_roc._rows.columns import changed, quoted, text_as_number, trimmed
 from spark_roc._rows.unions import union
 from spark_roc._sources import decimals
 from spark_roc._sources.files import Files, text_fields
-from spark_roc._sources.headers import Layout, read_head
+from spark_roc._sources.headers import AFTER_THE_LAST, Layout, read_head
 from spark_roc._sources.starts import read_starts
+from spark_roc._sources.stray_quotes import swallowed_rows
 from spark_roc._sources.text_rows import KEEP_MALFORMED, MALFORMED, needs_only, text_source, with_columns
 from spark_roc._sources.wanted import Source, Wanted
 
+_ESCAPE_ADVICE = r"""If quotes are escaped as \", as Spark writes them, give --option 'escape=\'."""
 _ADVICE = (
-    "A line must have as many fields as the header. If quoted fields hold line breaks, give --option multiLine=true."
+    "A line must have as many fields as the header: name every column there, and quote values that hold a separator. "
+    f"If quoted fields hold line breaks, give --option multiLine=true. {_ESCAPE_ADVICE}"
 )
 _TRIMMING = {"ignoreleadingwhitespace": "true", "ignoretrailingwhitespace": "true"}
 _JOINT = "\x1f"
@@ -32,7 +35,7 @@ def read_delimited(files: Files, wanted: Wanted) -> Source:
     files = replace(files, options=options, texts=files.partitions)
     # Each file has a header of its own, and may order its columns in its own way.
     names = [name for name in wanted.names if not files.is_partition(name)]
-    heads = {uri: read_head(uri, own, names, wanted.settings, files.options) for uri, own in read_starts(files).items()}
+    heads = {uri: read_head(uri, own, names, wanted, files.options) for uri, own in read_starts(files).items()}
     if not heads:
         raise NoRowsError("The input has no rows: its files are empty.")
 
@@ -65,6 +68,19 @@ def _checked(given: dict[str, str]) -> dict[str, str]:
 
 def _read_rows(files: Files, layout: Layout, skipped: list[list[str]], settings: Settings) -> DataFrame:
     names = [f"_{name}" if files.is_partition(name) else name for name in layout.names]
+    rows, asked = _parsed(files, layout, names, skipped), files.options.get("multiline")
+    has_line_breaks = layout.has_line_breaks if asked is None else asked.lower() == "true"
+    if not (has_line_breaks and (example := swallowed_rows(rows, names, layout.separator, settings))):
+        return rows
+    doubt = f"Quotes enclose lines that look like rows, such as {described(example)}."
+    if asked:
+        warn(f"{doubt} They are read as one field. If they are rows, look for a stray quote. {_ESCAPE_ADVICE}")
+        return rows
+    warn(f"{doubt} They are taken for stray, and each line for a row. If not, give --option multiLine=true.")
+    return _parsed(files, layout._replace(has_line_breaks=False), names, skipped)
+
+
+def _parsed(files: Files, layout: Layout, names: list[str], skipped: list[list[str]]) -> DataFrame:
     reader = files.reader("csv", escape=layout.escape, multiline=str(layout.has_line_breaks), **_TRIMMING)
     reader = reader.options(sep=layout.separator, header="false", **KEEP_MALFORMED)
     rows = files.load(reader, text_fields([*names, MALFORMED]))
@@ -79,24 +95,10 @@ def _read_rows(files: Files, layout: Layout, skipped: list[list[str]], settings:
     known = {re.sub(_NO_LETTER_OR_DIGIT, "", "".join(line)) for line in skipped}
     is_shifted = (content == "") & ~F.regexp_replace(MALFORMED, _NO_LETTER_OR_DIGIT, "").isin("", *known)
     rows = rows.where(~content.isin("", *lines, *marked) | is_shifted)
-    is_guessed = layout.has_line_breaks and "multiline" not in files.options
-    if is_guessed and (example := _several_rows_in_one(rows, names, layout.separator, settings)):
-        warn(
-            f"Quotes enclose lines that look like rows, such as {described(example)}. They are taken for stray, and "
-            "each line for a row. If they enclose one field, give --option multiLine=true."
-        )
-        return _read_rows(files, layout._replace(has_line_breaks=False), skipped, settings)
+    if layout.names[-1] == AFTER_THE_LAST:
+        overlong = F.when(trimmed(F.col(AFTER_THE_LAST)) != "", F.concat_ws(layout.separator, *map(quoted, names)))
+        rows = rows.withColumn(MALFORMED, F.coalesce(MALFORMED, overlong))
     return rows
-
-
-def _several_rows_in_one(rows: DataFrame, names: list[str], separator: str, settings: Settings) -> str | None:
-    text = F.concat_ws(separator, *(F.coalesce(quoted(name), F.lit("")) for name in names))
-    mark = re.escape(separator)
-    character, before = f"(?:(?!{mark}).)", names.index(settings.score[0]) if settings.score[0] in names else 0
-    number = rf"(?i:n/?a|(?:(?=[-+\d., e%]){character})*+)"
-    row = f"(?:{character}*+{mark}){{{before}}}+{number}(?:{mark}{character}*+){{{len(names) - before - 1}}}+"
-    found = rows.where(text.contains("\n") & text.rlike(rf"^{row}(?:[\r\n]++{row})++\z")).select(text).head()
-    return found[0] if found else None
 
 
 def _with_numbers(rows: DataFrame, wanted: Wanted, mark: str | None, separator: str) -> DataFrame:

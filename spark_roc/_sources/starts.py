@@ -61,13 +61,15 @@ def _read_small(files: Files) -> dict[str, Start]:
     rests = whole.select("_metadata.file_path", text, doubled.alias("doubled"), escaped.alias("escaped"))
     head = F.regexp_extract(F.substring(text, 1, _MOST_CHARACTERS), rf"(?:\s*+[^\r\n]*+){{{_LINES}}}", 0)
     lines = F.when(F.length(head) < _MOST_CHARACTERS, head).otherwise("")
-    found = rests.select("file_path", lines, has_line_breaks("doubled"), has_line_breaks("escaped")).collect()
+    is_tidier = F.col("doubled").contains('"') & ~F.col("escaped").contains('"')
+    found = rests.select("file_path", lines, has_line_breaks("doubled"), has_line_breaks("escaped"), is_tidier)
     starts = {}
-    for uri, first, by_doubling, by_backslash in found:
-        quoting = ("\\", by_backslash) if by_doubling is None and by_backslash is not None else ('"', bool(by_doubling))
+    for uri, first, by_doubling, by_backslash, is_tidier_escaped in found.collect():
+        is_escaped = is_tidier_escaped or (by_doubling is None and by_backslash is not None)
+        quoting = ("\\", by_backslash) if is_escaped else ('"', bool(by_doubling))
         starts[as_in_metadata(uri)] = Start(re.findall(r"[^\r\n]+", first), *quoting)
     return starts
 
 
 def _line_ends(text: Column) -> Column:
-    return F.octet_length(text) - F.octet_length(F.replace(text, F.lit("\n")))
+    return F.octet_length(text) - F.octet_length(F.replace(F.replace(text, F.lit("\n")), F.lit("\r")))

@@ -20,6 +20,12 @@ def csv(header, line):
     return "\n".join([header, *(line(label, score) for score, label in R)]) + "\n"
 
 
+def with_strays(header, line):
+    """A quote opens in the second row, and one closes in the last."""
+    notes = ["ok", '"Great', *["ok"] * 5, '15"']
+    return "\n".join([header, *(line.format(*row, note) for row, note in zip(R, notes, strict=True))]) + "\n"
+
+
 VARIANTS = {
     "semicolons and decimal commas": EUROPEAN,
     "tabs": CLEAN.replace(",", "\t"),
@@ -51,6 +57,15 @@ VARIANTS = {
     "a stray quote": csv("label,score,note", lambda label, score: f"{label},{score}," + '"a' * (score == 0.9)),
     "ditto marks": csv("label,score,same", lambda *row: '{},{},"'.format(*row)),
     "an address": csv("note,score,label", lambda label, score: f'"Ann\n12 Main St, Leeds",{score},{label}'),
+    "a lone carriage return": csv("note,label,score", lambda *row: '"a\rb",{},{}'.format(*row)),
+    "an address with commas": csv("score,label,to", lambda label, score: f'{score},{label},"Ann\n12, Main St, Leeds"'),
+    "Spark's inch marks": csv("label,score,note", lambda *row: '{},{},"TV 55\\", black"'.format(*row)),
+    "Spark's names beside an unnamed index": csv(",_c0,label,score", lambda *row: "7,x,{},{}".format(*row)),
+    "stray quotes around lists": with_strays("label\tscore\tnote", "{1}\t[0.5,{0}]\t{2}"),
+    "stray quotes around an infinity": with_strays("label\tscore\tnote", "{1}\t{0}\t{2}").replace("0.1\t", "-inf\t"),
+    "stray quotes in two columns": with_strays("label\tscore\ta\tb", "{1}\t{0}\tx\t{2}").replace('x\t15"', '15"\tx'),
+    "R's names that are text": '"a" "score" "b" "label"\n'
+    + "".join(f'"car {at}" 3.9 {score} 1 {label}\n' for at, (score, label) in enumerate(R)),
     "R's write.table": '"score" "label" "note"\n'
     + "".join(f'"{at}" {score} {label} "a \\"b\\" c"\n' for at, (score, label) in enumerate(R, 1)),
     "R's row names, unquoted": "label\tscore\n" + "".join(f"{at}\t{row[1]}\t{row[0]}\n" for at, row in enumerate(R, 1)),
@@ -65,7 +80,7 @@ def test_every_variant_gives_the_clean_result(evaluate):
     files["variant=split/b.csv"] = "\n".join(["score,label", *(f"{score},{label}" for score, label in R[5:])])
     done = evaluate(files, "--group-by", "variant")
     assert outcome(done) == [(8, 0, 25 / 32)] * (len(VARIANTS) + 2)
-    assert done.err.count("taken for stray") == 1
+    assert done.err.count("taken for stray") == 3  # one for each layout
 
 
 @pytest.mark.parametrize(
@@ -110,6 +125,14 @@ def test_every_variant_gives_the_clean_result(evaluate):
 )
 def test_single_files(evaluate, files, flags):
     assert outcome(evaluate(files, *flags)) == [(8, 0, 25 / 32)]
+
+
+def test_a_reading_that_may_surprise_is_warned_of(evaluate):
+    inches = csv("label,score,note", lambda *row: '{},{},"55\\""'.format(*row))
+    flags = ["--option=multiLine=true", '--option=escape="', "--invalid=drop", "--option=pathGlobFilter=*.csv"]
+    assert "They are read as one field" in evaluate({"a.csv": inches}, *flags).err
+    keys = {"a.json": json.dumps([row | {"id": 1, "ID": 2} for row in RECORDS])}
+    assert "read as text" in evaluate(keys, "--where=score > '0'", "--option=pathGlobFilter=*.json", "--overwrite").err
 
 
 def test_orc(spark, job, tmp_path):
@@ -194,6 +217,8 @@ def test_groups_from_folder_names_stay_as_typed(evaluate, name, content):
         ({"a.csv": CLEAN + "NA,0.5\n"}, "The label 'NA' counts as missing"),
         ({"a.csv": CLEAN + "4,4.4\n"}, "'0' in 4 rows, '1' in 4 rows, '4' in 1 row. If one is stray"),
         ({"a.csv": "id,mail,score,label\n1,a@b.c,0,9,1\n2,d@e.f,0,85,0\n"}, "2 of the lines are malformed"),
+        ({"a.csv": "member,label,score,note\n7,0,1,0.9,\n8,1,0,0.2,\n"}, "name every column"),
+        ({"a.csv": VARIANTS["a separator that ends each row"] + "1,0.5,\n" * 60 + "1,0,95"}, "such as '1,0,95'"),
         ({"a.json": json.dumps(RECORDS, indent=2) * 2}, "Several JSON values"),
         ({"a.json": pd.DataFrame(RECORDS).to_json()}, 'orient="records"'),
     ],
@@ -223,12 +248,22 @@ def test_one_message_names_the_cause_and_the_mend(evaluate, files, message):
             ["--invalid", "drop"],
             "different decimal marks",
         ),
+        (
+            {"a.csv": "id,team,city,label,score\n7,A,Austin, TX,1,0.9\n8,A,Boston, MA,0,0.2\n"},
+            ["--group-by", "team"],
+            "quote values that hold a separator",
+        ),
+        ({"a.json": json.dumps(RECORDS), "b.json": json.dumps(RECORDS)[:-9]}, ["--invalid", "drop"], "is cut short"),
+        ({"a.json": json.dumps([*RECORDS, None])}, ["--invalid", "drop"], "holds more than objects"),
     ],
     ids=[
         "Delta as Parquet",
         "Hudi, recursively",
         "a file without the condition's column",
         "a late change of decimal mark",
+        "a comma in every row's text",
+        "a cut array",
+        "a null in an array",
     ],
 )
 def test_a_flag_does_not_turn_a_refusal_into_a_wrong_number(evaluate, files, flags, message):
