@@ -15,7 +15,7 @@ def within_limit(what: str, count: int, mend: str = "Split them over several run
 
 
 def warn_if_wide(scores: int, group_columns: int) -> None:
-    """Not refused, since such a run does end and version 1.0 takes it."""
+    """Not refused, since version 1.0 completes some such runs."""
     if (count := max(scores, group_columns)) > _WIDE:
         warn(
             f"There are {count:,} {'scores' if count == scores else 'group columns'}. Past {_WIDE:,}, Spark's planning "
