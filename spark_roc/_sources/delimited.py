@@ -3,19 +3,21 @@
 import re
 from dataclasses import replace
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_roc._model.errors import NoRowsError, SparkRocError, warn
 from spark_roc._model.settings import Settings
 from spark_roc._model.texts import described, listed
 from spark_roc._rows.columns import changed, quoted, text_as_number, trimmed
+from spark_roc._rows.labels import as_word
 from spark_roc._rows.unions import union
 from spark_roc._sources import decimals
 from spark_roc._sources.files import Files, text_fields
-from spark_roc._sources.headers import AFTER_THE_LAST, Layout, read_head
+from spark_roc._sources.first_rows import AFTER_THE_LAST
+from spark_roc._sources.headers import Layout, read_head
 from spark_roc._sources.starts import read_starts
-from spark_roc._sources.stray_quotes import swallowed_rows
+from spark_roc._sources.stray_quotes import of_several_lines, record, swallowed_rows
 from spark_roc._sources.text_rows import KEEP_MALFORMED, MALFORMED, needs_only, text_source, with_columns
 from spark_roc._sources.wanted import Source, Wanted
 
@@ -30,22 +32,25 @@ _NO_LETTER_OR_DIGIT = "[^0-9A-Za-z]"
 
 
 def read_delimited(files: Files, wanted: Wanted) -> Source:
-    options = _checked(files.options)
-    is_forced = options.get("multiline", "").lower() != files.options.get("multiline", "").lower()
-    files = replace(files, options=options, texts=files.partitions)
+    asked = files.options.get("multiline", "").lower()
+    files = replace(files, options=_checked(files.options), texts=files.partitions)
     # Each file has a header of its own, and may order its columns in its own way.
-    names = [name for name in wanted.names if not files.is_partition(name)]
-    heads = {uri: read_head(uri, own, names, wanted, files.options) for uri, own in read_starts(files).items()}
+    heads = {uri: read_head(uri, own, files, wanted) for uri, own in read_starts(files).items()}
     if not heads:
         raise NoRowsError("The input has no rows: its files are empty.")
 
-    parts, layouts = [], files.by_kind({uri: head.layout for uri, head in heads.items()})
-    for layout, own in layouts.items():
-        rows = _read_rows(own, layout, [fields for uri in own.uris for fields in heads[uri].skipped], wanted.settings)
-        if is_forced:  # a stray quote has swallowed the lines after it
-            swallowed = F.when((line := F.concat_ws(",", *map(quoted, rows.columns))).contains("\n"), line)
-            rows = rows.withColumn(MALFORMED, F.coalesce(MALFORMED, swallowed))
-        parts.append(with_columns(_with_numbers(rows, wanted, files.options.get("decimal"), layout.separator), wanted))
+    layouts = {}
+    for layout, own in files.by_kind({uri: head.layout for uri, head in heads.items()}).items():
+        skipped = [fields for uri in own.uris for fields in heads[uri].skipped]
+        layouts[layout] = own, _read_rows(own, layout, skipped, wanted.settings, asked)
+    seen = {name for head in heads.values() for name in head.booleans}
+    booleans = _without_numbers(seen, [rows for _, rows in layouts.values()])
+
+    parts = []
+    for layout, (own, rows) in layouts.items():
+        if booleans:
+            rows = changed(rows, {name: _as_one_or_zero(quoted(name)) for name in booleans})
+        parts.append(with_columns(_with_numbers(rows, wanted, files.options.get("decimal"), layout), wanted))
         # In the union a missing column is null, and the condition would drop the whole file.
         if wanted.where is not None and len(layouts) > 1 and not needs_only(parts[-1], parts[-1].columns, wanted.where):
             raise SparkRocError(
@@ -61,33 +66,53 @@ def _checked(given: dict[str, str]) -> dict[str, str]:
         options["sep"] = options["sep"].replace("\\t", "\t")
     if options.get("sep") == "" or len(options.get("quote", "")) > 1 or options.get("decimal", ".") not in (".", ","):
         raise SparkRocError("The options sep and quote take a character, and decimal takes a point or a comma.")
-    if options.get("encoding", "").upper().replace("-", "").startswith(("UTF16", "UTF32")):
-        options["multiline"] = "true"  # otherwise Spark cuts lines at bytes, in the middle of characters
-    return options
+    return options | {"multiline": "true"} if _is_cut_at_bytes(options) else options
 
 
-def _read_rows(files: Files, layout: Layout, skipped: list[list[str]], settings: Settings) -> DataFrame:
-    names = [f"_{name}" if files.is_partition(name) else name for name in layout.names]
-    rows, asked = _parsed(files, layout, names, skipped), files.options.get("multiline")
-    has_line_breaks = layout.has_line_breaks if asked is None else asked.lower() == "true"
-    if not (has_line_breaks and (example := swallowed_rows(rows, names, layout.separator, settings))):
+def _is_cut_at_bytes(options: dict[str, str]) -> bool:
+    """Whether Spark, reading line by line, would cut characters in two."""
+    return options.get("encoding", "").upper().replace("-", "").startswith(("UTF16", "UTF32"))
+
+
+def _read_rows(files: Files, layout: Layout, skipped: list[list[str]], settings: Settings, asked: str) -> DataFrame:
+    """`asked` is the user's own multiLine."""
+    multiline = files.options.get("multiline", str(layout.has_line_breaks)).lower() == "true"
+    rows = _parsed(files, layout._replace(has_line_breaks=multiline), skipped)
+    if _is_cut_at_bytes(files.options) and asked != "true":
+        # It cannot be read line by line, and nothing has proved that its quotes pair up.
+        if example := of_several_lines(rows, layout):
+            raise SparkRocError(
+                f"Quotes enclose a line break in {described(example)}. If they are meant to, give --option "
+                "multiLine=true. If one is stray, save the file as UTF-8."
+            )
+        return rows
+    if not (multiline and (swallowed := swallowed_rows(rows, layout, settings))):
+        return rows
+    example, count = swallowed
+    if count == 1:
+        warn(
+            f"Quotes join a line that looks like a row to others, and together they are invalid: {described(example)}. "
+            "If a quote is stray, remove it or give --option multiLine=false."
+        )
         return rows
     doubt = f"Quotes enclose lines that look like rows, such as {described(example)}."
     if asked:
         warn(f"{doubt} They are read as one field. If they are rows, look for a stray quote. {_ESCAPE_ADVICE}")
         return rows
     warn(f"{doubt} They are taken for stray, and each line for a row. If not, give --option multiLine=true.")
-    return _parsed(files, layout._replace(has_line_breaks=False), names, skipped)
+    return _parsed(files, layout._replace(has_line_breaks=False), skipped)
 
 
-def _parsed(files: Files, layout: Layout, names: list[str], skipped: list[list[str]]) -> DataFrame:
+def _parsed(files: Files, layout: Layout, skipped: list[list[str]]) -> DataFrame:
     reader = files.reader("csv", escape=layout.escape, multiline=str(layout.has_line_breaks), **_TRIMMING)
-    reader = reader.options(sep=layout.separator, header="false", **KEEP_MALFORMED)
+    reader, names = reader.options(sep=layout.separator, header="false", **KEEP_MALFORMED), layout.names
     rows = files.load(reader, text_fields([*names, MALFORMED]))
     # Headers, titles and blank rows are known by their content. Reading every field also makes Spark count them,
     # which it skips when columns are pruned.
     fields = (trimmed(quoted(name)) for name in names)
     content = F.concat_ws(_JOINT, *(F.when(field != "", field) for field in fields))
+    if layout.has_line_breaks:  # the header was found among lines that are not blank
+        content = F.regexp_replace(content, r"[\r\n][ \r\n]*[\r\n]|\r", "\n")
     lines = {_JOINT.join(filter(None, line[: len(names)])) for line in skipped}
     # Only a reader of single lines drops a byte-order mark, and after one a quote is a character like any other.
     marked = {re.sub(f"^[^{_JOINT}]*", r'"\g<0>"', line) for line in lines}
@@ -95,21 +120,34 @@ def _parsed(files: Files, layout: Layout, names: list[str], skipped: list[list[s
     known = {re.sub(_NO_LETTER_OR_DIGIT, "", "".join(line)) for line in skipped}
     is_shifted = (content == "") & ~F.regexp_replace(MALFORMED, _NO_LETTER_OR_DIGIT, "").isin("", *known)
     rows = rows.where(~content.isin("", *lines, *marked) | is_shifted)
-    if layout.names[-1] == AFTER_THE_LAST:
-        overlong = F.when(trimmed(F.col(AFTER_THE_LAST)) != "", F.concat_ws(layout.separator, *map(quoted, names)))
-        rows = rows.withColumn(MALFORMED, F.coalesce(MALFORMED, overlong))
-    return rows
+    if AFTER_THE_LAST not in names:
+        return rows
+    is_too_long = trimmed(F.col(AFTER_THE_LAST)) != ""
+    return rows.withColumn(MALFORMED, F.when(is_too_long, record(layout)).otherwise(F.col(MALFORMED)))
 
 
-def _with_numbers(rows: DataFrame, wanted: Wanted, mark: str | None, separator: str) -> DataFrame:
+def _without_numbers(names: set[str], parts: list[DataFrame]) -> list[str]:
+    """True among numbers stays invalid, however late the first number comes."""
+    if not names:
+        return []
+    sound = union(parts).where(F.col(MALFORMED).isNull())
+    found = sound.agg(*(F.max(quoted(name).rlike(r"\d")) for name in names)).collect()[0]
+    return [name for name, has_number in zip(names, found, strict=True) if not has_number]
+
+
+def _as_one_or_zero(text: Column) -> Column:
+    return F.when(as_word(text) == "true", "1").when(as_word(text) == "false", "0").otherwise(text)
+
+
+def _with_numbers(rows: DataFrame, wanted: Wanted, mark: str | None, layout: Layout) -> DataFrame:
     """With decimal points. They stay text, so that a message can show a bad one, unless some SQL needs them."""
     settings = wanted.settings
     counts = [settings.label] if settings.trials is not None else []
-    numbers = [name for name in rows.columns if name in (*settings.number_columns, *counts)]
-    sources = [name for name in rows.columns if wanted.feeds_a_number(name)]
+    numbers = sorted({*settings.number_columns, *counts} & {*rows.columns})
+    sources = [name for name in rows.columns if wanted.is_in_sql(name) and wanted.feeds_a_number(name)]
     if mark is None:
         sound, proving = rows.where(F.col(MALFORMED).isNull()), [*numbers, *sources]
-        mark = decimals.decimal_mark(sound, proving, separator, settings.invalid == "error") if proving else "."
+        mark = decimals.decimal_mark(sound, proving, layout.separator, settings.invalid == "error") if proving else "."
     read = {name: decimals.with_decimal_point(quoted(name), mark) for name in {*numbers} - {*settings.group_columns}}
     read |= {name: text_as_number(text) for name, text in read.items() if wanted.is_in_sql(name)}
     for name in {*sources} - {*read, *settings.group_columns}:

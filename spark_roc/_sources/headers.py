@@ -4,19 +4,15 @@ A general sniffer lacks those names. The csv module's, pandas' and DuckDB's each
 """
 
 import csv
-from collections.abc import Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 from spark_roc._model.errors import SparkRocError
-from spark_roc._model.settings import Settings
 from spark_roc._model.texts import listed
 from spark_roc._rows.columns import PADDING
-from spark_roc._rows.labels import WORDS
+from spark_roc._sources.files import Files
+from spark_roc._sources.first_rows import BOOLEANS, looks_like_data, with_booleans, with_unnamed_field
 from spark_roc._sources.starts import SEPARATORS, Start
 from spark_roc._sources.wanted import Wanted
-
-AFTER_THE_LAST = "_after_the_last"
 
 
 class Layout(NamedTuple):
@@ -29,29 +25,44 @@ class Layout(NamedTuple):
 class Head(NamedTuple):
     layout: Layout
     skipped: list[list[str]]  # the header and the lines above it, as fields
+    booleans: set[str]  # the scores and weights that have True or False in the first rows
 
 
-def read_head(file: str, start: Start, needed: list[str], wanted: Wanted, options: dict[str, str]) -> Head:
+def read_head(file: str, start: Start, files: Files, wanted: Wanted) -> Head:
     if start.lines[0].count("\0") > 1:
         raise SparkRocError(f"{file} is not UTF-8 text. If it is UTF-16, give --option encoding=UTF-16.")
+    options, settings = files.options, wanted.settings
     separators = [options["sep"]] if "sep" in options else [*SEPARATORS, " "]
     if options.get("header", "true").lower() == "false":
-        widths = {each: len(_parse(start, each, options)[0]) for each in separators[: len(SEPARATORS)]}
-        separator = max(widths, key=widths.__getitem__)
-        return Head(Layout(separator, tuple(f"_c{at}" for at in range(widths[separator])), *start[1:]), [])
+        parses = {each: _parse(start, each, options) for each in separators[: len(SEPARATORS)]}
+        separator, below = max(parses.items(), key=lambda parse: len(parse[1][0]))
+        names, skipped = [f"_c{at}" for at in range(len(below[0]))], []
+    else:
+        needed = [name for name in wanted.names if not files.is_partition(name)]
+        separator, rows, position = _find_header(start, separators, needed, options)
+        skipped, below = rows[: position + 1], [row for row in rows[position + 1 :] if any(row)]
+        names = _name_columns(file, _without_numpys_mark(skipped[-1], below, separator, wanted), needed)
+        for fields in skipped[:-1]:
+            as_numbers = [BOOLEANS.get(field.lower(), field) for field in fields]
+            if len(fields) == len(names) and looks_like_data(names, as_numbers, settings):
+                raise SparkRocError(
+                    f"{file} has a line above its header that looks like data: {listed(fields)}. "
+                    "Move it below the header, or remove it."
+                )
+        names = with_unnamed_field(names, below, separator, start.lines[-1], wanted)
+    stored = tuple(f"_{name}" if files.is_partition(name) else name for name in names)
+    layout = Layout(separator, stored, _escape(start, separator), start.has_line_breaks)
+    return Head(layout, skipped, with_booleans(names, below, settings))
 
-    separator, rows, position = _find_header(start, separators, needed, options)
-    above, header, below = rows[:position], rows[position], [row for row in rows[position + 1 :] if any(row)]
-    names = _name_columns(file, header, needed)
-    for fields in above:
-        if len(fields) == len(names) and _looks_like_data(names, fields, wanted.settings):
-            raise SparkRocError(
-                f"{file} has a line above its header that looks like data: {listed(fields)}. "
-                "Move it below the header, or remove it."
-            )
-    if below and all(len(row) == len(names) + 1 for row in below):
-        names = _with_unnamed_column(names, below, separator, start.lines[-1], wanted)
-    return Head(Layout(separator, names, _escape(start, separator), start.has_line_breaks), [*above, header])
+
+def _without_numpys_mark(header: list[str], below: list[list[str]], separator: str, wanted: Wanted) -> list[str]:
+    """NumPy starts a header with "# ", and so does a name such as "# of items"."""
+    first, *rest = header or [""]
+    if first == "#" and separator == " " and all(len(row) < len(header) for row in below if row[0] != "#"):
+        return rest
+    name = first.removeprefix("# ").lstrip()
+    is_mark = name != first and not wanted.uses(first) and _folded(name) not in map(_folded, rest)
+    return [name, *rest] if is_mark else header
 
 
 def _escape(start: Start, separator: str) -> str:
@@ -63,30 +74,33 @@ def _find_header(
     start: Start, separators: list[str], wanted: list[str], options: dict[str, str]
 ) -> tuple[str, list[list[str]], int]:
     """The first line with the most of the wanted names. A title has spaces too, so those must give every name."""
-    candidates = []
+    candidates, names = [], set(map(_folded, wanted))
     for rank, separator in enumerate(separators):
         rows = _parse(start, separator, options)
         for position, fields in enumerate(rows):
             present = set(map(_folded, fields))
-            fit = sum(_folded(name) in present for name in wanted), len(present - {""}) > 1
-            if wanted and fit == (len(wanted), True):
+            unmarked = {_folded(field.removeprefix("# ")) for field in fields[:1]}
+            fit = len(names & (present | unmarked)), len(names & present), len(present - {""}) > 1
+            if wanted and fit == (len(names), len(names), True):
                 return separator, rows, position
             if rank < len(SEPARATORS):
                 candidates.append((fit, -position, -rank, separator, rows))
+        if rank == len(SEPARATORS) - 1 and any(found == len(names) for (found, *_), *_ in candidates):
+            break  # NumPy's header has them all, so spaces need not be tried
     _, position, _, separator, rows = max(candidates)
     return separator, rows, -position
 
 
-def _name_columns(file: str, header: list[str], wanted: list[str]) -> tuple[str, ...]:
+def _name_columns(file: str, header: list[str], wanted: list[str]) -> list[str]:
     """The wanted columns under the user's spelling, and the others under their own where that is unique."""
-    folded = list(map(_folded, header))
-    spare = (f"_c{at}" + "_" * (f"_c{at}" in folded) for at in range(len(header)))
-    names = [
-        own if own and folded.count(_folded(own)) == 1 else other for own, other in zip(header, spare, strict=True)
-    ]
+    places: dict[str, list[int]] = {}
+    for at, field in enumerate(header):
+        places.setdefault(_folded(field), []).append(at)
+    spare = (f"_c{at}" + "_" * (f"_c{at}" in places) for at in range(len(header)))
+    names = [own if own and len(places[_folded(own)]) == 1 else other for own, other in zip(header, spare, strict=True)]
     for name in wanted:
-        matches = [at for at, field in enumerate(header) if field == name]
-        matches = matches or [at for at, field in enumerate(folded) if field == _folded(name)]
+        alike = places.get(_folded(name), [])
+        matches = [at for at in alike if header[at] == name] or alike
         if len(matches) > 1:
             raise SparkRocError(f"{len(matches)} columns of {file} are called {name!r}. Rename all but one.")
         if not matches:
@@ -97,34 +111,7 @@ def _name_columns(file: str, header: list[str], wanted: list[str]) -> tuple[str,
                 f"If the file was misread, give --option {option}."
             )
         names[matches[0]] = name
-    return tuple(names)
-
-
-def _with_unnamed_column(
-    names: tuple[str, ...], rows: list[list[str]], separator: str, line: str, wanted: Wanted
-) -> tuple[str, ...]:
-    """Every row has one field too many: a separator at its end, or R's row name. In doubt, the rows are malformed."""
-    settings = wanted.settings
-    gain = sum(_looks_like_data(names, row[1:], settings) - _looks_like_data(names, row, settings) for row in rows)
-    may_end_bare = not any(row[-1] for row in rows) and not line.endswith('"')
-    if gain < 0 or len({row[0] for row in rows}) < len(rows):
-        return (*names, AFTER_THE_LAST) if may_end_bare and gain <= 0 else names
-    is_as_r_writes = line.startswith('"') and (separator != "," or all(row[0].isdigit() for row in rows))
-    # In 7,0,9,1 the score may as well be 0,9. And in 7,A,Austin, TX,0.9,1 the fields before it prove nothing.
-    scores = (value for row in rows for name, value in zip(names, row[1:], strict=True) if name in settings.score)
-    unproven = takewhile(lambda name: name not in (settings.label, *settings.score), names)
-    is_no_comma = separator != "," or (any("." in score for score in scores) and not any(map(wanted.uses, unproven)))
-    are_names = (is_as_r_writes or is_no_comma) if gain > 0 else (is_as_r_writes and not may_end_bare)
-    return ("_row_name", *names) if are_names else names
-
-
-def _looks_like_data(names: Sequence[str], fields: list[str], settings: Settings) -> bool:
-    row = dict(zip(names, fields, strict=False))
-    label = row.get(settings.label, "0")
-    is_any_label = (settings.positive is not None and label != "") or label in settings.classes
-    is_any_label |= settings.trials is not None and _number(label) is not None
-    is_label = is_any_label or _number(label) in (-1, 0, 1) or label.lower() in WORDS
-    return is_label and all(_number(row.get(name, "0")) is not None for name in settings.number_columns)
+    return names
 
 
 def _parse(start: Start, separator: str, options: dict[str, str]) -> list[list[str]]:
@@ -141,11 +128,3 @@ def _parse(start: Start, separator: str, options: dict[str, str]) -> list[list[s
 
 def _folded(name: str) -> str:
     return name.strip(PADDING).lower()
-
-
-def _number(text: str) -> float | None:
-    """Of the first element, if it is a list."""
-    try:
-        return float(text.strip("[]%").partition(" ")[0].rstrip(",").replace(",", "."))
-    except ValueError:
-        return None

@@ -9,11 +9,11 @@ from spark_roc._model.errors import NoRowsError, SparkRocError, warn
 from spark_roc._rows.columns import quoted, trimmed
 from spark_roc._sources.files import Files, text_fields
 from spark_roc._sources.text_rows import KEEP_MALFORMED, MALFORMED, text_source, with_columns
-from spark_roc._sources.wanted import Source, Wanted
+from spark_roc._sources.wanted import Source, Wanted, overlaps
 
 _ADVICE = "Each line must be one JSON object, or the file one array of them (--option multiLine=true says so)."
 _LINE = "_spark_roc_line"
-_GOES_ON = r"^(\{|\[\s*(\{.*[^\]])?)$"  # a first line that only begins an object or an array
+_GOES_ON = r"^(\{|\[\s*(\{.*[^\]])?)$"  # a line that only begins an object or an array
 _MOST_KEYS = 100_000
 
 
@@ -22,22 +22,14 @@ def read_json_lines(files: Files, wanted: Wanted) -> Source:
         found = files.load(files.reader("text", wholetext=whole), text_fields([_LINE]))
         return found.withColumn(_LINE, trimmed(F.col(_LINE))).where(F.col(_LINE) != "")
 
-    goes_on = texts("false").select(F.col(_LINE).rlike(_GOES_ON)).head() == (True,)
-    whole = files.options.get("multiline", str(goes_on)).lower()
+    whole = (files.options.get("multiline") or str(_spans_lines(texts("false")))).lower()
     lines, reader = texts(whole), files.reader("json", multiline=whole).options(**KEEP_MALFORMED)
     try:
         fields = files.load(reader).schema.fields
     except AnalysisException as error:
         if "COLUMN_ALREADY_EXISTS" not in str(error):
             raise
-        # Two keys differ only by case, which need not matter to this job.
-        if wanted.shown_sql:
-            warn("Some keys differ only by case, so values are read as text. In SQL, write double(NAME) for numbers.")
-        first = F.coalesce(F.get_json_object(_LINE, "$[0]"), F.col(_LINE))
-        keys = lines.select(F.explode(F.json_object_keys(first))).distinct().head(_MOST_KEYS)
-        text, inner = T.StringType(), {name.split(".")[0].lower() for name in wanted.names if "." in name}
-        used = (key for (key,) in keys if wanted.uses(key))
-        fields = [T.StructField(key, T.MapType(text, text) if key.lower() in inner else text) for key in used]
+        fields = _used_keys_as_text(lines, wanted)
     own = [field for field in fields if field.name != MALFORMED and not files.is_partition(field.name)]
     if not own and lines.isEmpty():
         raise NoRowsError("The input holds no JSON object: its files are empty.")
@@ -48,7 +40,7 @@ def read_json_lines(files: Files, wanted: Wanted) -> Source:
     own += text_fields([MALFORMED])
 
     leniency = {key: value for key, value in files.options.items() if key.startswith("allow")}
-    is_joined, is_damaged = (test(F.col(_LINE), leniency) for test in (_has_several_values, _is_damaged_array))
+    is_joined, is_damaged = _losses(F.col(_LINE), leniency)
     examples = (F.min(F.when(is_found, F.substring(_LINE, 1, 120))) for is_found in (is_joined, is_damaged))
     joined, damaged = lines.agg(*examples).collect()[0]
     if damaged:
@@ -64,15 +56,40 @@ def read_json_lines(files: Files, wanted: Wanted) -> Source:
     return text_source(with_columns(rows, wanted), wanted, files.partitions, _ADVICE)
 
 
-def _is_damaged_array(text: Column, leniency: dict[str, str]) -> Column:
-    """Spark makes one malformed row of it, however many it holds."""
-    objects = F.from_json(text, "array<struct<_: string>>", leniency)
-    return F.when(text.rlike(r"^\[\s*\{"), objects.isNull() | F.exists(objects, F.isnull))
+def _spans_lines(lines: DataFrame) -> bool:
+    """The first line tells, unless it is a whole array: then another file may be indented."""
+    goes_on = F.col(_LINE).rlike(_GOES_ON)
+    first_goes_on, is_array = lines.select(goes_on, F.col(_LINE).startswith("[")).head() or (False, False)
+    return first_goes_on or (is_array and not lines.where(goes_on).isEmpty())
 
 
-def _has_several_values(text: Column, leniency: dict[str, str]) -> Column:
-    """Spark reads the first, and drops the rest without a word."""
+def _used_keys_as_text(lines: DataFrame, wanted: Wanted) -> list[T.StructField]:
+    """For when two keys differ only by case, which Spark refuses, and which need not matter to this job."""
+    if wanted.shown_sql:
+        warn("Some keys differ only by case, so values are read as text. In SQL, write double(NAME) for numbers.")
+    objects = F.coalesce(F.from_json(_LINE, "array<string>"), F.array(_LINE))
+    return _used_fields(lines.select(F.explode(objects).alias(_LINE)), wanted)
+
+
+def _used_fields(objects: DataFrame, wanted: Wanted, *path: str) -> list[T.StructField]:
+    def kind(key: str) -> T.DataType:
+        text = T.StringType()
+        if not any(name.lower().startswith(".".join([*path, key, ""]).lower()) for name in wanted.names):
+            return text
+        value = F.try_element_at(F.from_json(_LINE, "map<string, string>"), F.lit(key))
+        inner = _used_fields(objects.select(value.alias(_LINE)), wanted, *path, key)
+        # The keys of a map may differ by case, but it cannot hold an object beside text.
+        return T.MapType(text, text) if all(field.dataType == text for field in inner) else T.StructType(inner)
+
+    keys = objects.select(F.explode(F.json_object_keys(_LINE))).distinct().head(_MOST_KEYS)
+    used = (key for (key,) in keys if overlaps(".".join([*path, key]), wanted.names) or wanted.is_in_sql(key))
+    return [T.StructField(key, kind(key)) for key in used]
+
+
+def _losses(text: Column, leniency: dict[str, str]) -> tuple[Column, Column]:
+    """Several values, of which Spark reads the first without a word; and a damaged array, which it takes for a row."""
     bare = F.btrim(F.replace(text, F.lit("\0")), F.lit(" \r\n,;\ufffd"))  # UTF-16 then has the brackets of UTF-8
-    has_first = F.from_json(bare, "array<struct<_: string>>", leniency).isNotNull()
+    first, objects = (F.from_json(own, "array<struct<_: string>>", leniency) for own in (bare, text))
     values = F.from_json(F.concat(F.lit("["), bare, F.lit("\n]")), "array<string>", leniency)
-    return F.when(text.rlike(r"(?s)^[^}]*+\}.*\{"), ~F.size(values).eqNullSafe(1) & has_first).otherwise(False)
+    is_joined = F.when(text.rlike(r"(?s)^[^}]*+\}.*\{"), ~F.size(values).eqNullSafe(1) & first.isNotNull())
+    return is_joined, F.when(text.rlike(r"^\[\s*\{"), objects.isNull() | F.exists(objects, F.isnull))

@@ -11,6 +11,7 @@ from spark_roc._model.patterns import as_in_metadata, from_uri
 from spark_roc._sources.files import Files, text_fields
 
 SEPARATORS = ",;\t|"
+_LINE = re.compile(r"[^\r\n]+")
 _LINES, _MOST_CHARACTERS = 50, 1 << 16
 # Each such file is held whole in an executor's memory.
 _IS_SMALL = (
@@ -33,7 +34,7 @@ def read_starts(files: Files) -> dict[str, Start]:
     def read(uri: str) -> Start:
         start = small.get(as_in_metadata(uri), Start([]))
         lines = _first_lines(files, uri) if needs_parser or not start.lines else start.lines
-        return start._replace(lines=[line.lstrip("\ufeff") for line in lines if line and line.strip("\ufeff ")])
+        return start._replace(lines=[line.lstrip("\ufeff") for line in lines if line.strip("\ufeff ")])
 
     with ThreadPoolExecutor(8) as pool:
         return {uri: start for uri, start in zip(files.uris, pool.map(read, files.uris), strict=True) if start.lines}
@@ -41,7 +42,7 @@ def read_starts(files: Files) -> dict[str, Start]:
 
 def _first_lines(files: Files, uri: str) -> list[str]:
     reader = files.reader("csv").options(sep="\x1f", quote="", header="false").schema("line string")
-    return [row[0] for row in reader.load(from_uri(uri)).head(_LINES)]
+    return [line for (text,) in reader.load(from_uri(uri)).head(_LINES) for line in _LINE.findall(text or "")]
 
 
 def _read_small(files: Files) -> dict[str, Start]:
@@ -67,7 +68,7 @@ def _read_small(files: Files) -> dict[str, Start]:
     for uri, first, by_doubling, by_backslash, is_tidier_escaped in found.collect():
         is_escaped = is_tidier_escaped or (by_doubling is None and by_backslash is not None)
         quoting = ("\\", by_backslash) if is_escaped else ('"', bool(by_doubling))
-        starts[as_in_metadata(uri)] = Start(re.findall(r"[^\r\n]+", first), *quoting)
+        starts[as_in_metadata(uri)] = Start(_LINE.findall(first), *quoting)
     return starts
 
 

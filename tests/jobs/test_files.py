@@ -1,9 +1,12 @@
 """Files as people save them give the clean file's result, or a message that says how to settle the doubt."""
 
+import io
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from spark_roc._sources import starts
 from tests.jobs.conftest import outcome
@@ -24,6 +27,12 @@ def with_strays(header, line):
     """A quote opens in the second row, and one closes in the last."""
     notes = ["ok", '"Great', *["ok"] * 5, '15"']
     return "\n".join([header, *(line.format(*row, note) for row, note in zip(R, notes, strict=True))]) + "\n"
+
+
+def from_numpy(delimiter, rows=R):
+    saved = io.StringIO()
+    np.savetxt(saved, rows, delimiter=delimiter, header=f"score{delimiter}label")
+    return saved.getvalue()
 
 
 VARIANTS = {
@@ -64,6 +73,14 @@ VARIANTS = {
     "stray quotes around lists": with_strays("label\tscore\tnote", "{1}\t[0.5,{0}]\t{2}"),
     "stray quotes around an infinity": with_strays("label\tscore\tnote", "{1}\t{0}\t{2}").replace("0.1\t", "-inf\t"),
     "stray quotes in two columns": with_strays("label\tscore\ta\tb", "{1}\t{0}\tx\t{2}").replace('x\t15"', '15"\tx'),
+    "NumPy with commas": from_numpy(","),
+    "NumPy with spaces": from_numpy(" "),
+    "NumPy, appended to": from_numpy(" ", R[:3]) + from_numpy(" ", R[3:]),
+    "NumPy under a title": "# score and label , run 5, label\n" + from_numpy(","),
+    "a comment like NumPy's header": "# score,label\n" + CLEAN,
+    "a name that starts like NumPy's": csv("# score,Score,label", lambda label, score: f"{-score},{score},{label}"),
+    "a blank line in the header": csv('label,"my\n\nnote",score', lambda label, score: f"{label},a,{score}"),
+    "a tab alone in the header": csv('label,"my\n\t\nnote",score', lambda label, score: f"{label},a,{score}"),
     "R's names that are text": '"a" "score" "b" "label"\n'
     + "".join(f'"car {at}" 3.9 {score} 1 {label}\n' for at, (score, label) in enumerate(R)),
     "R's write.table": '"score" "label" "note"\n'
@@ -81,6 +98,7 @@ def test_every_variant_gives_the_clean_result(evaluate):
     done = evaluate(files, "--group-by", "variant")
     assert outcome(done) == [(8, 0, 25 / 32)] * (len(VARIANTS) + 2)
     assert done.err.count("taken for stray") == 3  # one for each layout
+    assert "together they are invalid" not in done.err
 
 
 @pytest.mark.parametrize(
@@ -95,10 +113,16 @@ def test_every_variant_gives_the_clean_result(evaluate):
             ["--option=encoding=cp1252"],
         ),
         ({"a.json": json.dumps(RECORDS, indent=2)}, []),
+        ({"a.json": json.dumps(RECORDS[:7]), "b.json": json.dumps(RECORDS[7:], indent=1)}, []),
         (
-            {"a.json": json.dumps([{"p": row, "id": 1, "ID": 2} for row in RECORDS])},
-            ["--score=p.score", "--label=p.label"],
+            {
+                "a.json": json.dumps(
+                    [{"p": {"v1.2": score, "Y": 5, "y": label}, "id": 1, "ID": 2} for score, label in R]
+                )
+            },
+            ["--score=p.v1.2", "--label=p.y"],
         ),
+        ({"a.csv": from_numpy(",").replace("score", "p")}, ["--column=score=2 * double(p)"]),
         (
             {"a.dat": csv("label;score", lambda label, score: f"{label};{score + 1:.3f}")},
             ["--format", "csv", "--option", "decimal=."],
@@ -118,7 +142,9 @@ def test_every_variant_gives_the_clean_result(evaluate):
         "a note like a row",
         "line breaks in cp1252",
         "a JSON array",
+        "a plain array beside an indented one",
         "keys that differ by case",
+        "NumPy's first column in SQL",
         "settled decimal",
         "JSON Lines",
     ],
@@ -130,9 +156,56 @@ def test_single_files(evaluate, files, flags):
 def test_a_reading_that_may_surprise_is_warned_of(evaluate):
     inches = csv("label,score,note", lambda *row: '{},{},"55\\""'.format(*row))
     flags = ["--option=multiLine=true", '--option=escape="', "--invalid=drop", "--option=pathGlobFilter=*.csv"]
-    assert "They are read as one field" in evaluate({"a.csv": inches}, *flags).err
+    done = evaluate({"a.csv": inches}, *flags)
+    assert "They are read as one field" in done.err
+    assert sum(outcome(done)[0][:2]) < len(R)
     keys = {"a.json": json.dumps([row | {"id": 1, "ID": 2} for row in RECORDS])}
-    assert "read as text" in evaluate(keys, "--where=score > '0'", "--option=pathGlobFilter=*.json", "--overwrite").err
+    done = evaluate(keys, "--where=score > '0'", "--option=pathGlobFilter=*.json", "--overwrite")
+    assert ("read as text" in done.err, outcome(done)) == (True, [(8, 0, 25 / 32)])
+
+
+@pytest.mark.parametrize("opening", ['1,oops,"5', '"oops'])
+def test_one_row_behind_a_stray_quote_is_not_dropped_silently(evaluate, opening):
+    text = "\n".join(["label,score,note", *(f"{line},ok" for line in LINES[:-1]), opening, f'{LINES[-1]},15"', ""])
+    done = evaluate({"a.csv": text}, "--invalid=drop")
+    assert ("give --option multiLine=false" in done.err, outcome(done)[0][:2]) == (True, (7, 1))
+    assert outcome(evaluate({}, "--invalid=drop", "--option=multiLine=false", "--overwrite")) == [(8, 1, 25 / 32)]
+
+
+def test_a_missing_score_beside_a_line_break_is_no_stray_quote(evaluate):
+    done = evaluate({"a.csv": VARIANTS["a line break in a note"] + '1,,"a\nb"\n'}, "--invalid=drop")
+    assert ("stray" in done.err, outcome(done)) == (False, [(8, 1, 25 / 32)])
+
+
+def test_deep_names_are_found_although_keys_differ_by_case(evaluate):
+    rows = [{"p": row | {"q": row | {"region": region}, "id": 1, "ID": 2}} for row in RECORDS for region in "abc"]
+    files = {"a.json": json.dumps([{"p": None}, *rows])}
+    flags = ["--score=p.q.score", "--label=p.label", "--where=p.q.region < 'c'"]
+    assert "'p.regio' does not exist" in evaluate(files, *flags, "--group-by=p.regio").error
+    assert outcome(evaluate(files, *flags, "--group-by=p.q.region")) == [(8, 0, 25 / 32)] * 2
+
+
+def test_true_and_false_are_scores_and_weights(evaluate):
+    rows = [(label, score >= 0.6, score != 0.9) for score, label in R] * 4
+    text = "label,p1,w\n1,nan,True\n" + "".join("{},{},{}\n".format(*row) for row in rows)
+    done = evaluate({"a.csv": text * 2}, "--score=p1", "--weight=w", "--invalid=drop")
+    labels, scores, weights = zip(*rows, strict=True)
+    assert outcome(done) == [(64, 2, pytest.approx(roc_auc_score(labels, scores, sample_weight=weights)))]
+
+
+def test_false_is_invalid_even_if_the_numbers_come_late(evaluate):
+    text = "\n".join([HEADER, *["0,FALSE"] * 60, *LINES])
+    assert outcome(evaluate({"a.csv": text}, "--invalid=drop")) == [(8, 60, 25 / 32)]
+
+
+def test_a_line_break_in_utf_16_needs_the_option_even_where_rows_may_be_dropped(evaluate):
+    flags = ["--option=encoding=UTF-16", "--invalid=drop", "--overwrite"]
+    short = (CLEAN + "\n1\n").replace("\n", "\r\n").encode("utf-16")
+    assert outcome(evaluate({"a.txt": short}, *flags)) == [(8, 1, 25 / 32)]
+    notes = csv("label,score,note", lambda *row: '{},{},"a|b"'.format(*row)).replace("\n", "\r\n").replace("|", "\n")
+    files = {"a.txt": notes.encode("utf-16")}
+    assert "give --option multiLine=true" in evaluate(files, *flags).error
+    assert outcome(evaluate(files, *flags, "--option=multiLine=true")) == [(8, 0, 25 / 32)]
 
 
 def test_orc(spark, job, tmp_path):
@@ -210,6 +283,9 @@ def test_groups_from_folder_names_stay_as_typed(evaluate, name, content):
         ({"a.csv": CLEAN.replace("score", "prob")}, "The columns are: 'label', 'prob'"),
         ({"a.csv": CLEAN.replace("score", "score,Score ,score")}, "Rename all but one"),
         ({"a.csv": f"1,0.3\n{CLEAN}"}, "looks like data"),
+        ({"a.csv": "1,True\nlabel,score\n1,True\n0,False\n"}, "looks like data"),
+        ({"a.csv": "id;score;label;flag\n7;0.9;1;0;\n8;NA;0;1;\n9;0.2;0;1;\n"}, "name every column"),
+        ({"a.csv": CLEAN, "b.csv": "label,score\n0,True\n"}, "not a number, such as 'True'"),
         ({"a.csv": CLEAN.encode("utf-16")}, "--option encoding=UTF-16"),
         ({"a.csv": "label;score\n1;1,234\n0;950\n"}, "--option decimal="),
         ({"a.csv": "label;score\n1;0,5\n0;0.25\n"}, "different decimal marks"),
@@ -255,6 +331,11 @@ def test_one_message_names_the_cause_and_the_mend(evaluate, files, message):
         ),
         ({"a.json": json.dumps(RECORDS), "b.json": json.dumps(RECORDS)[:-9]}, ["--invalid", "drop"], "is cut short"),
         ({"a.json": json.dumps([*RECORDS, None])}, ["--invalid", "drop"], "holds more than objects"),
+        (
+            {"a.json": json.dumps(RECORDS), "b.json": json.dumps(RECORDS).replace("score", "sco\0re", 1)},
+            ["--invalid", "drop"],
+            "is cut short",
+        ),
     ],
     ids=[
         "Delta as Parquet",
@@ -264,6 +345,7 @@ def test_one_message_names_the_cause_and_the_mend(evaluate, files, message):
         "a comma in every row's text",
         "a cut array",
         "a null in an array",
+        "a NUL in an array",
     ],
 )
 def test_a_flag_does_not_turn_a_refusal_into_a_wrong_number(evaluate, files, flags, message):
