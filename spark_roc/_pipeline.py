@@ -14,7 +14,6 @@ from spark_roc._engines.sql import engine as sql
 from spark_roc._metrics.cautions import cautions, class_cautions, label_cautions
 from spark_roc._metrics.summary import Summary
 from spark_roc._model.errors import INPUT_CHANGED, NoRowsError, SparkRocError, warn
-from spark_roc._model.keys import group_keys
 from spark_roc._model.progress import log
 from spark_roc._model.settings import Settings
 from spark_roc._rows.classes import with_score_layout
@@ -41,7 +40,7 @@ def measure_rows(df: DataFrame, summary: Summary, scratch: Scratch | None) -> Me
     try:
         return _measure(partial(_choose_engine(rows), rows, summary), summary, scratch)
     except NoRowsError as error:
-        types = [rows.observations.schema[key].dataType for key in group_keys(summary.settings)]
+        types = list(rows.key_types.values())[: len(summary.settings.group_by)]
         return measure_if_allowed(error, df.sparkSession, summary.settings, types)
 
 

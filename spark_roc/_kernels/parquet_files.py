@@ -5,6 +5,7 @@ Whatever goes wrong here is only reported. The driver then has Spark read the fi
 
 import math
 import pickle
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -102,13 +103,14 @@ class Reader:
 
     def _check(self, file: pq.ParquetFile) -> None:
         schema = file.schema_arrow
+        names, spellings = set(schema.names), Counter(map(str.lower, schema.names))
+        is_foreign = not (file.metadata.created_by or "").startswith("parquet-mr")
         for column in (column for column in self.columns.values() if not column.is_in_folders):
             # Whether Spark minds the case of a name is a setting, which not every platform lets us read.
-            if [name for name in schema.names if name.lower() == column.name.lower()] != [column.name]:
+            if column.name not in names or spellings[column.name.lower()] > 1:
                 raise ShortcutError(f"a file does not have exactly one column spelt {column.name!r}")
             check_type(column, schema.field(column.name).type)
             # Another setting makes Spark shift such times, unless its own library wrote them.
-            is_foreign = not (file.metadata.created_by or "").startswith("parquet-mr")
             if column.type == "timestamp" and is_foreign and any(leaf.physical_type == "INT96" for leaf in file.schema):
                 raise ShortcutError(f"{column.name!r} may hold times of no certain zone")
 

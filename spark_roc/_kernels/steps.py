@@ -31,12 +31,16 @@ from spark_roc._model.errors import INPUT_CHANGED
 MOST_PARTS = 20_000
 
 
-@dataclass(frozen=True)
+@dataclass
 class Run:
     summary: Summary
     routes: dict[Family, Routes]
     most_bytes: int | None = None  # of one range or shard
     checksum: int | None = None  # what the rows must add up to, if they were read before
+
+    def __post_init__(self) -> None:
+        self._families = list(self.routes)
+        self._positions = {family: position for position, family in enumerate(self._families)}
 
     @classmethod
     def in_one_shard(cls, summary: Summary) -> "Run":
@@ -46,10 +50,12 @@ class Run:
     def planned(cls, summary: Summary, sample: pa.RecordBatch, parts: int, most_bytes: int | None) -> "Run":
         """With about `parts` ranges and as many shards for each family."""
         settings = summary.settings
-        flush, routes = Flush([sample], settings), {}
+        flush, routes, planned = Flush([sample], settings), {}, families(settings)
         with np.errstate(all="ignore"):
-            for family in families(settings):
+            for family in planned:
                 edges = fixed_edges(flush.scores(family.ranked_by(settings)))
+                # Every flush sends every range a piece, so hundreds of families get fewer edges each.
+                edges = edges[:: len(edges) * len(planned) // MOST_PARTS + 1]
                 keys, table = flush.observations(family)
                 ranked = bucket_ranks(edges) if settings.method == "bucket" else ranks(edges)
                 own_parts = min(parts * family.copies(settings), MOST_PARTS)
@@ -118,7 +124,7 @@ class Run:
                     yield piece
 
     def _answer(self, address: Address, pieces: Iterable[Piece], facts: Facts) -> Iterator[Piece]:
-        family = list(self.routes)[address.family]
+        family = self._families[address.family]
         is_routed = address.kind in ("observations", "placements")
         most_bytes = self.most_bytes if is_routed else None
         kept, checksums, size = [], [], 0
@@ -148,7 +154,7 @@ class Run:
             yield self._piece(message, address.number, checksum)
 
     def _piece(self, message: Message, sender: int, checksum: int) -> Piece:
-        address = Address(message.kind, list(self.routes).index(message.family), message.slot)
+        address = Address(message.kind, self._positions[message.family], message.slot)
         body = message.content if isinstance(message.content, bytes) else pickle.dumps(message.content, protocol=5)
         return Piece(address.number, sender, checksum, body)
 

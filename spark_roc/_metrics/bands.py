@@ -17,7 +17,7 @@ BAND_SUMS: Merges = {
 
 def band_number(at: Sweep, settings: Settings) -> Values:
     if not isinstance(settings.bands, int):
-        return cuts_above(at, at.score, settings.edges, settings.signs) + 1.0
+        return cuts_above(at, at.score, settings.edges, settings.directions) + 1.0
     return equal_band(at.ops, at.tp - at.pos + (at.fp - at.neg), at.positives + at.negatives, settings.bands)
 
 
@@ -36,7 +36,7 @@ def band_columns(ops: Ops, band: Sums, curve: Sums, sign: Values, settings: Sett
     weight, total = band["band_pos"] + band["band_neg"], at.positives + at.negatives
     rate, base_rate = ops.divide(band["band_pos"], weight), ops.divide(at.positives, total)
     if edges := settings.edges:
-        edge = by_direction(ops, sign, settings.signs, lambda own: ops.pick(edges[:: -int(own)], band["band"] - 1))
+        edge = by_direction(ops, sign, settings.directions, lambda own: ops.pick(edges[:: -int(own)], band["band"] - 1))
         through["threshold"] = ops.where(band["band"] <= len(edges), edge, through["threshold"])
     return {
         "band": band["band"],

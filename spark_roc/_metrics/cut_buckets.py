@@ -12,7 +12,7 @@ def may_cut_buckets(settings: Settings) -> bool:
 def _terms(at: Sweep, settings: Settings) -> Terms:
     assert at.buckets is not None
     cuts = [*settings.edges, *settings.thresholds]
-    low, high = (cuts_above(at, at.buckets[end], cuts, settings.signs) for end in ("lowest", "highest"))
+    low, high = (cuts_above(at, at.buckets[end], cuts, settings.directions) for end in ("lowest", "highest"))
     return {"rows_in_doubt": at.ops.where(low != high, at.buckets["rows"], 0.0)}
 
 

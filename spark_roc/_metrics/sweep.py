@@ -91,12 +91,12 @@ class Sweep(Point):
     buckets: Sums | None  # their counts and sums, where each entry is a bucket
 
 
-def by_direction(ops: Ops, sign: Values, signs: Sequence[float], value: Callable[[float], Values]) -> Values:
+def by_direction(ops: Ops, sign: Values, signs: set[float], value: Callable[[float], Values]) -> Values:
     """What `value` gives for each row's own sign, of those that occur."""
-    return value(signs[0]) if len(set(signs)) == 1 else ops.where(sign > 0, value(1.0), value(-1.0))
+    return value(min(signs)) if len(signs) == 1 else ops.where(sign > 0, value(1.0), value(-1.0))
 
 
-def cuts_above(at: Point, score: Values, cuts: Sequence[float], signs: Sequence[float]) -> Values:
+def cuts_above(at: Point, score: Values, cuts: Sequence[float], signs: set[float]) -> Values:
     """How many of the user's thresholds do not flag a mirrored score."""
     return by_direction(
         at.ops, at.sign, signs, lambda sign: at.ops.count_above(sorted(cut * sign for cut in cuts), score)

@@ -121,6 +121,12 @@ class Settings(RunOptions):
         return [target.sign for target in self.targets]
 
     @property
+    def directions(self) -> set[float]:
+        """The signs that occur."""
+        lower = set(self.lower_is_positive)
+        return {sign for sign, occurs in ((-1.0, lower), (1.0, not lower.issuperset(self.score))) if occurs}
+
+    @property
     def targets_per_model(self) -> int:
         return len(self.classes) or 1
 

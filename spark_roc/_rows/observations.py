@@ -11,7 +11,6 @@ from pyspark.sql import types as T
 
 from spark_roc._model.errors import SparkRocError
 from spark_roc._model.keys import CLASS_POSITION, CLUSTER, MEMBER, class_flags, row_keys
-from spark_roc._model.limits import warn_if_wide
 from spark_roc._model.marks import is_positive
 from spark_roc._model.settings import Settings
 from spark_roc._model.weights import class_weights, is_fit_count, is_fit_weight, is_probability
@@ -39,9 +38,13 @@ class ParsedRows:
     faults: dict[str, Fault]  # by cause
     used_columns: Callable[[], DataFrame]  # as they are, named `label`, `weight`, `scoreN`, and as the keys
 
+    @property
+    def key_types(self) -> dict[str, T.DataType]:
+        keys = row_keys(self.settings)
+        return {key: field.dataType for key, field in zip(keys, self.observations.schema if keys else (), strict=False)}
+
 
 def parse_rows(df: DataFrame, settings: Settings) -> ParsedRows:
-    warn_if_wide(settings.target_count, len(settings.group_by))
     columns = Columns(df)
     keys = _key_columns(columns, settings)
     classes = ClassColumns(columns, settings) if settings.classes else None

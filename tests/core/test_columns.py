@@ -6,7 +6,7 @@ from chispa import assert_df_equality
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 
-from spark_roc import SparkRocError, SparkRocWarning, compare, evaluate, roc_auc
+from spark_roc import SparkRocError, compare, evaluate, roc_auc
 from tests.support import INF, NAN, SCORED, WEIGHTED, R, close, one_by, points
 
 
@@ -226,10 +226,3 @@ def test_only_spark_dataframes(spark):
 def test_what_is_past_a_limit_is_refused_before_any_work(spark, name):
     with pytest.raises(SparkRocError, match=r"There are 20,000 .* at most"):
         evaluate(spark.range(0), **{name: [f"threshold={number}" for number in range(20_000)]})
-
-
-@pytest.mark.once
-@pytest.mark.parametrize(("name", "said"), [("score", "1,001 scores"), ("group_by", "1,001 group columns")])
-def test_a_very_wide_run_is_warned_of_before_its_columns_are_looked_at(spark, name, said):
-    with pytest.warns(SparkRocWarning, match=said), pytest.raises(SparkRocError, match="does not exist"):
-        evaluate(spark.range(0), **{name: [f"x{number}" for number in range(1001)]})

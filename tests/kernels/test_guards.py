@@ -12,6 +12,7 @@ from spark_roc._kernels.facts import Facts
 from spark_roc._kernels.pieces import ROW_BYTES, Piece, as_rows, from_rows
 from spark_roc._metrics.operating_points import merit
 from spark_roc._metrics.sweep import Point
+from spark_roc._model import marks
 from spark_roc._model.rules import Rule
 from spark_roc._model.schema import in_stored_order
 from tests import reference
@@ -128,3 +129,10 @@ def test_an_unknown_term_column_or_rule_raises():
         in_stored_order("summary", {"gimi": 0.5})
     with pytest.raises(NotImplementedError, match="f2"):
         merit(Rule("f2"), Point(arrays.OPS, *[1.0] * 6), weighted=False)
+
+
+def test_a_thousand_scores_get_few_ranges_each():
+    names = [f"score{position}" for position in range(1000)]
+    columns = {"label_mark": pa.array([marks.ONE], pa.int16())} | dict.fromkeys(names, pa.array([0.5]))
+    run = planned(pa.RecordBatch.from_pydict(columns), 2, label="label", score=names)
+    assert {10 < routes.ranges < 25 for routes in run.routes.values()} == {True}

@@ -12,7 +12,7 @@ from spark_roc._engines.arrow import plans
 from spark_roc._engines.arrow.rows import PIECE_ROWS, as_batch, as_schema
 from spark_roc._kernels.facts import Facts
 from spark_roc._kernels.parquet_files import Work
-from spark_roc._model.keys import class_flags, row_keys
+from spark_roc._model.keys import class_flags
 from spark_roc._rows.observations import ParsedRows
 
 FIRST_ROWS, _FIRST_CELLS = 50_000, 250_000
@@ -50,7 +50,7 @@ def key_coding(kind: T.DataType) -> KeyCoding | None:
 
 
 def key_codings(rows: ParsedRows) -> dict[str, KeyCoding | None]:
-    return {name: key_coding(rows.observations.schema[name].dataType) for name in row_keys(rows.settings)}
+    return {name: key_coding(kind) for name, kind in rows.key_types.items()}
 
 
 class Feed:

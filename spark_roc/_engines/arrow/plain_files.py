@@ -37,9 +37,9 @@ def plain_files(rows: ParsedRows) -> PlainFiles:
     if plan is None:
         raise ShortcutError("the input is more than a plain read of Parquet files")
     renamed = [_RENAMED.fullmatch(each) for each in plan["selected"].split(", ")]
-    columns = {}
+    columns, scanned = {}, set(plan["scanned"].split(", "))
     for field, found in zip(used.schema, renamed, strict=False):
-        if not found or found["role"] != field.name or found["column"] not in plan["scanned"].split(", "):
+        if not found or found["role"] != field.name or found["column"] not in scanned:
             raise ShortcutError("a column is computed, or lies inside another")
         if "parquet.field.id" in field.metadata:
             raise ShortcutError("Spark may match the columns by their ids")
