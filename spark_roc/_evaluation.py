@@ -99,6 +99,9 @@ class Evaluation:
         """Write the tables as Parquet folders under `path`. A complete result there is replaced only on request."""
         run, output = self._result.run, Output(self.summary.sparkSession, path)
         with naming_bad_files(), naming_replaced_result(), naming_unwritable(f"The output {path}"):
+            summary = self._result.tables["summary"]
+            if any(summary is loaded for loaded in self._result.inputs):
+                summary.head()  # fails if it was replaced; Connect may else name the new files as its input
             inputs = (file for table in self._result.inputs for file in table.inputFiles())
             output.claim(overwrite, inputs, run.sources)
             output.write(self._result)

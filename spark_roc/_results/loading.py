@@ -1,5 +1,6 @@
 """Opening written results. Those that were made alike are read together, as one table each."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from spark_roc._model.patterns import literal
 from spark_roc._model.schema import COLUMNS, VERSION_1_COLUMNS
 from spark_roc._model.settings import Settings
 from spark_roc._model.tags import side_by_side
-from spark_roc._results import paths
+from spark_roc._results import paths, run_table
 from spark_roc._results.faults import REPLACED, naming_bad_files
 from spark_roc._results.locating import Choice, Stored, stored_runs, tag_table, wanted_paths
 from spark_roc._results.result import Result, in_current_format
@@ -81,9 +82,21 @@ def _table(spark: SparkSession, alike: Sequence[Stored], name: str, merges_types
 
     try:
         table = paths.strict_reader(spark).option("mergeSchema", merges_types).parquet(*folders)
-        if len({file.rpartition("/")[0] for file in table.inputFiles()}) < len(folders):
+        files = set(table.inputFiles())
+        if len({file.rpartition("/")[0] for file in files}) < len(folders):
             require_each()
     except AnalysisException:
         require_each()
         raise
+    _require_every_file(alike, name, Counter(map(paths.write_id, files)))
     return table
+
+
+def _require_every_file(alike: Sequence[Stored], name: str, found: Counter[str]) -> None:
+    for stored in alike:
+        for write, count in run_table.file_counts_of(stored.row).items():
+            if 0 < found[write] < count:  # with none, the write is another table's, or this one was compacted
+                raise SparkRocError(
+                    f"The result in {stored.folder} has only {found[write]:,} of the {count:,} files of its table "
+                    f"`{name}`. Copy it again, or write it again with --overwrite."
+                )

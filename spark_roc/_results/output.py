@@ -5,6 +5,7 @@ one. So all computing comes first, the table `run` is spoilt first and completed
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -72,15 +73,16 @@ class Output:
         phase("Writing the result")
         if self._old_tables:
             computed = {name: self._secured(table, result.inputs) for name, table in computed.items()}
-            self._replace("run", run_table.describe(self._spark, result, "writing"))
+            self._replace("run", run_table.describe(self._spark, result, "writing", file_counts={}))
         for name, table in computed.items():
             self._replace(name, table.withColumn("run_id", F.lit(result.run.id)))
         for name, table in self._old_tables.items():
             if name != "run" and name not in computed:
                 self._replace(name, table.limit(0))
         self.clear_staging()
-        self._replace("run", run_table.describe(self._spark, result, "complete"))
         written = {name: paths.read_back(table, f"{self._path}/{name}") for name, table in computed.items()}
+        file_counts = Counter(paths.write_id(file) for table in written.values() for file in table.inputFiles())
+        self._replace("run", run_table.describe(self._spark, result, "complete", file_counts))
         return replace(result, tables=written, recompute=None)
 
     def _secured(self, table: DataFrame, inputs: Sequence[DataFrame]) -> DataFrame:
@@ -105,8 +107,7 @@ class Output:
             parent, file_name = file.split("/")[-2:]
             if parent != name or not _SPARKS_OWN_FILE.fullmatch(file_name):
                 raise self._foreign(file)
-        # The files of one write share a tag, so one file speaks for each write.
-        for file in {file.rsplit("/", 1)[1].split("-", 2)[2].split("-c0")[0]: file for file in files}.values():
+        for file in {paths.write_id(file): file for file in files}.values():  # one file speaks for each write
             table = paths.strict_reader(self._spark).parquet(from_uri(file))
             is_ours = table.columns[-1] == "run_id" and {"is_overall", "score_column"} <= set(table.columns)
             if not (run_table.is_run_table(table) if name == "run" else is_ours):

@@ -1,5 +1,6 @@
 """Folders as Spark sees them."""
 
+import re
 import shutil
 from itertools import count
 from os import PathLike, fspath
@@ -17,6 +18,7 @@ from spark_roc._results.faults import naming_unwritable
 
 # These beat the session's settings of the same names, under which a file that is gone or damaged has no rows.
 EVERY_FILE = {"ignoremissingfiles": "false", "ignorecorruptfiles": "false"}
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def as_text(path: str | PathLike[str], role: str) -> str:
@@ -36,6 +38,12 @@ def list_files(spark: SparkSession, pattern: str) -> list[str] | None:
         if "PATH_NOT_FOUND" in str(error):
             return None
         raise
+
+
+def write_id(file: str) -> str:
+    """What the files of one write share: Spark puts a UUID in their names."""
+    name = file.rpartition("/")[2]
+    return found[0] if (found := _UUID.search(name)) else name
 
 
 def local_file(uri: str) -> Path | None:

@@ -19,9 +19,11 @@ _TYPES = {
 SCHEMA = ", ".join(f"{name} {kind}" for name, kind in _TYPES.items())
 
 
-def describe(spark: SparkSession, result: Result, state: str) -> DataFrame:
+def describe(spark: SparkSession, result: Result, state: str, file_counts: dict[str, int]) -> DataFrame:
     run = result.run
-    settings = result.settings.to_json(grid_version=run.grid_version, is_empty=run.is_empty, **run.origin)
+    settings = result.settings.to_json(
+        grid_version=run.grid_version, is_empty=run.is_empty, file_counts=file_counts, **run.origin
+    )
     return spark.range(1, numPartitions=1).select(
         F.lit(run.id).alias("run_id"),
         F.lit(state).alias("state"),
@@ -45,6 +47,11 @@ def rows_of(table: DataFrame, most: int) -> list[Row]:
 def complete(rows: list[Row]) -> Row | None:
     """Of the rows of one result."""
     return rows[0] if len(rows) == 1 and rows[0]["state"] == "complete" else None
+
+
+def file_counts_of(row: Row) -> dict[str, int]:
+    """By the id of each write. A result need not have them."""
+    return dict(json.loads(row["settings"]).get("file_counts", {}))
 
 
 def as_run(row: Row) -> Run:

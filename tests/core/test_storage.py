@@ -105,6 +105,17 @@ def test_a_result_whose_files_are_gone_spoils_nothing(spark, new, folder):
     assert load(spark, folder).auc == new.auc
 
 
+def test_a_replaced_result_is_called_so_when_connect_has_forgotten_its_plan(spark, new, folder):
+    stale = load(spark, folder)
+    new.write(folder, overwrite=True)
+    spark.sql("SET spark.connect.session.planCache.enabled=false")
+    try:
+        with pytest.raises(SparkRocError, match="replaced or removed"):
+            stale.write(folder, overwrite=True)
+    finally:
+        spark.sql("RESET spark.connect.session.planCache.enabled")
+
+
 @pytest.mark.once
 def test_a_result_can_replace_itself_through_a_link(spark, old, folder, tmp_path):
     (tmp_path / "link").symlink_to(folder)
@@ -143,6 +154,27 @@ def test_an_interrupted_write_is_never_complete_and_is_mended(spark, new, folder
         load(spark, folder)
     new.write(folder)
     assert load(spark, folder).auc == new.auc
+
+
+def test_a_lost_file_is_noticed_but_a_table_may_be_compacted(spark, new, folder, tmp_path):
+    spark.sql("SET spark.sql.files.maxRecordsPerFile=1")
+    try:
+        new.write(split := tmp_path / "split")
+    finally:
+        spark.sql("RESET spark.sql.files.maxRecordsPerFile")
+    files, curve = sorted((split / "curve").glob("part-*")), load(spark, split).curve
+    assert len(files) == curve.count() > 1
+    spark.read.parquet(str(split / "curve")).coalesce(1).write.parquet(str(tmp_path / "compacted"))
+
+    files[-1].unlink()
+    for given in (split, {folder: {"day": 1}, split: {"day": 2}}):
+        with pytest.raises(
+            SparkRocError, match=f"split has only {len(files) - 1} of the {len(files)} files .* `curve`"
+        ):
+            load(spark, given)
+    shutil.rmtree(split / "curve")
+    shutil.move(tmp_path / "compacted", split / "curve")
+    assert set(load(spark, split).curve.collect()) == set(new.curve.collect())
 
 
 def test_load_refuses_what_it_cannot_vouch_for(spark, folder):
