@@ -1,7 +1,7 @@
 """Opening written results. Those that were made alike are read together, as one table each."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from pyspark.errors import AnalysisException
@@ -77,8 +77,12 @@ def _table(spark: SparkSession, alike: Sequence[Stored], name: str, merges_types
     folders = {literal(f"{stored.folder}/{name}"): stored.folder for stored in alike}
 
     def require_each() -> None:
-        for folder in (folder for path, folder in folders.items() if not paths.list_files(spark, path)):
-            raise SparkRocError(f"The result in {folder} has lost its table `{name}`. Write it again with --overwrite.")
+        for path, folder in folders.items():
+            if not (own := paths.list_files(spark, path)):
+                raise SparkRocError(
+                    f"The result in {folder} has lost its table `{name}`. Write it again with --overwrite."
+                )
+            _refuse_empty_files(spark, [path], own)
 
     try:
         table = paths.strict_reader(spark).option("mergeSchema", merges_types).parquet(*folders)
@@ -88,8 +92,18 @@ def _table(spark: SparkSession, alike: Sequence[Stored], name: str, merges_types
     except AnalysisException:
         require_each()
         raise
+    _refuse_empty_files(spark, list(folders), files)
     _require_every_file(alike, name, Counter(map(paths.write_id, files)))
     return table
+
+
+def _refuse_empty_files(spark: SparkSession, folders: list[str], files: Iterable[str]) -> None:
+    parquet = (file for file in files if file.endswith(".parquet"))  # a store's markers are empty too
+    for file in paths.empty_files(spark, folders, parquet):
+        raise SparkRocError(
+            f"{file} has zero bytes, so its result has lost rows. Copy the result again, or remove that file and "
+            "write the result again with --overwrite."
+        )
 
 
 def _require_every_file(alike: Sequence[Stored], name: str, found: Counter[str]) -> None:

@@ -107,6 +107,8 @@ class Output:
             parent, file_name = file.split("/")[-2:]
             if parent != name or not _SPARKS_OWN_FILE.fullmatch(file_name):
                 raise self._foreign(file)
+        for file in paths.empty_files(self._spark, [literal(f"{self._path}/{name}")], files):
+            raise SparkRocError(f"{file} has zero bytes, so nothing shows that spark-roc wrote it. Remove it.")
         for file in {paths.write_id(file): file for file in files}.values():  # one file speaks for each write
             table = paths.strict_reader(self._spark).parquet(from_uri(file))
             is_ours = table.columns[-1] == "run_id" and {"is_overall", "score_column"} <= set(table.columns)

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections.abc import Iterable
 from itertools import count
 from os import PathLike, fspath
 from pathlib import Path
@@ -12,7 +13,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 
 from spark_roc._model.errors import SparkRocError
-from spark_roc._model.patterns import literal
+from spark_roc._model.patterns import as_in_metadata, literal
 from spark_roc._model.texts import described
 from spark_roc._results.faults import naming_unwritable
 
@@ -32,12 +33,24 @@ def list_files(spark: SparkSession, pattern: str) -> list[str] | None:
     """The files under a path, or None if it does not exist. Spark hides names that start with `_` or `.`."""
     try:
         # Given a single path that is missing, Spark 4 logs a stack trace.
-        listing = spark.read.format("binaryFile").option("recursiveFileLookup", True).load([pattern, pattern])
-        return sorted(set(listing.inputFiles()))
+        return sorted(set(_listing(spark, [pattern, pattern]).inputFiles()))
     except AnalysisException as error:
         if "PATH_NOT_FOUND" in str(error):
             return None
         raise
+
+
+def empty_files(spark: SparkSession, patterns: list[str], uris: Iterable[str]) -> list[str]:
+    """Which of these files under `patterns` have zero bytes. Spark lists them, and then skips them without a word."""
+    local = {uri: local_file(uri) for uri in sorted(uris)}
+    if all(local.values()):
+        return [uri for uri, path in local.items() if path and not path.stat().st_size]
+    read = {as_in_metadata(uri) for (uri,) in _listing(spark, patterns).select("_metadata.file_path").collect()}
+    return [uri for uri in local if as_in_metadata(uri) not in read]
+
+
+def _listing(spark: SparkSession, patterns: list[str]) -> DataFrame:
+    return spark.read.format("binaryFile").option("recursiveFileLookup", True).load(patterns)
 
 
 def write_id(file: str) -> str:

@@ -19,7 +19,8 @@ from spark_roc._results import paths
 Kind = TypeVar("Kind")
 
 _LISTING_COLUMNS = 4  # those of the format binaryFile; partition columns follow them
-_SUMMARIES = ("/_metadata", "/_common_metadata")
+# Spark lists Parquet's summary files and EMR's markers of folders, and reads no rows from them.
+_NO_DATA = ("/_metadata", "/_common_metadata", "_$folder$")
 _SURVIVES_AS_A_NUMBER = re.compile(rf"0|-?[1-9]\d*|{NULL_FOLDER}")
 
 
@@ -99,9 +100,8 @@ def as_read(
     partitions = listing.schema.fields[_LISTING_COLUMNS:]
     if options:
         uris = lister.option("recursiveFileLookup", True).load(inputs).inputFiles()
-    # Spark lists Parquet's summary files, and reads no rows from them.
-    uris = [uri for uri in uris if not uri.endswith(_SUMMARIES)]
-    folders = {uri: _folder_values(uri) for uri in listing.inputFiles() if not uri.endswith(_SUMMARIES)}
+    uris = [uri for uri in uris if not uri.endswith(_NO_DATA)]
+    folders = {uri: _folder_values(uri) for uri in listing.inputFiles() if not uri.endswith(_NO_DATA)}
     names = {field.name.lower() for field in partitions}
     if unread := sorted(uri for uri in uris if uri not in folders or names - folders[uri].keys()):
         raise SparkRocError(

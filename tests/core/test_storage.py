@@ -8,6 +8,7 @@ import pytest
 from pyspark.sql import functions as F
 
 from spark_roc import SparkRocError, evaluate, load, merge
+from spark_roc._results import paths
 from spark_roc._results.output import Output
 from tests.support import ROOT, SCORED, R
 
@@ -175,6 +176,29 @@ def test_a_lost_file_is_noticed_but_a_table_may_be_compacted(spark, new, folder,
     shutil.rmtree(split / "curve")
     shutil.move(tmp_path / "compacted", split / "curve")
     assert set(load(spark, split).curve.collect()) == set(new.curve.collect())
+
+
+@pytest.mark.parametrize("is_local", [True, False])
+def test_a_file_of_zero_bytes_is_noticed_beside_a_whole_result(spark, new, folder, monkeypatch, is_local):
+    if not is_local:
+        monkeypatch.setattr(paths, "local_file", lambda uri: None)
+    alike = evaluate(spark.createDataFrame(R[:4], SCORED), method="bucket", at="youden")
+    alike.write(other := folder.parent / "other")
+    days = {other: {"day": 1}, folder: {"day": 2}}
+    (folder / "summary" / "marker").touch()
+    assert load(spark, days).summary.count() == 2
+    (folder / "summary" / "marker").unlink()
+
+    (file,) = (folder / "summary").glob("part-*")
+    file.write_bytes(b"")
+    for given in (days, folder):
+        with pytest.raises(SparkRocError, match=f"{file.name} has zero bytes, so its result has lost rows"):
+            load(spark, given)
+    with pytest.raises(SparkRocError, match=r"has zero bytes.*Remove it"):
+        new.write(folder, overwrite=True)
+    file.unlink()
+    new.write(folder, overwrite=True)
+    assert load(spark, folder).auc == new.auc
 
 
 def test_load_refuses_what_it_cannot_vouch_for(spark, folder):

@@ -208,6 +208,15 @@ def test_a_line_break_in_utf_16_needs_the_option_even_where_rows_may_be_dropped(
     assert outcome(evaluate(files, *flags, "--option=multiLine=true")) == [(8, 0, 25 / 32)]
 
 
+def test_a_parquet_file_of_zero_bytes_is_warned_of_but_a_folders_marker_is_not(evaluate):
+    files = {"day=1/a.parquet": pd.DataFrame(RECORDS).to_parquet(), "day=1_$folder$": b""}
+    done = evaluate(files, "--group-by=day")
+    assert ("zero bytes" in done.err, outcome(done)) == (False, [(8, 0, 25 / 32)])
+    done = evaluate({"day=1/b.parquet": b""}, "--overwrite")
+    assert "1 of the input files have zero bytes" in done.err
+    assert ("day=1/b.parquet" in done.err, outcome(done)) == (True, [(8, 0, 25 / 32)])
+
+
 def test_orc(spark, job, tmp_path):
     spark.createDataFrame(R, "score double, label int").write.orc(str(tmp_path / "rows"))
     assert outcome(job("evaluate", "--input", tmp_path / "rows")) == [(8, 0, 25 / 32)]
