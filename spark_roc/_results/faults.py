@@ -13,7 +13,8 @@ _MENDABLE = {
     "|Malformed ORC|FileFormatException"
     "|not a gzip file|Not in GZIP format|incorrect header check|Unexpected end of input stream"
     "|invalid stored block|invalid distance|invalid code": (
-        "{file} is corrupt, cut short, or not of the format expected. Write it again, or give --format."
+        "{file} is corrupt, cut short, or not of the format expected. Write it again, or give --format. "
+        "If it lies in the output, remove it."
     ),
     "PARQUET_COLUMN_DATA_TYPE_MISMATCH|SchemaColumnConvertNotSupportedException": (
         "{file} has other column types than the rest. Write all files alike."
@@ -24,7 +25,7 @@ _MENDABLE = {
     ),
     "Conflicting directory structures|Conflicting partition column names": (
         "The inputs are partitioned folders of different tables. Give --option recursiveFileLookup=true to read "
-        "their files without the partition columns."
+        "their files without the partition columns. If they are one table, remove markers such as m=1_$folder$."
     ),
     r"No FileSystem for scheme \S+|Class org\.apache\.hadoop\.fs\.\S+ not found": (
         "Spark has no connector for a path ({found}). Check its scheme, or add the connector with --packages."

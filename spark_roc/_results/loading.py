@@ -101,16 +101,15 @@ def _refuse_empty_files(spark: SparkSession, folders: list[str], files: Iterable
     parquet = (file for file in files if file.endswith(".parquet"))  # a store's markers are empty too
     for file in paths.empty_files(spark, folders, parquet):
         raise SparkRocError(
-            f"{file} has zero bytes, so its result has lost rows. Copy the result again, or remove that file and "
-            "write the result again with --overwrite."
+            f"{file} has zero bytes, so its result has lost rows. Copy it again, or write it again with --overwrite."
         )
 
 
 def _require_every_file(alike: Sequence[Stored], name: str, found: Counter[str]) -> None:
     for stored in alike:
         for write, count in run_table.file_counts_of(stored.row).items():
-            if 0 < found[write] < count:  # with none, the write is another table's, or this one was compacted
+            if found[write] not in (0, count):  # with none, the write is another table's, or this one was compacted
                 raise SparkRocError(
-                    f"The result in {stored.folder} has only {found[write]:,} of the {count:,} files of its table "
-                    f"`{name}`. Copy it again, or write it again with --overwrite."
+                    f"The result in {stored.folder} has {found[write]:,} files in its table `{name}`, which was "
+                    f"written as {count:,}. Copy it again, or write it again with --overwrite."
                 )

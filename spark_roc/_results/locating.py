@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 from spark_roc._engines.sql.holding import local_table
 from spark_roc._model.errors import SparkRocError, warn
 from spark_roc._model.patterns import as_in_metadata, literal
+from spark_roc._model.schema import COLUMNS
 from spark_roc._model.tags import Tags, as_tags, shown, side_by_side
 from spark_roc._model.texts import described, listed
 from spark_roc._results import paths, run_table
@@ -90,8 +91,10 @@ def _folders(spark: SparkSession, path: str, tags: Tags, skip_missing: bool) -> 
     if paths.list_files(spark, literal(path)):
         return [_Folder(path, [], tags)]
     matched: dict[str, list[str]] = {}
-    # A first write that was interrupted has left `summary` but no `run`, and must not go unnoticed.
-    for file in (paths.list_files(spark, f"{path}/{{run,summary}}") if literal(path) != path else None) or ():
+    # A first write or a copy that was interrupted has left some table but no `run`, and must not go unnoticed.
+    for file in (
+        paths.list_files(spark, f"{path}/{{run,{','.join(COLUMNS)}}}") if literal(path) != path else None
+    ) or ():
         folder, table, _ = file.rsplit("/", 2)
         matched.setdefault(unquote(folder), []).extend([file] if table == "run" else [])
     if matched:

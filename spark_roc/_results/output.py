@@ -46,7 +46,8 @@ class Output:
             return
         if not set(files).isdisjoint(inputs):
             raise self._holds_input()
-        self._old_tables = {name: self._own_table(name, own) for name in ("run", *COLUMNS) if (own := self._list(name))}
+        tables = {name: self._own_files(name) for name in ("run", *COLUMNS)}
+        self._old_tables = {name: self._own_table(name, own) for name, own in tables.items() if own}
         run = run_table.complete(run_table.rows_of(self._old_tables["run"], 2)) if "run" in self._old_tables else None
         if not self._old_tables:
             raise self._foreign(files[0])
@@ -101,14 +102,17 @@ class Output:
     def _list(self, name: str) -> list[str] | None:
         return paths.list_files(self._spark, literal(f"{self._path}/{name}"))
 
-    def _own_table(self, name: str, files: list[str]) -> DataFrame:
-        """The table in a folder that writing would empty, provided that every file in it is ours."""
+    def _own_files(self, name: str) -> list[str]:
+        """Those that hold anything, in a folder that writing would empty, provided that Spark named them all."""
+        files = self._list(name) or []
         for file in files:
             parent, file_name = file.split("/")[-2:]
             if parent != name or not _SPARKS_OWN_FILE.fullmatch(file_name):
                 raise self._foreign(file)
-        for file in paths.empty_files(self._spark, [literal(f"{self._path}/{name}")], files):
-            raise SparkRocError(f"{file} has zero bytes, so nothing shows that spark-roc wrote it. Remove it.")
+        return sorted({*files} - {*paths.empty_files(self._spark, [literal(f"{self._path}/{name}")], files)})
+
+    def _own_table(self, name: str, files: list[str]) -> DataFrame:
+        """The table in these files, provided that every one is ours."""
         for file in {paths.write_id(file): file for file in files}.values():  # one file speaks for each write
             table = paths.strict_reader(self._spark).parquet(from_uri(file))
             is_ours = table.columns[-1] == "run_id" and {"is_overall", "score_column"} <= set(table.columns)

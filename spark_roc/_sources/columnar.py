@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_roc._model.errors import SparkRocError, warn
+from spark_roc._model.errors import SparkRocError
 from spark_roc._model.marks import EXACT_INTEGERS
 from spark_roc._model.patterns import from_uri
 from spark_roc._model.progress import log
@@ -27,11 +27,6 @@ _FOOTER_BYTES = " + ".join(f"int(conv(hex(substr(content, {at - 8}, 1)), 16, 10)
 
 
 def read_columnar(files: Files, file_format: str, wanted: Wanted) -> DataFrame:
-    if empty := paths.empty_files(files.spark, files.inputs, files.uris):  # no error, since Hive writes such files
-        warn(
-            f"{len(empty):,} of the input files have zero bytes, such as {empty[0]}. If a copy broke off, their rows "
-            "are missing: copy them again."
-        )
     try:
         rows = files.load(files.reader(file_format, mergeschema="true"))
         _ = rows.schema
@@ -70,7 +65,7 @@ def read_columnar(files: Files, file_format: str, wanted: Wanted) -> DataFrame:
 def _parquet_schemas(files: Files) -> Iterator[tuple[str, pa.Schema | T.StructType]]:
     local = {uri: paths.local_file(uri) for uri in files.uris}
     if all(local.values()):
-        yield from ((uri, _schema(path)) for uri, path in local.items() if path and path.stat().st_size)
+        yield from ((uri, _schema(path)) for uri, path in local.items() if path)
         return
     # Only Spark has the store's credentials, and it cannot read less than a whole file.
     footers = files.reader("binaryFile").load(files.inputs)

@@ -88,10 +88,10 @@ def _read_rows(files: Files, layout: Layout, skipped: list[list[str]], settings:
         return rows
     if not (multiline and (swallowed := swallowed_rows(rows, layout, settings))):
         return rows
-    example, count = swallowed
-    if count == 1:
+    example, has_several = swallowed
+    if not has_several:
         warn(
-            f"Quotes join a line that looks like a row to others, and together they are invalid: {described(example)}. "
+            f"Quotes join a line that looks like a row to others, so it does not count as one: {described(example)}. "
             "If a quote is stray, remove it or give --option multiLine=false."
         )
         return rows

@@ -12,15 +12,14 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_roc._kernels.parquet_values import NULL_FOLDER
-from spark_roc._model.errors import NoRowsError, SparkRocError
+from spark_roc._model.errors import NoRowsError, SparkRocError, warn
 from spark_roc._model.patterns import as_in_metadata, literal
 from spark_roc._results import paths
 
 Kind = TypeVar("Kind")
 
+COMPRESSED = "[.](?i:gz|bz2|zst|deflate|lz4|snappy)$"
 _LISTING_COLUMNS = 4  # those of the format binaryFile; partition columns follow them
-# Spark lists Parquet's summary files and EMR's markers of folders, and reads no rows from them.
-_NO_DATA = ("/_metadata", "/_common_metadata", "_$folder$")
 _SURVIVES_AS_A_NUMBER = re.compile(rf"0|-?[1-9]\d*|{NULL_FOLDER}")
 
 
@@ -78,12 +77,13 @@ def find(spark: SparkSession, inputs: list[str]) -> tuple[list[str], list[str]]:
         # A name such as "scores [v2].csv" is meant as it stands, if it exists.
         exact = literal(path)
         found.append(exact if exact != path and paths.list_files(spark, exact) else path)
-        own = paths.list_files(spark, found[-1]) if path else None
-        if own is None:
+        listed = paths.list_files(spark, found[-1]) if path else None
+        own = _with_data(listed or [])
+        if listed is None:
             lacks.append((f"The input {path} does not exist.", "Check the path."))
         elif not own:
             lacks.append((f"The input {path} holds no files.", "Spark skips names that start with _ or a dot."))
-        uris += own or []
+        uris += own
     if lacks:
         raise SparkRocError(" ".join(lacks[0])) if uris or not all(inputs) else NoRowsError(*lacks[0])
     if twice := [uri for uri, count in Counter(uris).items() if count > 1]:
@@ -99,9 +99,8 @@ def as_read(
     listing = lister.load(inputs)
     partitions = listing.schema.fields[_LISTING_COLUMNS:]
     if options:
-        uris = lister.option("recursiveFileLookup", True).load(inputs).inputFiles()
-    uris = [uri for uri in uris if not uri.endswith(_NO_DATA)]
-    folders = {uri: _folder_values(uri) for uri in listing.inputFiles() if not uri.endswith(_NO_DATA)}
+        uris = _with_data(lister.option("recursiveFileLookup", True).load(inputs).inputFiles())
+    folders = {uri: _folder_values(uri) for uri in _with_data(listing.inputFiles())}
     names = {field.name.lower() for field in partitions}
     if unread := sorted(uri for uri in uris if uri not in folders or names - folders[uri].keys()):
         raise SparkRocError(
@@ -115,6 +114,25 @@ def as_read(
         if not all(_SURVIVES_AS_A_NUMBER.fullmatch(values[name]) for values in folders.values())
     ]
     return Files(spark, inputs, options, sorted(uris), [field.name for field in partitions], texts)
+
+
+def without_empty(files: Files, never_empty: list[str]) -> Files:
+    """`never_empty` are those whose format takes some bytes even for no rows. Hive writes them empty all the same."""
+    empty = paths.empty_files(files.spark, files.inputs, never_empty)
+    if not empty:
+        return files
+    warn(
+        f"{len(empty):,} of the input files have zero bytes, such as {empty[0]}. If a copy broke off, their rows "
+        "are missing: copy them again."
+    )
+    if len(empty) == len(files.uris):
+        raise NoRowsError("The input has no rows: its files are empty.")
+    return replace(files, uris=sorted({*files.uris} - {*empty}))
+
+
+def _with_data(uris: list[str]) -> list[str]:
+    """Spark lists Parquet's summary files and EMR's markers of folders, and reads no rows from them."""
+    return [uri for uri in uris if not uri.endswith(("/_metadata", "/_common_metadata", "_$folder$"))]
 
 
 def _folder_values(uri: str) -> dict[str, str]:

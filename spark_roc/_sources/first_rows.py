@@ -7,10 +7,22 @@ from spark_roc._rows.labels import WORDS
 from spark_roc._sources.wanted import Wanted
 
 AFTER_THE_LAST = "_after_the_last"
-BOOLEANS = {"true": "1", "false": "0"}
+_BOOLEANS = {"true": "1", "false": "0"}
 
 
-def looks_like_data(names: list[str], fields: list[str], settings: Settings) -> bool:
+def could_be_a_row(names: list[str], fields: list[str], settings: Settings) -> bool:
+    as_numbers = [_BOOLEANS.get(field.lower(), field) for field in fields]
+    return len(fields) == len(names) and _looks_like_data(names, as_numbers, settings)
+
+
+def has_swallowed_rows(header: list[str], names: list[str], separator: str, settings: Settings) -> bool:
+    """A line needs a number too, since any text could be a row whose label and score are computed."""
+    lines = (line.split(separator) for line in separator.join(header).split("\n")[1:])
+    numbered = (fields for fields in lines if any(_number(field) is not None for field in fields))
+    return any(could_be_a_row(names, fields, settings) for fields in numbered)
+
+
+def _looks_like_data(names: list[str], fields: list[str], settings: Settings) -> bool:
     row = dict(zip(names, fields, strict=False))
     label = row.get(settings.label, "0")
     is_any_label = (settings.positive is not None and label != "") or label in settings.classes
@@ -24,7 +36,7 @@ def with_unnamed_field(names: list[str], rows: list[list[str]], separator: str, 
     if {len(row) for row in rows} != {len(names) + 1}:
         return names
     settings = wanted.settings
-    gain = sum(looks_like_data(names, row[1:], settings) - looks_like_data(names, row, settings) for row in rows)
+    gain = sum(_looks_like_data(names, row[1:], settings) - _looks_like_data(names, row, settings) for row in rows)
     may_start_named = gain >= 0 and len({row[0] for row in rows}) == len(rows)
     mostly_gains = gain > len(rows) / 2  # a few rows may gain only because they lack a value
     if not mostly_gains and not any(row[-1] for row in rows) and not line.endswith('"'):
@@ -36,7 +48,7 @@ def with_unnamed_field(names: list[str], rows: list[list[str]], separator: str, 
 
 def with_booleans(names: list[str], rows: list[list[str]], settings: Settings) -> set[str]:
     """The scores and weights in which True or False is seen."""
-    seen = {name for row in rows for name, value in zip(names, row, strict=False) if value.lower() in BOOLEANS}
+    seen = {name for row in rows for name, value in zip(names, row, strict=False) if value.lower() in _BOOLEANS}
     return seen.intersection(settings.number_columns) - {settings.label, *settings.group_columns}
 
 

@@ -6,11 +6,11 @@ A general sniffer lacks those names. The csv module's, pandas' and DuckDB's each
 import csv
 from typing import NamedTuple
 
-from spark_roc._model.errors import SparkRocError
+from spark_roc._model.errors import SparkRocError, warn
 from spark_roc._model.texts import listed
 from spark_roc._rows.columns import PADDING
 from spark_roc._sources.files import Files
-from spark_roc._sources.first_rows import BOOLEANS, looks_like_data, with_booleans, with_unnamed_field
+from spark_roc._sources.first_rows import could_be_a_row, has_swallowed_rows, with_booleans, with_unnamed_field
 from spark_roc._sources.starts import SEPARATORS, Start
 from spark_roc._sources.wanted import Wanted
 
@@ -42,9 +42,11 @@ def read_head(file: str, start: Start, files: Files, wanted: Wanted) -> Head:
         separator, rows, position = _find_header(start, separators, needed, options)
         skipped, below = rows[: position + 1], [row for row in rows[position + 1 :] if any(row)]
         names = _name_columns(file, _without_numpys_mark(skipped[-1], below, separator, wanted), needed)
+        if has_swallowed_rows(skipped[-1], names, separator, settings):
+            warn(f"A quote in the header of {file} encloses lines that look like rows. It is taken for stray.")
+            return read_head(file, start._replace(has_line_breaks=False), files, wanted)
         for fields in skipped[:-1]:
-            as_numbers = [BOOLEANS.get(field.lower(), field) for field in fields]
-            if len(fields) == len(names) and looks_like_data(names, as_numbers, settings):
+            if could_be_a_row(names, fields, settings):
                 raise SparkRocError(
                     f"{file} has a line above its header that looks like data: {listed(fields)}. "
                     "Move it below the header, or remove it."

@@ -25,7 +25,7 @@ _TEXT_READERS = {"csv": read_delimited, "json": read_json_lines}
 _FORMATS = {"parquet": "parquet", "pq": "parquet", "orc": "orc"}
 _FORMATS |= dict.fromkeys(("csv", "tsv", "psv", "tab", "txt"), "csv")
 _FORMATS |= dict.fromkeys(("json", "jsonl", "ndjson"), "json")
-_EXTENSION = re.compile(r"\.(\w+?)(\.(gz|bz2|zst|deflate|lz4|snappy))?$")
+_EXTENSION = re.compile(rf"\.(\w+?)({files.COMPRESSED})?$")
 _ABOUT_A_CONDITION = re.compile("PARSE_|UNRESOLVED_|DATATYPE_MISMATCH|INVALID_WHERE")
 
 
@@ -81,7 +81,9 @@ def _locate_files(
 
 
 def _open_files(found: files.Files, file_format: str, wanted: Wanted) -> Source:
-    if file_format not in _TEXT_READERS:
+    is_text = file_format in _TEXT_READERS
+    found = files.without_empty(found, [uri for uri in found.uris if not is_text or re.search(files.COMPRESSED, uri)])
+    if not is_text:
         return _filtered(read_columnar(found, file_format, wanted), wanted)
     if found.options.get("mode", "permissive").lower() != "permissive":
         raise SparkRocError(

@@ -8,16 +8,13 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from spark_roc._model.patterns import as_in_metadata, from_uri
-from spark_roc._sources.files import Files, text_fields
+from spark_roc._sources.files import COMPRESSED, Files, text_fields
 
 SEPARATORS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]+")
 _LINES, _MOST_CHARACTERS = 50, 1 << 16
 # Each such file is held whole in an executor's memory.
-_IS_SMALL = (
-    "_metadata.file_size <= 1024 * 1024 * "
-    "if(lower(_metadata.file_name) RLIKE '[.](gz|bz2|zst|deflate|lz4|snappy)$', 1, 32)"
-)
+_IS_SMALL = f"_metadata.file_size <= 1024 * 1024 * if(_metadata.file_name RLIKE '{COMPRESSED}', 1, 32)"
 
 
 class Start(NamedTuple):

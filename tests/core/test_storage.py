@@ -157,7 +157,7 @@ def test_an_interrupted_write_is_never_complete_and_is_mended(spark, new, folder
     assert load(spark, folder).auc == new.auc
 
 
-def test_a_lost_file_is_noticed_but_a_table_may_be_compacted(spark, new, folder, tmp_path):
+def test_a_lost_or_doubled_file_is_noticed_but_a_table_may_be_compacted(spark, new, folder, tmp_path):
     spark.sql("SET spark.sql.files.maxRecordsPerFile=1")
     try:
         new.write(split := tmp_path / "split")
@@ -167,11 +167,13 @@ def test_a_lost_file_is_noticed_but_a_table_may_be_compacted(spark, new, folder,
     assert len(files) == curve.count() > 1
     spark.read.parquet(str(split / "curve")).coalesce(1).write.parquet(str(tmp_path / "compacted"))
 
+    copy = shutil.copy(files[0], files[0].with_stem(f"{files[0].stem} (1)"))
+    with pytest.raises(SparkRocError, match=f"split has {len(files) + 1} files in its table `curve`"):
+        load(spark, split)
+    copy.unlink()
     files[-1].unlink()
     for given in (split, {folder: {"day": 1}, split: {"day": 2}}):
-        with pytest.raises(
-            SparkRocError, match=f"split has only {len(files) - 1} of the {len(files)} files .* `curve`"
-        ):
+        with pytest.raises(SparkRocError, match=f"split has {len(files) - 1} files .* written as {len(files)}"):
             load(spark, given)
     shutil.rmtree(split / "curve")
     shutil.move(tmp_path / "compacted", split / "curve")
@@ -194,11 +196,14 @@ def test_a_file_of_zero_bytes_is_noticed_beside_a_whole_result(spark, new, folde
     for given in (days, folder):
         with pytest.raises(SparkRocError, match=f"{file.name} has zero bytes, so its result has lost rows"):
             load(spark, given)
-    with pytest.raises(SparkRocError, match=r"has zero bytes.*Remove it"):
-        new.write(folder, overwrite=True)
-    file.unlink()
     new.write(folder, overwrite=True)
     assert load(spark, folder).auc == new.auc
+
+
+def test_a_pattern_does_not_pass_over_a_copy_that_broke_off(spark, folder):
+    shutil.copytree(folder / "buckets", folder.parent / "begun" / "buckets")
+    with pytest.raises(SparkRocError, match=r"no complete result in .*begun"):
+        load(spark, folder.parent / "*")
 
 
 def test_load_refuses_what_it_cannot_vouch_for(spark, folder):

@@ -98,7 +98,7 @@ def test_every_variant_gives_the_clean_result(evaluate):
     done = evaluate(files, "--group-by", "variant")
     assert outcome(done) == [(8, 0, 25 / 32)] * (len(VARIANTS) + 2)
     assert done.err.count("taken for stray") == 3  # one for each layout
-    assert "together they are invalid" not in done.err
+    assert "does not count as one" not in done.err
 
 
 @pytest.mark.parametrize(
@@ -124,6 +124,10 @@ def test_every_variant_gives_the_clean_result(evaluate):
         ),
         ({"a.csv": from_numpy(",").replace("score", "p")}, ["--column=score=2 * double(p)"]),
         (
+            {"a.csv": csv('"my\nnote",y,p', lambda *row: "a,{},{}".format(*row))},
+            ["--column=score=double(p)", "--column=label=y"],
+        ),
+        (
             {"a.dat": csv("label;score", lambda label, score: f"{label};{score + 1:.3f}")},
             ["--format", "csv", "--option", "decimal=."],
         ),
@@ -145,6 +149,7 @@ def test_every_variant_gives_the_clean_result(evaluate):
         "a plain array beside an indented one",
         "keys that differ by case",
         "NumPy's first column in SQL",
+        "a line break in the header, and every column computed",
         "settled decimal",
         "JSON Lines",
     ],
@@ -172,9 +177,24 @@ def test_one_row_behind_a_stray_quote_is_not_dropped_silently(evaluate, opening)
     assert outcome(evaluate({}, "--invalid=drop", "--option=multiLine=false", "--overwrite")) == [(8, 1, 25 / 32)]
 
 
+@pytest.mark.parametrize("score", ["0.3", "", LINES[-1].partition(",")[2]])
+def test_a_row_inside_a_record_that_looks_sound_is_warned_of(evaluate, score):
+    lines = [*(f"{line},ok" for line in LINES[:-1]), f'{LINES[-1][0]},{score},"big, red', f'{LINES[-1]},15"', ""]
+    done = evaluate({"a.csv": "\n".join(["label,score,note", *lines])}, "--invalid=drop")
+    assert ("give --option multiLine=false" in done.err, sum(outcome(done)[0][:2])) == (True, 8)
+
+
+def test_a_stray_quote_in_the_header_swallows_no_row(evaluate):
+    done = evaluate(
+        {"a.csv": csv('label,score,"note', lambda *row: "{},{},15".format(*row)).replace("15\n", '15"\n', 1)}
+    )
+    assert ("taken for stray" in done.err, outcome(done)) == (True, [(8, 0, 25 / 32)])
+
+
 def test_a_missing_score_beside_a_line_break_is_no_stray_quote(evaluate):
-    done = evaluate({"a.csv": VARIANTS["a line break in a note"] + '1,,"a\nb"\n'}, "--invalid=drop")
-    assert ("stray" in done.err, outcome(done)) == (False, [(8, 1, 25 / 32)])
+    letter = 'label,note,score\n1,"Dear Sir,\nthanks",error\n'
+    done = evaluate({"a.csv": VARIANTS["a line break in a note"] + '1,,"a\nb"\n', "b.csv": letter}, "--invalid=drop")
+    assert ("stray" in done.err, outcome(done)) == (False, [(8, 2, 25 / 32)])
 
 
 def test_deep_names_are_found_although_keys_differ_by_case(evaluate):
@@ -215,6 +235,19 @@ def test_a_parquet_file_of_zero_bytes_is_warned_of_but_a_folders_marker_is_not(e
     done = evaluate({"day=1/b.parquet": b""}, "--overwrite")
     assert "1 of the input files have zero bytes" in done.err
     assert ("day=1/b.parquet" in done.err, outcome(done)) == (True, [(8, 0, 25 / 32)])
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.orc", "a.json.GZ"])
+def test_files_of_zero_bytes_alone_are_an_input_without_rows(evaluate, name):
+    done = evaluate({name: b""})
+    assert ("have zero bytes" in done.err, "its files are empty" in done.error) == (True, True)
+
+
+def test_orc_files_of_two_types_beside_one_of_zero_bytes(spark, evaluate, tmp_path):
+    for part, kind in ((R[:4], "int"), (R[4:], "bigint")):
+        spark.createDataFrame(part, f"score double, label {kind}").write.mode("append").orc(str(tmp_path / "in put"))
+    done = evaluate({"b.orc": b""})
+    assert ("by their own types" in done.err, outcome(done)) == (True, [(8, 0, 25 / 32)])
 
 
 def test_orc(spark, job, tmp_path):
