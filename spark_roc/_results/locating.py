@@ -92,9 +92,8 @@ def _folders(spark: SparkSession, path: str, tags: Tags, skip_missing: bool) -> 
         return [_Folder(path, [], tags)]
     matched: dict[str, list[str]] = {}
     # A first write or a copy that was interrupted has left some table but no `run`, and must not go unnoticed.
-    for file in (
-        paths.list_files(spark, f"{path}/{{run,{','.join(COLUMNS)}}}") if literal(path) != path else None
-    ) or ():
+    tables = ",".join(("run", *COLUMNS))
+    for file in (paths.list_files(spark, f"{path}/{{{tables}}}") if literal(path) != path else None) or ():
         folder, table, _ = file.rsplit("/", 2)
         matched.setdefault(unquote(folder), []).extend([file] if table == "run" else [])
     if matched:

@@ -185,7 +185,7 @@ def test_a_file_of_zero_bytes_is_noticed_beside_a_whole_result(spark, new, folde
     if not is_local:
         monkeypatch.setattr(paths, "local_file", lambda uri: None)
     alike = evaluate(spark.createDataFrame(R[:4], SCORED), method="bucket", at="youden")
-    alike.write(other := folder.parent / "other")
+    alike.write(other := folder.parent / "0")  # first, since Spark 3.5 itself fails if the first file is empty
     days = {other: {"day": 1}, folder: {"day": 2}}
     (folder / "summary" / "marker").touch()
     assert load(spark, days).summary.count() == 2
@@ -193,9 +193,10 @@ def test_a_file_of_zero_bytes_is_noticed_beside_a_whole_result(spark, new, folde
 
     (file,) = (folder / "summary").glob("part-*")
     file.write_bytes(b"")
-    for given in (days, folder):
-        with pytest.raises(SparkRocError, match=f"{file.name} has zero bytes, so its result has lost rows"):
-            load(spark, given)
+    with pytest.raises(SparkRocError, match=f"{file.name} has zero bytes, so its result has lost rows"):
+        load(spark, days)
+    with pytest.raises(SparkRocError, match=f"{file.name} (has zero bytes|is corrupt, cut short)"):
+        load(spark, folder)
     new.write(folder, overwrite=True)
     assert load(spark, folder).auc == new.auc
 
