@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_roc._model.errors import NoRowsError, SparkRocError, warn
@@ -14,7 +14,7 @@ from spark_roc._rows.labels import as_word
 from spark_roc._rows.unions import union
 from spark_roc._sources import decimals
 from spark_roc._sources.files import Files, text_fields
-from spark_roc._sources.first_rows import AFTER_THE_LAST
+from spark_roc._sources.first_rows import AFTER_THE_LAST, BOOLEANS
 from spark_roc._sources.headers import Layout, read_head
 from spark_roc._sources.starts import read_starts
 from spark_roc._sources.stray_quotes import of_several_lines, record, swallowed_rows
@@ -43,21 +43,20 @@ def read_delimited(files: Files, wanted: Wanted) -> Source:
     for layout, own in files.by_kind({uri: head.layout for uri, head in heads.items()}).items():
         skipped = [fields for uri in own.uris for fields in heads[uri].skipped]
         layouts[layout] = own, _read_rows(own, layout, skipped, wanted.settings, asked)
-    seen = {name for head in heads.values() for name in head.booleans}
-    booleans = _without_numbers(seen, [rows for _, rows in layouts.values()])
+    seen = {name for head in heads.values() for name in head.worded}
+    worded = _without_numbers(seen, [rows for _, rows in layouts.values()])
 
     parts = []
     for layout, (own, rows) in layouts.items():
-        if booleans:
-            rows = changed(rows, {name: _as_one_or_zero(quoted(name)) for name in booleans})
-        parts.append(with_columns(_with_numbers(rows, wanted, files.options.get("decimal"), layout), wanted))
+        parts.append(with_columns(_with_numbers(rows, wanted, files.options.get("decimal"), layout, worded), wanted))
         # In the union a missing column is null, and the condition would drop the whole file.
         if wanted.where is not None and len(layouts) > 1 and not needs_only(parts[-1], parts[-1].columns, wanted.where):
             raise SparkRocError(
                 f"--where {wanted.where!r} cannot be applied to {own.uris[0]}, whose columns are: "
                 f"{listed(layout.names)}. Mend the condition or that file's header."
             )
-    return text_source(union(parts), wanted, files.partitions, _ADVICE)
+    source = text_source(union(parts), wanted, files.partitions, _ADVICE)
+    return replace(source, rows=_with_booleans(source.rows, worded)) if worded else source
 
 
 def _checked(given: dict[str, str]) -> dict[str, str]:
@@ -120,6 +119,8 @@ def _parsed(files: Files, layout: Layout, skipped: list[list[str]]) -> DataFrame
     known = {re.sub(_NO_LETTER_OR_DIGIT, "", "".join(line)) for line in skipped}
     is_shifted = (content == "") & ~F.regexp_replace(MALFORMED, _NO_LETTER_OR_DIGIT, "").isin("", *known)
     rows = rows.where(~content.isin("", *lines, *marked) | is_shifted)
+    if layout.has_comments:
+        rows = rows.where(~F.coalesce(quoted(names[0]).rlike("^#( |$)"), F.lit(False)))
     if AFTER_THE_LAST not in names:
         return rows
     is_too_long = trimmed(F.col(AFTER_THE_LAST)) != ""
@@ -131,19 +132,22 @@ def _without_numbers(names: set[str], parts: list[DataFrame]) -> list[str]:
     if not names:
         return []
     sound = union(parts).where(F.col(MALFORMED).isNull())
-    found = sound.agg(*(F.max(quoted(name).rlike(r"\d")) for name in names)).collect()[0]
+    found = sound.agg(*(F.max(quoted(name).rlike(r"^\W*\d")) for name in names)).collect()[0]
     return [name for name, has_number in zip(names, found, strict=True) if not has_number]
 
 
-def _as_one_or_zero(text: Column) -> Column:
-    return F.when(as_word(text) == "true", "1").when(as_word(text) == "false", "0").otherwise(text)
+def _with_booleans(rows: DataFrame, worded: list[str]) -> DataFrame:
+    """True becomes 1 only now, since the user's SQL is written for the words."""
+    digits = F.create_map(*(F.lit(part) for pair in BOOLEANS.items() for part in pair))
+    texts = {name: quoted(name) for name, kind in rows.dtypes if kind == "string" and name in worded}
+    return changed(rows, {name: F.coalesce(F.try_element_at(digits, as_word(own)), own) for name, own in texts.items()})
 
 
-def _with_numbers(rows: DataFrame, wanted: Wanted, mark: str | None, layout: Layout) -> DataFrame:
+def _with_numbers(rows: DataFrame, wanted: Wanted, mark: str | None, layout: Layout, worded: list[str]) -> DataFrame:
     """With decimal points. They stay text, so that a message can show a bad one, unless some SQL needs them."""
     settings = wanted.settings
     counts = [settings.label] if settings.trials is not None else []
-    numbers = sorted({*settings.number_columns, *counts} & {*rows.columns})
+    numbers = sorted({*settings.number_columns, *counts} & {*rows.columns} - {*worded})
     sources = [name for name in rows.columns if wanted.is_in_sql(name) and wanted.feeds_a_number(name)]
     if mark is None:
         sound, proving = rows.where(F.col(MALFORMED).isNull()), [*numbers, *sources]

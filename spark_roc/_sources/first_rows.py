@@ -1,25 +1,29 @@
 """What the values in a delimited file's first rows tell, which its header does not."""
 
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from spark_roc._model.settings import Settings
-from spark_roc._rows.labels import WORDS
+from spark_roc._rows.labels import MISSING_WORDS, WORDS
 from spark_roc._sources.wanted import Wanted
 
 AFTER_THE_LAST = "_after_the_last"
-_BOOLEANS = {"true": "1", "false": "0"}
+BOOLEANS = {"true": "1", "false": "0"}
 
 
-def could_be_a_row(names: list[str], fields: list[str], settings: Settings) -> bool:
-    as_numbers = [_BOOLEANS.get(field.lower(), field) for field in fields]
-    return len(fields) == len(names) and _looks_like_data(names, as_numbers, settings)
+def could_be_a_row(names: list[str], fields: list[str], below: list[list[str]], wanted: Wanted) -> bool:
+    worded = with_words(names, below, wanted)
+    as_numbers = ["0" if name in worded else field for name, field in zip(names, fields, strict=False)]
+    return len(fields) == len(names) and _looks_like_data(names, as_numbers, wanted.settings)
 
 
-def has_swallowed_rows(header: list[str], names: list[str], separator: str, settings: Settings) -> bool:
-    """A line needs a number too, since any text could be a row whose label and score are computed."""
+def has_swallowed_rows(header: list[str], separator: str, wanted: Wanted) -> bool:
+    """A further line of the header is as wide as a row, and has a value. A name after it shows that it is meant."""
+    _, *after = list(dropwhile(lambda name: "\n" not in name, header)) or [""]
+    if any(name and _number(name) is None and wanted.uses(name) for name in after):
+        return False
     lines = (line.split(separator) for line in separator.join(header).split("\n")[1:])
-    numbered = (fields for fields in lines if any(_number(field) is not None for field in fields))
-    return any(could_be_a_row(names, fields, settings) for fields in numbered)
+    fields = (field.strip() for line in lines if len(line) >= len(header) for field in line)
+    return any(_number(field) is not None or field.lower() in BOOLEANS for field in fields)
 
 
 def _looks_like_data(names: list[str], fields: list[str], settings: Settings) -> bool:
@@ -46,10 +50,13 @@ def with_unnamed_field(names: list[str], rows: list[list[str]], separator: str, 
     return ["_row_name", *names] if may_start_named and is_proven else names
 
 
-def with_booleans(names: list[str], rows: list[list[str]], settings: Settings) -> set[str]:
-    """The scores and weights in which True or False is seen."""
-    seen = {name for row in rows for name, value in zip(names, row, strict=False) if value.lower() in _BOOLEANS}
-    return seen.intersection(settings.number_columns) - {settings.label, *settings.group_columns}
+def with_words(names: list[str], rows: list[list[str]], wanted: Wanted) -> set[str]:
+    """The scores and weights in which True or False is seen, or another word that some SQL may turn into a number."""
+    settings = wanted.settings
+    numbers = {*settings.number_columns} - {settings.label, *settings.group_columns}
+    cells = ((name, value.lower()) for row in rows for name, value in zip(names, row, strict=False) if name in numbers)
+    words = ((name, word) for name, word in cells if word not in ("", *MISSING_WORDS) and _number(word) is None)
+    return {name for name, word in words if word in BOOLEANS or wanted.is_in_sql(name)}
 
 
 def _rules_out_a_comma(names: list[str], rows: list[list[str]], wanted: Wanted) -> bool:

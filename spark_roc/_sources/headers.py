@@ -10,7 +10,7 @@ from spark_roc._model.errors import SparkRocError, warn
 from spark_roc._model.texts import listed
 from spark_roc._rows.columns import PADDING
 from spark_roc._sources.files import Files
-from spark_roc._sources.first_rows import could_be_a_row, has_swallowed_rows, with_booleans, with_unnamed_field
+from spark_roc._sources.first_rows import could_be_a_row, has_swallowed_rows, with_unnamed_field, with_words
 from spark_roc._sources.starts import SEPARATORS, Start
 from spark_roc._sources.wanted import Wanted
 
@@ -20,12 +20,13 @@ class Layout(NamedTuple):
     names: tuple[str, ...]
     escape: str
     has_line_breaks: bool
+    has_comments: bool  # lines that start with "# ", as NumPy's header does
 
 
 class Head(NamedTuple):
     layout: Layout
     skipped: list[list[str]]  # the header and the lines above it, as fields
-    booleans: set[str]  # the scores and weights that have True or False in the first rows
+    worded: set[str]  # the scores and weights that have words in the first rows
 
 
 def read_head(file: str, start: Start, files: Files, wanted: Wanted) -> Head:
@@ -37,24 +38,31 @@ def read_head(file: str, start: Start, files: Files, wanted: Wanted) -> Head:
         parses = {each: _parse(start, each, options) for each in separators[: len(SEPARATORS)]}
         separator, below = max(parses.items(), key=lambda parse: len(parse[1][0]))
         names, skipped = [f"_c{at}" for at in range(len(below[0]))], []
+        has_comments = False
     else:
         needed = [name for name in wanted.names if not files.is_partition(name)]
         separator, rows, position = _find_header(start, separators, needed, options)
         skipped, below = rows[: position + 1], [row for row in rows[position + 1 :] if any(row)]
-        names = _name_columns(file, _without_numpys_mark(skipped[-1], below, separator, wanted), needed)
-        if has_swallowed_rows(skipped[-1], names, separator, settings):
-            warn(f"A quote in the header of {file} encloses lines that look like rows. It is taken for stray.")
-            return read_head(file, start._replace(has_line_breaks=False), files, wanted)
+        header = _without_numpys_mark(skipped[-1], below, separator, wanted)
+        names = _name_columns(file, header, needed)
+        # In any other first column, "# 7" may be a value.
+        has_comments = header != skipped[-1] and names[0] in (settings.label, *settings.number_columns)
+        if has_swallowed_rows(header, separator, wanted):
+            doubt = f"A quote in the header of {file} encloses lines that look like rows."
+            if options.get("multiline", "").lower() != "true":
+                warn(f"{doubt} It is taken for stray. If it is not, give --option multiLine=true.")
+                return read_head(file, start._replace(has_line_breaks=False), files, wanted)
+            warn(f"{doubt} They are read as part of it. If they are rows, remove the quote.")
         for fields in skipped[:-1]:
-            if could_be_a_row(names, fields, settings):
+            if could_be_a_row(names, fields, below, wanted):
                 raise SparkRocError(
                     f"{file} has a line above its header that looks like data: {listed(fields)}. "
                     "Move it below the header, or remove it."
                 )
         names = with_unnamed_field(names, below, separator, start.lines[-1], wanted)
     stored = tuple(f"_{name}" if files.is_partition(name) else name for name in names)
-    layout = Layout(separator, stored, _escape(start, separator), start.has_line_breaks)
-    return Head(layout, skipped, with_booleans(names, below, settings))
+    layout = Layout(separator, stored, _escape(start, separator), start.has_line_breaks, has_comments)
+    return Head(layout, skipped, with_words(names, below, wanted))
 
 
 def _without_numpys_mark(header: list[str], below: list[list[str]], separator: str, wanted: Wanted) -> list[str]:

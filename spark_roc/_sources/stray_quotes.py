@@ -30,9 +30,12 @@ def swallowed_rows(rows: DataFrame, layout: Layout, settings: Settings) -> tuple
     telling = [settings.score[0], *([] if has_any_label else [settings.label])]
     places = [at for at, name in enumerate(layout.names) if name in telling]
 
-    def could_be_a_row(fields: Column) -> Column:
+    def starts_like_a_row(fields: Column) -> Column:
         fits = (F.get(fields, at).rlike(_MAY_BE_A_VALUE) for at in places)
-        return reduce(and_, fits, F.size(fields) == len(layout.names))
+        return reduce(and_, fits, F.size(fields) >= len(layout.names))
+
+    def could_be_a_row(fields: Column) -> Column:
+        return starts_like_a_row(fields) & (F.size(fields) == len(layout.names))
 
     def is_a_lost_row(fields: Column, line: Column) -> Column:
         """A sound record stands for the one line that holds its label and score."""
@@ -40,7 +43,7 @@ def swallowed_rows(rows: DataFrame, layout: Layout, settings: Settings) -> tuple
         is_sound = F.col(MALFORMED).isNull() & could_be_a_row(_fields(layout))
         is_counted = reduce(and_, (F.size(F.split(start, _BREAK)) == line + 1 for start in starts), is_sound)
         scores = (F.get(fields, at).rlike(r"(?i)\d|inf|true|false") for at in places if layout.names[at] == telling[0])
-        return reduce(and_, scores, could_be_a_row(fields) & ~is_counted)
+        return reduce(and_, scores, starts_like_a_row(fields) & ~is_counted)
 
     lines = F.transform(F.split(record(layout), _BREAK), lambda line: F.split(line, re.escape(layout.separator)))
     has_several = F.size(F.filter(lines, could_be_a_row)) > 1

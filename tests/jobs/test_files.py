@@ -29,9 +29,9 @@ def with_strays(header, line):
     return "\n".join([header, *(line.format(*row, note) for row, note in zip(R, notes, strict=True))]) + "\n"
 
 
-def from_numpy(delimiter, rows=R):
+def from_numpy(delimiter, rows=R, footer=""):
     saved = io.StringIO()
-    np.savetxt(saved, rows, delimiter=delimiter, header=f"score{delimiter}label")
+    np.savetxt(saved, rows, delimiter=delimiter, header=f"score{delimiter}label", footer=footer)
     return saved.getvalue()
 
 
@@ -76,6 +76,8 @@ VARIANTS = {
     "NumPy with commas": from_numpy(","),
     "NumPy with spaces": from_numpy(" "),
     "NumPy, appended to": from_numpy(" ", R[:3]) + from_numpy(" ", R[3:]),
+    "NumPy with a footer": from_numpy(" ", footer="the end of run 5"),
+    "a column of numbered things": csv("# id,label,score", lambda *row: "# 7,{},{}".format(*row)),
     "NumPy under a title": "# score and label , run 5, label\n" + from_numpy(","),
     "a comment like NumPy's header": "# score,label\n" + CLEAN,
     "a name that starts like NumPy's": csv("# score,Score,label", lambda label, score: f"{-score},{score},{label}"),
@@ -122,6 +124,12 @@ def test_every_variant_gives_the_clean_result(evaluate):
             },
             ["--score=p.v1.2", "--label=p.y"],
         ),
+        ({"a.csv": f"# {CLEAN}# 1,0.95\n"}, ["--positive=1"]),
+        ({"a.csv": f"calibrated,True\n{CLEAN}"}, ["--positive=1"]),
+        (
+            {"a.csv": csv('"Sales\n2024",label,1', lambda *row: '"a\nb",{},{}'.format(*row))},
+            ["--positive=1", "--score=1"],
+        ),
         ({"a.csv": from_numpy(",").replace("score", "p")}, ["--column=score=2 * double(p)"]),
         (
             {"a.csv": csv('"my\nnote",y,p', lambda *row: "a,{},{}".format(*row))},
@@ -148,6 +156,9 @@ def test_every_variant_gives_the_clean_result(evaluate):
         "a JSON array",
         "a plain array beside an indented one",
         "keys that differ by case",
+        "a comment under NumPy's header",
+        "a title that ends in True",
+        "a header whose second line has numbers",
         "NumPy's first column in SQL",
         "a line break in the header, and every column computed",
         "settled decimal",
@@ -184,11 +195,31 @@ def test_a_row_inside_a_record_that_looks_sound_is_warned_of(evaluate, score):
     assert ("give --option multiLine=false" in done.err, sum(outcome(done)[0][:2])) == (True, 8)
 
 
+def test_a_swallowed_row_with_a_field_too_many_is_warned_of(evaluate):
+    done = evaluate({"a.csv": csv("label,score,note", "{},{},ok".format) + '1,0.8,"Great\n1,0.7,big, 15"\n'})
+    assert ("give --option multiLine=false" in done.err, outcome(done)[0][:2]) == (True, (9, 0))
+
+
 def test_a_stray_quote_in_the_header_swallows_no_row(evaluate):
-    done = evaluate(
-        {"a.csv": csv('label,score,"note', lambda *row: "{},{},15".format(*row)).replace("15\n", '15"\n', 1)}
-    )
-    assert ("taken for stray" in done.err, outcome(done)) == (True, [(8, 0, 25 / 32)])
+    texts = [
+        csv('label,score,"note', "{},{},15".format),
+        csv('label, score, "note', "{}, {}, 15".format),
+        'label\tscore\t"note\n' + "".join(f"{at}\t{row[1]}\t{row[0]}\t15\n" for at, row in enumerate(R, 5)),
+        csv('label,score,"note\n1,NA,15', "{},{},ok".format),
+        csv('label,score,"note\n1,0.3,big, 15', "{},{},ok".format),
+        csv('label,score,"note,size', "{},{},a,15".format),
+    ]
+    files = {f"variant={at}/a.csv": text.replace("15\n", '15"\n', 1) for at, text in enumerate(texts)}
+    done = evaluate(files, "--group-by=variant", "--invalid=drop")
+    assert done.err.count("taken for stray") == len(texts)
+    *read, too_wide = outcome(done)
+    assert read == [(8, 0, 25 / 32)] * 3 + [(8, 1, 25 / 32)] * 2
+    assert too_wide[:2] == (0, 8)
+
+
+def test_multiline_keeps_such_a_header_whole(evaluate):
+    done = evaluate({"a.csv": csv('label,score,"note\n1,2,3"', "{},{},ok".format)}, "--option=multiLine=true")
+    assert ("read as part of it" in done.err, outcome(done)) == (True, [(8, 0, 25 / 32)])
 
 
 def test_a_missing_score_beside_a_line_break_is_no_stray_quote(evaluate):
@@ -211,6 +242,14 @@ def test_true_and_false_are_scores_and_weights(evaluate):
     done = evaluate({"a.csv": text * 2}, "--score=p1", "--weight=w", "--invalid=drop")
     labels, scores, weights = zip(*rows, strict=True)
     assert outcome(done) == [(64, 2, pytest.approx(roc_auc_score(labels, scores, sample_weight=weights)))]
+
+
+@pytest.mark.parametrize(("low", "high"), [("False", "True"), ("tier1", "tier2")])
+def test_sql_sees_words_in_a_score_or_weight_as_typed(evaluate, low, high):
+    text = csv("label,score,w", lambda label, score: f"{label},{high if score >= 0.6 else low},{score != 0.9}")
+    flags = [f"--column=score=if(score like '{high}', 1, 0)", "--weight=w", "--where=w like 'True'"]
+    labels, scores = zip(*((label, score >= 0.6) for score, label in R if score != 0.9), strict=True)
+    assert outcome(evaluate({"a.csv": text}, *flags)) == [(7, 0, pytest.approx(roc_auc_score(labels, scores)))]
 
 
 def test_false_is_invalid_even_if_the_numbers_come_late(evaluate):
