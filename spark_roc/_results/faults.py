@@ -16,6 +16,10 @@ _MENDABLE = {
         "{file} is corrupt, cut short, or not of the format expected. Write it again, or give --format. "
         "If it lies in the output, remove it."
     ),
+    "ChecksumException": (
+        "{file} is damaged, or was changed after Spark wrote it. Write it again. If it lies in the output, remove it. "
+        "If the change was meant, remove the hidden .crc file beside it."
+    ),
     "PARQUET_COLUMN_DATA_TYPE_MISMATCH|SchemaColumnConvertNotSupportedException": (
         "{file} has other column types than the rest. Write all files alike."
     ),
@@ -47,7 +51,7 @@ _UNWRITABLE = re.compile(
 REPLACED = "The result was replaced after it was loaded"
 _GONE = re.compile(f"FILE_NOT_EXIST|FileNotFoundException|PATH_NOT_FOUND|{REPLACED}")
 # A URI, which may hold spaces, up to where Spark's sentence goes on.
-_FILE = re.compile(r"\b[a-z][a-z0-9]*:/.*?(?=\.? is not |[.,;:]\s|\.?$)", re.MULTILINE)
+_FILE = re.compile(r"\b[a-z][a-z0-9]*:/.*?(?=\.? is not | at \d+ exp: |[.,;:]\s|\.?$)", re.MULTILINE)
 _BAD_VALUE = re.compile(
     r"\[(CAST_INVALID_INPUT|CAST_OVERFLOW|DIVIDE_BY_ZERO|CANNOT_PARSE_TIMESTAMP|INVALID_PARAMETER_VALUE[.\w]*)\]"
     r".*?(?=\. |\n|$)"

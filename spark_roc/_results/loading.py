@@ -93,23 +93,30 @@ def _table(spark: SparkSession, alike: Sequence[Stored], name: str, merges_types
         require_each()
         raise
     _refuse_empty_files(spark, list(folders), files)
-    _require_every_file(alike, name, Counter(map(paths.write_id, files)))
+    _require_every_file(alike, name, files)
     return table
 
 
 def _refuse_empty_files(spark: SparkSession, folders: list[str], files: Iterable[str]) -> None:
-    parquet = (file for file in files if file.endswith(".parquet"))  # a store's markers are empty too
-    for file in paths.empty_files(spark, folders, parquet):
+    for file in paths.empty_files(spark, folders, _without_markers(files)):
         raise SparkRocError(
             f"{file} has zero bytes, so its result has lost rows. Copy it again, or write it again with --overwrite."
         )
 
 
-def _require_every_file(alike: Sequence[Stored], name: str, found: Counter[str]) -> None:
+def _require_every_file(alike: Sequence[Stored], name: str, files: Iterable[str]) -> None:
+    folders = {file: file.rpartition("/")[0] for file in _without_markers(files)}
+    sizes = Counter(folders.values())
+    found = {paths.write_id(file): sizes[folder] for file, folder in folders.items()}
     for stored in alike:
         for write, count in run_table.file_counts_of(stored.row).items():
-            if found[write] not in (0, count):  # with none, the write is another table's, or this one was compacted
+            if found.get(write, count) != count:  # with none, the write is another table's, or this one was compacted
                 raise SparkRocError(
                     f"The result in {stored.folder} has {found[write]:,} files in its table `{name}`, which was "
                     f"written as {count:,}. Copy it again, or write it again with --overwrite."
                 )
+
+
+def _without_markers(files: Iterable[str]) -> list[str]:
+    """A store may mark a folder with an empty file."""
+    return [file for file in files if file.endswith(".parquet")]

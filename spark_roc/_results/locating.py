@@ -91,16 +91,26 @@ def _folders(spark: SparkSession, path: str, tags: Tags, skip_missing: bool) -> 
     if paths.list_files(spark, literal(path)):
         return [_Folder(path, [], tags)]
     matched: dict[str, list[str]] = {}
-    # A first write or a copy that was interrupted has left some table but no `run`, and must not go unnoticed.
-    tables = ",".join(("run", *COLUMNS))
-    for file in (paths.list_files(spark, f"{path}/{{{tables}}}") if literal(path) != path else None) or ():
-        folder, table, _ = file.rsplit("/", 2)
-        matched.setdefault(unquote(folder), []).extend([file] if table == "run" else [])
+    for file in _files_of_tables(spark, path) if literal(path) != path else ():
+        folder, table, name = file.rsplit("/", 2)
+        # A first write or a copy that was interrupted has left some table but no `run`, and must not go unnoticed.
+        if table == "run" or name.startswith("part-"):
+            matched.setdefault(unquote(folder), []).extend([file] if table == "run" else [])
     if matched:
         return [_Folder(folder, files, tags) for folder, files in matched.items()]
     if skip_missing:
         warn(f"There is no result in {path}, so it is left out.")
     return [] if skip_missing else [_Folder(path, [], tags)]
+
+
+def _files_of_tables(spark: SparkSession, pattern: str) -> list[str]:
+    names = ("run", *COLUMNS)
+    tables = f"{pattern}/{{{','.join(names)}}}"
+    files = paths.list_files(spark, tables) or []
+    # That listing descends, and may find another result under a table's name. The exact one is slower on a store.
+    if any(folder in names for file in files for folder in file.split("/")[:-2]):
+        return paths.list_files(spark, f"{tables}/part-*") or []
+    return files
 
 
 def _run_rows(spark: SparkSession, folders: list[_Folder]) -> dict[str, list[Row]]:

@@ -49,7 +49,7 @@ class Output:
         tables = {name: self._own_files(name) for name in ("run", *COLUMNS)}
         self._old_tables = {name: self._own_table(name, own) for name, own in tables.items() if own}
         run = run_table.complete(run_table.rows_of(self._old_tables["run"], 2)) if "run" in self._old_tables else None
-        if not self._old_tables:
+        if not self._old_tables and not any(map(self._list, tables)):
             raise self._foreign(files[0])
         if run is not None and run["run_id"] in source_runs:
             raise self._holds_input()

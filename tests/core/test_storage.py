@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -171,6 +172,10 @@ def test_a_lost_or_doubled_file_is_noticed_but_a_table_may_be_compacted(spark, n
     with pytest.raises(SparkRocError, match=f"split has {len(files) + 1} files in its table `curve`"):
         load(spark, split)
     copy.unlink()
+    copy = shutil.copy(next((tmp_path / "compacted").glob("part-*")), split / "curve")
+    with pytest.raises(SparkRocError, match=f"split has {len(files) + 1} files in its table `curve`"):
+        load(spark, split)
+    Path(copy).unlink()
     files[-1].unlink()
     for given in (split, {folder: {"day": 1}, split: {"day": 2}}):
         with pytest.raises(SparkRocError, match=f"split has {len(files) - 1} files .* written as {len(files)}"):
@@ -205,6 +210,32 @@ def test_a_pattern_does_not_pass_over_a_copy_that_broke_off(spark, folder):
     shutil.copytree(folder / "buckets", folder.parent / "begun" / "buckets")
     with pytest.raises(SparkRocError, match=r"no complete result in .*begun"):
         load(spark, folder.parent / "*")
+
+
+def test_a_pattern_takes_nothing_else_that_is_named_like_a_table(spark, old, new, folder):
+    (plots := folder.parent / "plots" / "curve").mkdir(parents=True)
+    (plots / "a.png").write_text("a picture")
+    assert load(spark, folder.parent / "*").auc == old.auc
+    new.write(folder.parent / "trials" / "bands")
+    assert load(spark, folder.parent / "*").auc == old.auc
+    assert load(spark, folder.parent / "trials" / "*").auc == new.auc
+
+
+def test_a_result_of_nothing_but_empty_files_can_be_written_again(spark, new, folder):
+    for file in folder.glob("*/part-*"):
+        file.write_bytes(b"")
+    new.write(folder)
+    assert load(spark, folder).auc == new.auc
+
+
+def test_a_file_that_was_cut_is_named_when_its_result_is_replaced(spark, new, folder):
+    (file,) = (folder / "curve").glob("part-*")
+    file.write_bytes(file.read_bytes()[:100])
+    with pytest.raises(SparkRocError, match=f"{file.name} is damaged.* remove it"):
+        new.write(folder, overwrite=True)
+    file.unlink()
+    new.write(folder, overwrite=True)
+    assert load(spark, folder).auc == new.auc
 
 
 def test_load_refuses_what_it_cannot_vouch_for(spark, folder):
