@@ -49,6 +49,7 @@ COLUMNS = {
     for table in _IN_VERSION_1 | _ADDED_IN_VERSION_2
 }
 # What an engine measures apart from the curves. It is folded into the tables above, and never stored.
+STORED_TABLES = ("run", *COLUMNS)
 _INTERIM = {
     "cluster_errors": ["clusters", "auc_se", "difference_se"],
     "pooled_classes": ["micro_auc", "micro_average_precision", "ovo_auc"],

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from spark_roc._model.errors import SparkRocError, require
 from spark_roc._model.options import Folder
-from spark_roc._model.schema import COLUMNS
+from spark_roc._model.schema import STORED_TABLES
 from spark_roc._model.texts import described
 from spark_roc._results.gates import Verdict
 from spark_roc._results.result import Result
@@ -21,7 +21,7 @@ def checked(given: Folder, output: str | None = None) -> Path:
             f"A report needs a local or /Volumes path that ends in .html, not {described(report or given)}."
         )
     if output is not None and any(
-        path.resolve().is_relative_to(Path(output, name).resolve()) for name in ("run", *COLUMNS)
+        path.resolve().is_relative_to(Path(output, name).resolve()) for name in STORED_TABLES
     ):
         raise SparkRocError(f"The report {report} would lie among the result's Parquet files. Put it beside them.")
     try:

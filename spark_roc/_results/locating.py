@@ -14,7 +14,7 @@ from pyspark.sql import functions as F
 from spark_roc._engines.sql.holding import local_table
 from spark_roc._model.errors import SparkRocError, warn
 from spark_roc._model.patterns import as_in_metadata, literal
-from spark_roc._model.schema import COLUMNS
+from spark_roc._model.schema import STORED_TABLES
 from spark_roc._model.tags import Tags, as_tags, shown, side_by_side
 from spark_roc._model.texts import described, listed
 from spark_roc._results import paths, run_table
@@ -104,11 +104,10 @@ def _folders(spark: SparkSession, path: str, tags: Tags, skip_missing: bool) -> 
 
 
 def _files_of_tables(spark: SparkSession, pattern: str) -> list[str]:
-    names = ("run", *COLUMNS)
-    tables = f"{pattern}/{{{','.join(names)}}}"
+    tables = f"{pattern}/{{{','.join(STORED_TABLES)}}}"
     files = paths.list_files(spark, tables) or []
     # That listing descends, and may find another result under a table's name. The exact one is slower on a store.
-    if any(folder in names for file in files for folder in file.split("/")[:-2]):
+    if any(folder in STORED_TABLES for file in files for folder in file.split("/")[:-2]):
         return paths.list_files(spark, f"{tables}/part-*") or []
     return files
 

@@ -17,7 +17,7 @@ from pyspark.sql import functions as F
 from spark_roc._model.errors import SparkRocError
 from spark_roc._model.patterns import from_uri, literal
 from spark_roc._model.progress import phase
-from spark_roc._model.schema import COLUMNS
+from spark_roc._model.schema import STORED_TABLES
 from spark_roc._results import paths, run_table
 from spark_roc._results.result import Result, Run
 
@@ -46,11 +46,12 @@ class Output:
             return
         if not set(files).isdisjoint(inputs):
             raise self._holds_input()
-        tables = {name: self._own_files(name) for name in ("run", *COLUMNS)}
+        listed = {name: self._list(name) or [] for name in STORED_TABLES}
+        if not any(listed.values()):
+            raise self._foreign(files[0])
+        tables = {name: self._own_files(name, own) for name, own in listed.items()}
         self._old_tables = {name: self._own_table(name, own) for name, own in tables.items() if own}
         run = run_table.complete(run_table.rows_of(self._old_tables["run"], 2)) if "run" in self._old_tables else None
-        if not self._old_tables and not any(map(self._list, tables)):
-            raise self._foreign(files[0])
         if run is not None and run["run_id"] in source_runs:
             raise self._holds_input()
         self.old_run = None if run is None else run_table.as_run(run)
@@ -102,9 +103,8 @@ class Output:
     def _list(self, name: str) -> list[str] | None:
         return paths.list_files(self._spark, literal(f"{self._path}/{name}"))
 
-    def _own_files(self, name: str) -> list[str]:
+    def _own_files(self, name: str, files: list[str]) -> list[str]:
         """Those that hold anything, in a folder that writing would empty, provided that Spark named them all."""
-        files = self._list(name) or []
         for file in files:
             parent, file_name = file.split("/")[-2:]
             if parent != name or not _SPARKS_OWN_FILE.fullmatch(file_name):

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 
@@ -45,8 +45,7 @@ def mark(label: Found, positive: str | float | bool | None) -> Column:
     if is_text:
         # The usual spellings first, since each later test trims the text anew.
         found = F.when(label.column == "1", marks.ONE).when(label.column == "0", marks.ZERO).when(missing, None)
-        words = F.create_map(*(F.lit(part) for pair in WORDS.items() for part in pair))
-        found = found.when(as_word(label.column).isin(*WORDS), F.try_element_at(words, as_word(label.column)))
+        found = found.when(as_word(label.column).isin(*WORDS), meaning(label.column, WORDS))
     for value, bit in _NUMBERS.items():
         found = found.when(number == value, bit)
     return found.otherwise(marks.OTHER)
@@ -87,6 +86,11 @@ def class_position(label: Found, classes: Sequence[str]) -> Column:
 
 def as_word(label: Column) -> Column:
     return F.lower(trimmed(label.cast("string")))
+
+
+def meaning(text: Column, words: Mapping[str, object]) -> Column:
+    """Null for any other word."""
+    return F.try_element_at(F.create_map(*(F.lit(part) for pair in words.items() for part in pair)), as_word(text))
 
 
 def canonical(positive: str | float | bool) -> str:

@@ -10,7 +10,7 @@ from spark_roc._model.errors import NoRowsError, SparkRocError, warn
 from spark_roc._model.settings import Settings
 from spark_roc._model.texts import described, listed
 from spark_roc._rows.columns import changed, quoted, text_as_number, trimmed
-from spark_roc._rows.labels import as_word
+from spark_roc._rows.labels import meaning
 from spark_roc._rows.unions import union
 from spark_roc._sources import decimals
 from spark_roc._sources.files import Files, text_fields
@@ -138,9 +138,8 @@ def _without_numbers(names: set[str], parts: list[DataFrame]) -> list[str]:
 
 def _with_booleans(rows: DataFrame, worded: list[str]) -> DataFrame:
     """True becomes 1 only now, since the user's SQL is written for the words."""
-    digits = F.create_map(*(F.lit(part) for pair in BOOLEANS.items() for part in pair))
     texts = {name: quoted(name) for name, kind in rows.dtypes if kind == "string" and name in worded}
-    return changed(rows, {name: F.coalesce(F.try_element_at(digits, as_word(own)), own) for name, own in texts.items()})
+    return changed(rows, {name: F.coalesce(meaning(own, BOOLEANS), own) for name, own in texts.items()})
 
 
 def _with_numbers(rows: DataFrame, wanted: Wanted, mark: str | None, layout: Layout, worded: list[str]) -> DataFrame:
