@@ -118,8 +118,8 @@ def statistics(bench: Bench) -> Iterator[Line]:
 
     def timed(name: str, settings: Settings, with_statistics: bool) -> float:
         def work() -> None:
-            output = Output(bench.spark, bench.output)
-            output.write(evaluate_rows(bench.spark.read.parquet(path), settings, output.staging, with_statistics))
+            output = Output(bench.spark, bench.output, overwrite=False, inputs=())
+            output.write(evaluate_rows(bench.spark.read.parquet(path), settings, output.scratch, with_statistics))
 
         seconds = bench.time(name, work)
         expect(bench.table("summary")["auc"], bench.truth(path).auc)

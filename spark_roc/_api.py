@@ -29,6 +29,7 @@ from spark_roc._results.paths import ScratchFolder
 from spark_roc._results.result import evaluate_rows
 from spark_roc._rows.classes import with_score_layout
 from spark_roc._rows.expressions import with_expressions
+from spark_roc._rows.rewritten_files import check_local_files
 
 
 @takes(EvaluateOptions)
@@ -121,7 +122,9 @@ def load(spark: SparkSession, path: Folder | Iterable[Folder] | Mapping[Any, Map
 def _parsed(df: DataFrame, options: dict[str, Any]) -> tuple[DataFrame, Settings, ScratchFolder | None]:
     scratch = _scratch(options.pop("scratch", None))
     df, options = with_expressions(df, options)
-    return df, Settings.parse(**options), scratch
+    settings = Settings.parse(**options)
+    check_local_files(df)
+    return df, settings, scratch
 
 
 def _scratch(folder: Folder | None) -> ScratchFolder | None:

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from spark_roc._engines.outcome import naming_changed_input
 from spark_roc._engines.publishing import with_internal_names
 from spark_roc._model.errors import SparkRocError, require
-from spark_roc._model.options import Folder, GateOptions, takes
+from spark_roc._model.options import Folder, GateOptions, declared, require_keywords, takes
 from spark_roc._report import destination, text, tracking
 from spark_roc._results.drift import with_drift
 from spark_roc._results.faults import naming_bad_files, naming_replaced_result, naming_unwritable
@@ -97,14 +97,10 @@ class Evaluation:
 
     def write(self, path: Folder, overwrite: bool = False) -> None:
         """Write the tables as Parquet folders under `path`. A complete result there is replaced only on request."""
-        run, output = self._result.run, Output(self.summary.sparkSession, path)
+        result = self._result
         with naming_bad_files(), naming_replaced_result(), naming_unwritable(f"The output {path}"):
-            summary = self._result.tables["summary"]
-            if any(summary is loaded for loaded in self._result.inputs):
-                summary.head()  # fails if it was replaced; Connect may else name the new files as its input
-            inputs = (file for table in self._result.inputs for file in table.inputFiles())
-            output.claim(overwrite, inputs, run.sources)
-            output.write(self._result)
+            inputs = (file for table in result.inputs for file in table.inputFiles())
+            Output(self.summary.sparkSession, path, overwrite, inputs, result.run.sources).write(result)
 
     def against(self, reference: "Evaluation | Folder") -> DataFrame:
         """The table `drift`: each curve's AUC and scores against those of an earlier result."""
@@ -123,6 +119,7 @@ class Evaluation:
 
     def report(self, path: Folder, **gates: Any) -> None:
         """Write the HTML page. With the arguments of `check`, it shows the drift and the gates, but raises for none."""
+        require_keywords("Evaluation.report", gates, declared(GateOptions))
         page, judged = destination.checked(path), Gates(**gates)
         with naming_replaced_result():
             result = self._against(judged.reference)
@@ -162,10 +159,12 @@ class Evaluation:
         return self._result if reference is None else with_drift(self._result, self._opened(reference))
 
     def __repr__(self) -> str:
-        return text.as_text(self._result)
+        with naming_changed_input(), naming_replaced_result():
+            return text.as_text(self._result)
 
     def _repr_html_(self) -> str:
-        return text.as_html(self._result)
+        with naming_changed_input(), naming_replaced_result():
+            return text.as_html(self._result)
 
 
 def defined_figure(value: float | None, curve: Mapping[str, Any]) -> float:

@@ -11,13 +11,14 @@ from spark_roc._engines.arrow import engine as arrow
 from spark_roc._engines.assembling import empty_tables
 from spark_roc._engines.outcome import Engine, Outcome, Scratch, naming_changed_input
 from spark_roc._engines.sql import engine as sql
-from spark_roc._metrics.cautions import cautions, class_cautions, label_cautions
+from spark_roc._metrics.cautions import cautions, class_cautions
 from spark_roc._metrics.summary import Summary
 from spark_roc._model.errors import INPUT_CHANGED, NoRowsError, SparkRocError, warn
 from spark_roc._model.progress import log
 from spark_roc._model.settings import Settings
 from spark_roc._rows.classes import with_score_layout
 from spark_roc._rows.observations import ParsedRows, parse_rows
+from spark_roc._rows.validation import refuse_rounded_ties
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,15 @@ class Measured:
 def measure_rows(df: DataFrame, summary: Summary, scratch: Scratch | None) -> Measured:
     summary = replace(summary, settings=with_score_layout(df, summary.settings))
     rows = parse_rows(df, summary.settings)
+    engine = _choose_engine(rows)
+
+    def run(folder: Scratch | None) -> Outcome:
+        outcome = engine(rows, summary, folder)
+        refuse_rounded_ties(rows, outcome.facts)
+        return outcome
+
     try:
-        return _measure(partial(_choose_engine(rows), rows, summary), summary, scratch)
+        return _measure(run, summary, scratch)
     except NoRowsError as error:
         types = list(rows.key_types.values())[: len(summary.settings.group_by)]
         return measure_if_allowed(error, df.sparkSession, summary.settings, types)
@@ -71,8 +79,6 @@ def _choose_engine(rows: ParsedRows) -> Engine:
         name, reason = asked, "as asked"
     elif fault := arrow.probe(rows.observations.sparkSession):
         name, reason = "sql", f"because mapInArrow fails here: {fault}"
-        if asked == "arrow":
-            warn(f"The engine sql runs in place of arrow, {reason}")
     else:
         name, reason = "arrow", "because the executors can run mapInArrow"
     log.info("engine: %s, %s", name, reason)
@@ -83,7 +89,7 @@ def _measure(run: Callable[[Scratch | None], Outcome], summary: Summary, scratch
     with naming_changed_input():
         outcome = run(scratch)
     settings = summary.settings
-    for caution in (*label_cautions(outcome.facts[0]["marks"], settings), *class_cautions(outcome.facts, settings)):
+    for caution in class_cautions(outcome.facts, settings):
         warn(caution)
     for target, facts in sorted(zip(settings.targets, outcome.facts, strict=True)):
         for caution in cautions(target, facts, settings, summary.has_interval):

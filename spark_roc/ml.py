@@ -14,6 +14,7 @@ from spark_roc._metrics.average_precision import AVERAGE_PRECISION
 from spark_roc._metrics.pr_area import PR_AREA
 from spark_roc._model.errors import InvalidRowsError, NotBinaryError, SparkRocError
 from spark_roc._model.frames import require_dataframe
+from spark_roc._model.options import require_keywords
 from spark_roc._model.texts import listed
 
 __all__ = ["RocAucEvaluator"]
@@ -51,6 +52,7 @@ class RocAucEvaluator(
         self.setParams(rawPredictionCol=rawPredictionCol, labelCol=labelCol, weightCol=weightCol, metricName=metricName)
 
     def setParams(self, **params: Any) -> Self:
+        require_keywords("RocAucEvaluator.setParams", params, [param.name for param in self.params])
         self._set(**{name: value for name, value in params.items() if value is not None})
         self._check_metric()
         return self

@@ -13,7 +13,7 @@ from spark_roc._cli.options import JOBS, flag
 from spark_roc._model.schema import COLUMNS
 from tests.support import ROOT, SCORED, R
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "examples" / "README.md"]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "examples" / "README.md"]
 
 
 @pytest.mark.parametrize(

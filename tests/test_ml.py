@@ -27,7 +27,8 @@ def rows(spark):
 @pytest.mark.parametrize("metric", ["areaUnderROC", "areaUnderPR", "averagePrecision"])
 def test_it_takes_the_place_of_mllibs_in_cross_validation(rows, tmp_path, metric):
     model = LogisticRegression(labelCol="y", maxIter=3)
-    grid = ParamGridBuilder().addGrid(model.regParam, [0.1]).build()
+    # The first and the last are so strong a lasso that they leave no feature.
+    grid = ParamGridBuilder().addGrid(model.regParam, [10, 0.01, 20]).baseOn({model.elasticNetParam: 1.0}).build()
 
     def validated(evaluator):
         return CrossValidator(estimator=model, estimatorParamMaps=grid, evaluator=evaluator, numFolds=2, seed=1).fit(
@@ -38,6 +39,7 @@ def test_it_takes_the_place_of_mllibs_in_cross_validation(rows, tmp_path, metric
     ours = validated(RocAucEvaluator(**asked))
     theirs = AveragePrecision() if metric == "averagePrecision" else BinaryClassificationEvaluator(**asked, numBins=0)
     assert ours.avgMetrics == close(validated(theirs).avgMetrics)
+    assert (ours.bestModel.getRegParam(), ours.avgMetrics[1] > ours.avgMetrics[0] + 0.1) == (0.01, True)
     ours.save(str(tmp_path / "model"))
     assert CrossValidatorModel.load(str(tmp_path / "model")).getEvaluator().getMetricName() == metric
 

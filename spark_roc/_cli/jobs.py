@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -18,14 +19,14 @@ from spark_roc._pipeline import measure_if_allowed
 from spark_roc._report import destination, text, tracking
 from spark_roc._results import origin, paths
 from spark_roc._results.drift import require_each_curve_once, with_drift
-from spark_roc._results.faults import naming_bad_condition, naming_bad_files
+from spark_roc._results.faults import naming_bad_condition, naming_bad_files, naming_replaced_result
 from spark_roc._results.gates import Gates, enforce
 from spark_roc._results.loading import read_parts, read_result
 from spark_roc._results.locating import Choice
 from spark_roc._results.matching import require_comparable
 from spark_roc._results.merging import merge_results
 from spark_roc._results.output import Output
-from spark_roc._results.result import Result, Run, evaluate_rows
+from spark_roc._results.result import Result, evaluate_rows
 from spark_roc._sources.sources import locate
 from spark_roc._sources.wanted import Wanted
 
@@ -44,16 +45,21 @@ def run(job: str, given: dict[str, Any]) -> None:
         else:
             with showing_progress(spark):
                 result = (_merge if job == "merge" else _evaluate)(spark, given, settings, reference)
-        print(text.as_text(result), flush=True)
-        verdicts = gates.judge(result)
-        if page is not None or given.get("mlflow"):
-            phase(f"Writing the report to {page or 'MLflow'}")
-            html = destination.rendered(result, verdicts)
-            if page is not None:
-                destination.write(html, page)
-            if given.get("mlflow"):
-                tracking.log_to_mlflow(result, html, prefix="")
-        enforce(verdicts)
+        with naming_replaced_result():
+            _present(result, gates, page, given.get("mlflow", False))
+
+
+def _present(result: Result, gates: Gates, page: Path | None, to_mlflow: bool) -> None:
+    print(text.as_text(result), flush=True)
+    verdicts = gates.judge(result)
+    if page is not None or to_mlflow:
+        phase(f"Writing the report to {page or 'MLflow'}")
+        html = destination.rendered(result, verdicts)
+        if page is not None:
+            destination.write(html, page)
+        if to_mlflow:
+            tracking.log_to_mlflow(result, html, prefix="")
+    enforce(verdicts)
 
 
 def _check_before_spark(job: str, given: dict[str, Any], settings: Settings, gates: Gates) -> None:
@@ -93,9 +99,8 @@ def _evaluate(spark: SparkSession, given: dict[str, Any], settings: Settings, re
         require_comparable(settings, reference.settings)
     phase("Opening the input")
     wanted = Wanted(settings, given.get("where"), given.get("column", {}))
-    facts = origin.of_job(given)
-    finish = partial(_finish, given, facts, reference)
-    with naming_bad_condition(wanted.shown_sql, " The fields of a CSV file are text: write double(NAME) for a number."):
+    finish = partial(_finish, given, origin.record_origin(given), reference)
+    with naming_bad_condition(wanted.shown_sql, wanted.secrets):
         try:
             found = locate(
                 spark,
@@ -112,21 +117,11 @@ def _evaluate(spark: SparkSession, given: dict[str, Any], settings: Settings, re
             types: list[T.DataType] = [T.StringType()] * len(settings.group_by)
             empty = Result.of(measure_if_allowed(error, spark, settings, types), [], {})
             output, scratch = _claimed(spark, given, _files(reference))
-            _refuse_wiping_out(output.old_run, facts, error)
             return finish(output, scratch, lambda _: empty)
         try:
             return finish(output, scratch, partial(evaluate_rows, source.rows, settings))
         except InvalidRowsError as error:
             raise SparkRocError(f"{error}{source.diagnose()}") from None
-
-
-def _refuse_wiping_out(old: Run | None, facts: origin.Origin, error: NoRowsError) -> None:
-    """A day's files are often deleted long before its result, and a backfill must not lose that too."""
-    if old is not None and not old.is_empty and old.origin.get("input", facts.get("input")) == facts.get("input"):
-        raise SparkRocError(
-            f"{error.cause} The output holds a result from when it had rows, which is not replaced by an empty one. "
-            "Restore the input, or delete the output first."
-        )
 
 
 def _merge(spark: SparkSession, given: dict[str, Any], settings: Settings, reference: Result | None) -> Result:
@@ -136,7 +131,8 @@ def _merge(spark: SparkSession, given: dict[str, Any], settings: Settings, refer
     output, scratch = _claimed(spark, given, _files(*parts, reference), counted)
     asked = {name: getattr(settings, name) for name in (*declared(FigureOptions), "tags")}
     merge = partial(merge_results, parts, **asked, **_picked(given, ("group_by", "overall")))
-    return _finish(given, {"results": origin.of_job(given)["input"]}, reference, output, scratch, merge)
+    facts = origin.record_origin({"results": given["input"], "reference": given.get("reference")})
+    return _finish(given, facts, reference, output, scratch, merge)
 
 
 def _files(*results: Result | None) -> list[str]:
@@ -146,11 +142,10 @@ def _files(*results: Result | None) -> list[str]:
 def _claimed(
     spark: SparkSession, given: dict[str, Any], inputs: Iterable[str], source_runs: Sequence[str] = ()
 ) -> tuple[Output, Scratch]:
-    output = Output(spark, given["output"])
-    output.claim(given.get("overwrite", False), inputs, source_runs)
+    output = Output(spark, given["output"], given.get("overwrite", False), inputs, source_runs)
     output.try_out()
     if "scratch" not in given:
-        return output, output.staging
+        return output, output.scratch
     scratch = paths.ScratchFolder(given["scratch"])
     scratch.try_out(spark, f"The scratch folder {given['scratch']}")
     return output, scratch
@@ -165,13 +160,13 @@ def _finish(
     compute: Callable[[Scratch], Result],
 ) -> Result:
     try:
-        result = compute(scratch).noting(facts)
-        if reference is not None:
-            phase("Comparing with the reference")
-            result = with_drift(result, reference, scratch)
-            result = result.noting({"reference": origin.without_credentials(given["reference"])})
+        with output.naming_rival():
+            result = compute(scratch).noting(facts)
+            if reference is not None:
+                phase("Comparing with the reference")
+                result = with_drift(result, reference, scratch)
     except SparkRocError:
-        output.clear_staging()
+        output.withdraw()
         raise
     return output.write(result)
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from pyspark.sql import SparkSession
 
-from spark_roc._cli.session import is_connect
+from spark_roc._model.frames import is_connect
 from spark_roc._model.progress import log
 
 Running: TypeAlias = Callable[[], dict[int, tuple[int, int]]]  # for each running stage: its tasks done, and in all

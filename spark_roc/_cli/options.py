@@ -1,6 +1,7 @@
 """Which options each job has, and reading them from flags and from a `--config` file."""
 
 import argparse
+import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -101,8 +102,13 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
     """The job's name, and the options that were given by flag or in the configuration file."""
-    flags = vars(_parser().parse_args(without_glues_own(argv)))
+    known, unknown = _parser().parse_known_args(without_glues_own(argv))
+    flags = vars(known)
     name = flags.pop("job")
+    if unknown:  # their values may be secret
+        named = " ".join(word.partition("=")[0] for word in unknown if word.startswith("--"))
+        what = named or "a value with no flag; put quotes around one that has spaces"
+        raise SparkRocError(f"unrecognized arguments: {what}. See `spark-roc {name} --help`.")
     job = JOBS[name]
     configured = _read_config(flags.pop("config"), job) if "config" in flags else {}
     if flags.keys() & {"input", "table"}:
@@ -137,7 +143,8 @@ def _read_config(path: str, job: Job) -> dict[str, Any]:
     try:
         config = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
-        raise SparkRocError(f"--config {path} cannot be read as TOML: {error}.") from None
+        reason = re.sub(r" ['\"].*['\"]", "", str(error))  # no message shows a value of the file: it may be secret
+        raise SparkRocError(f"--config {path} cannot be read as TOML: {reason}.") from None
     for key, value in config.items():
         if key not in job.options:
             raise SparkRocError(f"{path} has the unknown key {key!r}. The keys are: {listed(job.options, 100)}.")
@@ -147,7 +154,11 @@ def _read_config(path: str, job: Job) -> dict[str, Any]:
         if type(value) not in types or not all(isinstance(item, str) for item in items):
             as_list = "list" if kind in ("values", "bands") else "list of str"
             expected = " or ".join(as_list if allowed is list else allowed.__name__ for allowed in types)
-            raise SparkRocError(f"In {path}, {key} must be of type {expected}, not {value!r}.")
+            raise SparkRocError(f"In {path}, {key} must be of type {expected}.")
+        if isinstance(value, dict) and (
+            nested := [name for name, own in value.items() if isinstance(own, dict | list)]
+        ):
+            raise SparkRocError(f"In {path}, {key}.{nested[0]} must be one value. Put quotes around a name with dots.")
         if kind in ("list", "some", "any") and isinstance(value, str):
             config[key] = [value]
     return config
@@ -156,8 +167,10 @@ def _read_config(path: str, job: Job) -> dict[str, Any]:
 def _pairs(key: str, given: dict[str, object] | list[str], job: Job) -> dict[str, object]:
     if isinstance(given, dict):  # a tag keeps its TOML type
         pairs = [(name, value if key == "tags" else _as_text(value)) for name, value in given.items()]
-    elif unpaired := [text for text in given if not text.partition("=")[0].strip() or "=" not in text]:
-        raise SparkRocError(f"{flag(key)} takes {job.options[key].value}, not {unpaired[0]!r}.")
+    elif unpaired := [at for at, text in enumerate(given, 1) if not re.match(r"""\s*[^=\s'"][^='"]*=""", text)]:
+        raise SparkRocError(
+            f"{flag(key)} takes {job.options[key].value}, and entry {unpaired[0]} has no name before =."
+        )
     else:
         pairs = [text.partition("=")[::2] for text in given]
     names = [name.strip().lower() for name, _ in pairs]

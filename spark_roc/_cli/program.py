@@ -1,17 +1,21 @@
 """The program: run a job, and turn how it ended into an exit status."""
 
 import logging
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from spark_roc._cli import options
 from spark_roc._model.errors import GateError, SparkRocError, SparkRocWarning, require
 from spark_roc._model.progress import log
+from spark_roc._model.secrets import find_secrets, hide_credentials, hide_secrets
 from spark_roc._model.texts import printable
 
 BAD_INPUT, GATE_MISSED = 2, 3
+_SECRET_OPTION = re.compile("password|secret|token|key$|url")
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -19,21 +23,36 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     Any other exception is a failure of Spark or the system: Python prints it and exits with 1.
     """
+    argv = sys.argv[1:] if argv is None else argv
+    secrets: set[str] = set()
     try:
-        job, given = options.parse(sys.argv[1:] if argv is None else argv)
+        job, given = options.parse(argv)
+        secrets = _find_secrets(given)
         require("pyspark", extra="spark")
         from spark_roc._cli import jobs
 
         with _messages_on_stderr():
             jobs.run(job, given)
     except SparkRocError as error:
-        print(f"spark-roc: error: {printable(str(error))}", file=sys.stderr)
+        message = hide_credentials(str(error))
+        if any(word.startswith("--config") for word in argv):  # a value that does not fit there may be a stray secret
+            message = re.sub(r"^(\w+ must be .*), not .*", r"\1.", message)
+        print(f"spark-roc: error: {printable(message)}", file=sys.stderr)
         raise SystemExit(GATE_MISSED if isinstance(error, GateError) else BAD_INPUT) from None
+    except Exception as error:
+        if (hidden := hide_secrets(hide_credentials(str(error)), secrets)) == str(error):
+            raise
+        raise RuntimeError(f"{type(error).__name__}: {hidden}").with_traceback(error.__traceback__) from None
+
+
+def _find_secrets(given: dict[str, Any]) -> set[str]:
+    passwords = {value for key, value in given.get("option", {}).items() if value and _SECRET_OPTION.search(key)}
+    return passwords | find_secrets(given.get("where", ""), given.get("column", {}).values())
 
 
 class _Printable(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return printable(super().format(record))
+        return printable(hide_credentials(super().format(record)))
 
 
 @contextmanager

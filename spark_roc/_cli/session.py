@@ -7,12 +7,14 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 import pyspark
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from spark_roc._model.errors import SparkRocError
+from spark_roc._model.frames import is_connect
 from spark_roc._model.progress import log
 
 # conf/spark.properties gives the reason for each.
@@ -36,6 +38,31 @@ _GET_JAVA = "install Java 17 or later, and put it on PATH or set JAVA_HOME to it
 
 @contextmanager
 def job_session(job: str) -> Iterator[SparkSession]:
+    with _muting_query_errors(), _opened_session(job) as spark:
+        yield spark
+
+
+@contextmanager
+def _muting_query_errors() -> Iterator[None]:
+    """pyspark 4 logs a failed query with its SQL, literals and all, before the job can say what is wrong."""
+    if find_spec("pyspark.logger") is None:
+        yield
+        return
+    from pyspark.logger import PySparkLogger  # an ordinary logger of the same name would break pyspark's calls
+
+    loggers = [PySparkLogger.getLogger(name) for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger")]
+    mute = logging.Filter("no logger has this name")
+    for logger in loggers:
+        logger.addFilter(mute)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(mute)
+
+
+@contextmanager
+def _opened_session(job: str) -> Iterator[SparkSession]:
     active = SparkSession.getActiveSession()
     if active is not None or os.environ.keys() & {"DATABRICKS_RUNTIME_VERSION", "SPARK_REMOTE"}:
         yield active or SparkSession.builder.getOrCreate()
@@ -48,10 +75,6 @@ def job_session(job: str) -> Iterator[SparkSession]:
     finally:
         log.removeHandler(labeller)
         spark.stop()
-
-
-def is_connect(spark: SparkSession) -> bool:
-    return "connect" in type(spark).__module__
 
 
 def start_session(job: str) -> SparkSession:
@@ -77,11 +100,9 @@ def start_session(job: str) -> SparkSession:
             spark.conf.set(key, value)
     # Under Connect, this is the server's, if that runs in this process's JVM.
     context = getattr(getattr(pyspark, "SparkContext", None), "_active_spark_context", None)
-    if context is not None and not context.getConf().contains("spark.log.level"):
+    if not is_submitted and context is not None and not context.getConf().contains("spark.log.level"):
         # Spark logs a stack trace for each bad file, burying the one message that says what to do.
         context.setLogLevel("OFF")
-        for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
-            logging.getLogger(name).addFilter(lambda _: False)
     return spark
 
 

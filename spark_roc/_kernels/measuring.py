@@ -1,7 +1,7 @@
 """What a worker makes of all that was sent to one address."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,8 @@ class Measurer:
     slot: int = 0
 
     def __post_init__(self) -> None:
-        whole = self.run_summary
+        settings = self.run_summary.settings
+        whole = replace(self.run_summary, settings=settings.with_precision(settings.has_float32(self.family.score)))
         lesser = {"members": whole.of_members, "ovo": whole.of_members, "micro": whole.of_micro}
         self.summary = lesser.get(self.family.purpose, whole)
         self.settings = self.summary.settings

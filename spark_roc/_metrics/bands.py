@@ -17,7 +17,7 @@ BAND_SUMS: Merges = {
 
 def band_number(at: Sweep, settings: Settings) -> Values:
     if not isinstance(settings.bands, int):
-        return cuts_above(at, at.score, settings.edges, settings.directions) + 1.0
+        return cuts_above(at, at.score, settings.cuts, settings.directions) + 1.0
     return equal_band(at.ops, at.tp - at.pos + (at.fp - at.neg), at.positives + at.negatives, settings.bands)
 
 

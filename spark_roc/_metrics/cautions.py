@@ -8,7 +8,6 @@ from spark_roc._metrics.clusters import FEW_CLUSTERS
 from spark_roc._metrics.cut_buckets import may_cut_buckets
 from spark_roc._metrics.metric import is_defined
 from spark_roc._metrics.sweep import Merges, Ops, Sums, Terms
-from spark_roc._model import marks
 from spark_roc._model.settings import Settings, Target
 from spark_roc._model.texts import listed
 
@@ -44,20 +43,6 @@ def caution_terms(ops: Ops, curve: Sums, settings: Settings) -> Terms:
     }
 
 
-def label_cautions(seen: int, settings: Settings) -> Iterator[str]:
-    counted = f"With positive={settings.positive!r} they all count as negatives."
-    if seen & marks.FRACTION:
-        yield (
-            f"The label {settings.label!r} has values between 0 and 1, which look like probabilities. {counted} "
-            "Check that label and score are not swapped, or round the labels first."
-        )
-    if seen & marks.STRAY:
-        yield (
-            f"The label {settings.label!r} has values that may mean missing or mark a row of totals, such as NA, NULL "
-            f"or Total. {counted} If they are none, remove their rows or make their labels null."
-        )
-
-
 def class_cautions(facts: Sequence[Mapping[str, Any]], settings: Settings) -> Iterator[str]:
     targets = (target for target, found in zip(settings.targets, facts, strict=True) if found["undefined"])
     if settings.classes and (lacking := dict.fromkeys(settings.classes[each.class_position] for each in targets)):
@@ -85,11 +70,6 @@ def cautions(target: Target, found: Mapping[str, Any], settings: Settings, has_i
             f"{'the order of `classes`' if settings.classes else '`positive`'}, and name the column in "
             "lower_is_positive if low scores mean positive."
         )
-    if found["marks"] & marks.ROUNDED and found["tied"]:
-        yield (
-            f"The score {name} has more digits than a double holds, so scores that differ only in their last digits "
-            "tie as doubles. If those digits matter, subtract a constant near the scores first, or give their ranks."
-        )
     if found["width"] > WIDE_BOUNDS:
         yield (
             f"The bucket bounds on the AUC of {name} are up to {found['width']:.2g} apart, because different "
@@ -103,8 +83,11 @@ def cautions(target: Target, found: Mapping[str, Any], settings: Settings, has_i
         )
     if found.get("few_clusters"):
         yield (
-            f"The interval for {name} may be too narrow{where(found['few_clusters'])}: "
-            f"there are fewer than {FEW_CLUSTERS} clusters."
+            f"The interval for {name} rests on fewer than {FEW_CLUSTERS} clusters{where(found['few_clusters'])}, "
+            "so read it as a rough one."
         )
     if found["small"] and has_interval:
-        yield f"The interval for {name} is too narrow{where(found['small'])}: a class has fewer than {FEW_ROWS} rows."
+        yield (
+            f"The interval for {name} rests on fewer than {FEW_ROWS} rows of a class{where(found['small'])}, "
+            "so read it as a rough one."
+        )

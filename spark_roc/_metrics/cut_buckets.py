@@ -11,7 +11,7 @@ def may_cut_buckets(settings: Settings) -> bool:
 
 def _terms(at: Sweep, settings: Settings) -> Terms:
     assert at.buckets is not None
-    cuts = [*settings.edges, *settings.thresholds]
+    cuts = [*settings.cuts, *settings.thresholds]
     low, high = (cuts_above(at, at.buckets[end], cuts, settings.directions) for end in ("lowest", "highest"))
     return {"rows_in_doubt": at.ops.where(low != high, at.buckets["rows"], 0.0)}
 

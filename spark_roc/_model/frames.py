@@ -1,4 +1,4 @@
-"""What to say to someone who gives something else for a Spark DataFrame."""
+"""Telling Spark's objects apart, without importing it."""
 
 from spark_roc._model.errors import SparkRocError
 from spark_roc._model.texts import described
@@ -20,3 +20,7 @@ def require_dataframe(df: object) -> None:
     if not hasattr(type(df), "sparkSession"):
         mend = next((mend for module, mend in _MENDS.items() if type(df).__module__.startswith(module)), _OTHERWISE)
         raise SparkRocError(f"Expected a Spark DataFrame, not {described(df)}. {mend}")
+
+
+def is_connect(spark: object) -> bool:
+    return "connect" in type(spark).__module__

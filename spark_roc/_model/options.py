@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields
+from difflib import get_close_matches
 from functools import wraps
 from os import PathLike
 from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, Protocol, TypeAlias, TypeVar
@@ -98,7 +99,7 @@ class FigureOptions:
         (),
         "list",
         "RULE",
-        "operating points: fpr=X, tpr=X, precision=X, alert_rate=X, threshold=X, youden, f1 or cost=A:B",
+        "operating points: fpr=X, tpr=X (or recall=X), precision=X, alert_rate=X, threshold=X, youden, f1 or cost=A:B",
     )
     bands: int | Iterable[float] | None = option(
         None, "bands", "N|EDGE", "the table `bands`: this many of equal weight, or cut at these scores"
@@ -177,6 +178,12 @@ class GateOptions:
     max_psi: float | None = option(None, "number", "X", "a gate: no psi against the reference may pass this")
 
 
+def require_keywords(function: str, given: Iterable[str], known: Iterable[str]) -> None:
+    for name in sorted({*given} - {*known}):
+        hint = "".join(f" Did you mean {close!r}?" for close in get_close_matches(name, known, 1))
+        raise TypeError(f"{function}() got an unexpected keyword argument {name!r}.{hint}")
+
+
 def takes(
     options: Callable[Given, object],
 ) -> Callable[[Callable[[Subject, dict[str, Any]], Answer]], Callable[Concatenate[Subject, Given], Answer]]:
@@ -194,6 +201,7 @@ def takes(
             # First, since compare(one_result, another) would only hear that it has too many arguments.
             if subject.name == "df" and (arguments or "df" in keywords):
                 require_dataframe(arguments[0] if arguments else keywords["df"])
+            require_keywords(function.__qualname__, keywords, public.parameters)
             bound = public.bind(*arguments, **keywords)
             bound.apply_defaults()
             return function(bound.arguments.pop(subject.name), dict(bound.arguments))

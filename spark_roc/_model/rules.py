@@ -22,6 +22,7 @@ class Rule:
 
 def parse_rule(text: str) -> Rule:
     name, equals, value = (part.strip() for part in text.partition("="))
+    name = "tpr" if name == "recall" else name
     try:
         if name in ("youden", "f1") and not equals:
             return Rule(name)
@@ -32,8 +33,8 @@ def parse_rule(text: str) -> Rule:
     except (ValueError, ZeroDivisionError):
         pass
     raise SparkRocError(
-        f"{text!r} is not a rule for `at`. Use fpr=X, tpr=X, precision=X or alert_rate=X with X from 0 to 1, "
-        "threshold=X, youden, f1, or cost=A:B with the costs of a false positive and a false negative."
+        f"{text!r} is not a rule for `at`. Use fpr=X, tpr=X (or recall=X), precision=X or alert_rate=X with X from "
+        "0 to 1, threshold=X, youden, f1, or cost=A:B with the costs of a false positive and a false negative."
     )
 
 

@@ -5,6 +5,8 @@ from collections.abc import Set
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from spark_roc._model.arguments import as_bands, as_classes, as_plain, as_texts, is_count, is_share
 from spark_roc._model.errors import SparkRocError
 from spark_roc._model.limits import MOST_THINNED_POINTS, within_limit
@@ -46,6 +48,7 @@ class Settings(RunOptions):
     cluster: str | None
     baseline: str | None = None
     has_column_per_class: bool = False  # the score columns are then one model, not a vector each
+    float32_scores: tuple[str, ...] | None = None  # None in a stored result that does not say
 
     @classmethod
     def parse(cls, **arguments: Any) -> "Settings":
@@ -59,6 +62,8 @@ class Settings(RunOptions):
         given["tags"] = as_tags(given.get("tags"))
         given["classes"] = as_classes(given.get("classes"))
         given["bands"] = as_bands(given.get("bands")) or (_USUAL_BANDS if given.get("probability") else None)
+        if given.get("probability") and isinstance(given["bands"], tuple):
+            given["bands"] = tuple(edge for edge in given["bands"] if edge not in (0, 1)) or 1  # the ends cut nothing
         if given.get("baseline") is not None:
             if not isinstance(given["baseline"], str):
                 raise SparkRocError(f"baseline must be one column name, not {described(given['baseline'])}.")
@@ -163,6 +168,11 @@ class Settings(RunOptions):
         return self.bands if isinstance(self.bands, tuple) else ()
 
     @property
+    def cuts(self) -> tuple[float, ...]:
+        """The edges, as the scores are compared with them."""
+        return tuple(map(self._round_threshold, self.edges))
+
+    @property
     def thresholds(self) -> list[float]:
         """Those that rules give."""
         return [rule.numbers[0] for rule in self.rules if rule.name == "threshold"]
@@ -173,7 +183,26 @@ class Settings(RunOptions):
 
     @property
     def rules(self) -> list[Rule]:
-        return [parse_rule(rule) for rule in self.at]
+        return [self.round_rule(parse_rule(rule)) for rule in self.at]
+
+    @property
+    def is_float32(self) -> bool:
+        """Whether all scores are. Where only some are, an engine takes `with_precision` for each."""
+        return len(self.float32_scores or ()) == len(self.score)
+
+    def with_precision(self, is_float32: bool) -> "Settings":
+        return self if is_float32 == self.is_float32 else replace(self, float32_scores=self.score if is_float32 else ())
+
+    def has_float32(self, position: int) -> bool:
+        return self.target(position).column in (self.float32_scores or ())
+
+    def round_rule(self, rule: Rule) -> Rule:
+        return replace(rule, numbers=(self._round_threshold(rule.numbers[0]),)) if rule.name == "threshold" else rule
+
+    def _round_threshold(self, threshold: float) -> float:
+        """As a float32, a score of 0.7 lies below the double 0.7."""
+        is_in_range = 1e-45 <= abs(threshold) <= 3.4e38
+        return float(np.float32(threshold)) if self.is_float32 and is_in_range else threshold
 
     @property
     def number_columns(self) -> list[str]:

@@ -33,9 +33,8 @@ def verdict(row: Row, settings: Settings) -> str:
         return "one class only"
     if scarcity(row, settings):
         return TOO_FEW
-    low, high = (row[end] for end in ("auc_ci_low", "auc_ci_high"))
-    if row["verdict"] == "random" or (low is not None and low <= 0.5 <= high):
-        return "not told apart from chance"
+    if row["verdict"] == "random" or wording.may_be_chance(row):
+        return wording.MAY_BE_CHANCE
     return {"perfect": "perfect on these rows", "better_than_random": "better than chance"}.get(
         row["verdict"], WORSE_THAN_CHANCE
     )

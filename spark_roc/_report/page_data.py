@@ -75,6 +75,7 @@ def _curve(curve: Listed, asked: tuple[str, ...], settings: Settings) -> Row:
         },
         "weakness": None if row["auc"] is None or verdict == answers.TOO_FEW else round(answers.weakness_rank(row), 6),
         "isHeadline": row["is_headline"] or None,
+        "isFloat32": row["score_column"] in (settings.float32_scores or ()) or None,
         "isLower": row["score_column"] in settings.lower_is_positive or None,
         "rules": [_point(rules[rule]) if rule in rules else None for rule in asked] if rules else None,
         "bands": [

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pyspark.sql import functions as F
 
 from spark_roc._engines.publishing import with_internal_names
+from spark_roc._model.secrets import hide_credentials
 from spark_roc._model.settings import Settings
 from spark_roc._model.tags import shown
 from spark_roc._model.texts import shortened
@@ -27,7 +28,7 @@ def facts(result: Result) -> dict[str, str]:
         "Filter": shortened(known.get("where", "none" if known.keys() & {"input", "table"} else ""), _LONGEST_SQL),
         "Added columns": added
         if isinstance(added, str)
-        else _named([shortened(f"{name} = {sql}", _LONGEST_SQL) for name, sql in added.items()]),
+        else _named([f"{quoted(name)} (SQL {digest})" for name, digest in added.items()]),
         "Label": f"{quoted(settings.label)}; {_positive(settings)}",
         "Scores": _named([_score(name, settings) for name in settings.score]),
         "Weights": "" if settings.weight is None else quoted(settings.weight) + _WEIGHT_KINDS[settings.weight_kind],
@@ -53,7 +54,7 @@ def reference_name(result: Result) -> str:
 
 
 def _run_name(run: Run) -> str:
-    name = origin.without_credentials(run.folder) if run.folder else f"the run of {run.created_at:%Y-%m-%d %H:%M} UTC"
+    name = hide_credentials(run.folder) if run.folder else f"the run of {run.created_at:%Y-%m-%d %H:%M} UTC"
     about = "; ".join(filter(None, (shown(run.tags), run.origin.get("where"))))
     return shortened(f"{name} ({about})" if about else name, _LONGEST_SQL)
 

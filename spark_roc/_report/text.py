@@ -58,7 +58,8 @@ def _summary(row: Row, settings: Settings) -> dict[str, str]:
         shown["clusters"] = wording.count(row["clusters"])
     figures = ["ks", "average_precision", *(["partial_auc_standardized"] if settings.max_fpr else [])]
     figures += ["log_loss", "brier", "calibration_ratio", "ece"] if settings.probability else []
-    return shown | {name: wording.share(row[name]) for name in figures} | {"verdict": row["verdict"]}
+    verdict = wording.MAY_BE_CHANCE if wording.may_be_chance(row) else row["verdict"]
+    return shown | {name: wording.share(row[name]) for name in figures} | {"verdict": verdict}
 
 
 def _comparison(row: Row, settings: Settings) -> dict[str, str]:

@@ -8,6 +8,7 @@ from spark_roc._model.settings import Settings
 from spark_roc._model.texts import shortened
 
 LONGEST_LABEL = 48  # in a chart
+MAY_BE_CHANCE = "cannot be told from chance"
 AVERAGES = {
     "macro": "the mean over the classes",
     "weighted": "the mean by the classes' sizes",
@@ -90,6 +91,10 @@ def auc_with_interval(summary: Mapping[str, Any], settings: Settings) -> str:
     if summary["auc_ci_low"] is None:
         return text
     return f"{text}, {interval_name(settings)} {span(summary['auc_ci_low'], summary['auc_ci_high'], 3)}"
+
+
+def may_be_chance(summary: Mapping[str, Any]) -> bool:
+    return summary["auc_ci_low"] is not None and bool(summary["auc_ci_low"] <= 0.5 <= summary["auc_ci_high"])
 
 
 def notes(settings: Settings, summaries: list[dict[str, Any]]) -> list[str]:

@@ -1,10 +1,11 @@
 """Telling the failures of Spark that a user can mend from those that a retry may cure."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from spark_roc._model.errors import SparkRocError
+from spark_roc._model.secrets import hide_expressions
 
 # What Spark says, and what to tell the user. Parquet says "can not read class" or "Could not read footer" of any
 # failed read, so only the cause beneath counts.
@@ -49,7 +50,11 @@ _UNWRITABLE = re.compile(
     "|PERMISSION_DENIED|INSUFFICIENT_PERMISSIONS|File name too long"
 )
 REPLACED = "The result was replaced after it was loaded"
-_GONE = re.compile(f"FILE_NOT_EXIST|FileNotFoundException|PATH_NOT_FOUND|{REPLACED}")
+GONE = (
+    "Files that a result stands on have gone: its folder, its scratch or its input was replaced or removed while it "
+    "was in use. Load or evaluate it again."
+)
+_GONE = re.compile(f"FILE_NOT_EXIST|FileNotFoundException|NoSuchFileException|PATH_NOT_FOUND|{REPLACED}")
 # A URI, which may hold spaces, up to where Spark's sentence goes on.
 _FILE = re.compile(r"\b[a-z][a-z0-9]*:/.*?(?=\.? is not | at \d+ exp: |[.,;:]\s|\.?$)", re.MULTILINE)
 _BAD_VALUE = re.compile(
@@ -90,21 +95,19 @@ def naming_replaced_result() -> Iterator[None]:
     except Exception as error:
         if not _GONE.search(_with_causes(error)):
             raise
-        raise SparkRocError(
-            "Files that a result stands on have gone: its folder, its scratch or its input was replaced or removed "
-            "after it was made. Load or evaluate it again."
-        ) from None
+        raise SparkRocError(GONE) from None
 
 
 @contextmanager
-def naming_bad_condition(flags: str, hint: str = "") -> Iterator[None]:
+def naming_bad_condition(flags: str, secrets: Collection[str] = ()) -> Iterator[None]:
     """The SQL of these flags can parse, and still fail on some row's value."""
     try:
         yield
     except Exception as error:
-        if not flags or not (found := _BAD_VALUE.search(str(error))):
+        if not flags or isinstance(error, SparkRocError) or not (found := _BAD_VALUE.search(str(error))):
             raise
-        raise SparkRocError(f"{flags} fails on the data: {found[0]}. Mend it, or use try_cast.{hint}") from None
+        cause = hide_expressions(found[0].split(" SQLSTATE")[0], secrets)
+        raise SparkRocError(f"{flags} fails on the data: {cause}. Mend it, or use try_cast.") from None
 
 
 def first_line(error: Exception) -> str:

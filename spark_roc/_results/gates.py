@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from spark_roc._engines.publishing import with_internal_names
 from spark_roc._model import tags
 from spark_roc._model.arguments import is_share
-from spark_roc._model.errors import GateError, SparkRocError, warn
+from spark_roc._model.errors import GateError, SparkRocError
 from spark_roc._model.keys import leading_keys, tag_keys
 from spark_roc._model.options import GateOptions
 from spark_roc._model.schema import own_keys
@@ -23,7 +23,12 @@ from spark_roc._results.result import Result, curve_name, key_with_name
 Figure: TypeAlias = Callable[[str, float | None], str]  # a column and its value, in words
 
 _FAILURES_NAMED = 5
-_NO_INTERVAL = "is null: it needs two rows a class and two clusters, and weights need a weight_kind"
+_WHY_NULL = {
+    "difference_ci_low": "needs two rows a class and two clusters, and weights need a weight_kind",
+    "difference": "needs this curve in the reference",
+    "psi": "needs this curve in the reference, and the same edges in bands for both results; or two bucket results, "
+    "and a reference whose scores are not nearly all tied",
+}
 
 
 class Failure(NamedTuple):
@@ -83,10 +88,11 @@ class Gates(GateOptions):
         self.require_reference("drift" in result.tables)
         if self.require_better or self.need_drift:
             result.require_told_apart()
-        empty = [tags.shown(run.tags) or run.id for run in result.runs if run.is_empty]
-        if empty and self.are_set and not result.is_empty:
-            warn(f"The gates pass over the results without rows: {listed(empty)}.")
-        return list(self._verdicts(result))
+        verdicts = list(self._verdicts(result))
+        if empty := [tags.shown(run.tags) or run.id for run in result.runs if run.is_empty]:
+            unjudged = f"nothing was judged for {listed(empty)}, where there are no rows"
+            return [Verdict(each.gate, False, unjudged) if each.is_met else each for each in verdicts]
+        return verdicts
 
     def _verdicts(self, result: Result) -> Iterator[Verdict]:
         settings = result.settings
@@ -102,7 +108,7 @@ class Gates(GateOptions):
 
         def verdict(gate: str, judged: DataFrame, passes: Column, shown: list[str], lack: str) -> Verdict:
             found = _verdict(gate, judged, passes, shown, "there are no rows" if result.is_empty else lack, settings)
-            if found.is_met and len(result.runs) > 1 and (unjudged := _unjudged_runs(summary, judged, settings)):
+            if found.is_met and (unjudged := _name_unjudged(summary, judged, settings)):
                 return Verdict(gate, False, f"nothing was judged for {unjudged}, where {lack}")
             return found
 
@@ -118,18 +124,17 @@ class Gates(GateOptions):
             yield verdict(
                 "require_better", of(defined, "comparison"), is_better, shown, f"no comparison has both classes{enough}"
             )
+        # A group that only one side has is passed over. The pooled curve is no group.
+        is_in_reference = F.col("reference_auc").isNotNull() | F.col("is_overall")
         if self.max_drop is not None:
-            judged = of(defined, "drift").where(F.col("difference").isNotNull())
+            judged = of(defined, "drift").where(is_in_reference)
             may_be_noise = F.coalesce(F.col("difference_ci_high") >= 0, F.lit(False))
             holds = (F.col("difference") >= -self.max_drop) | may_be_noise
             lack = f"no curve has an AUC both here and in the reference{enough}"
             yield verdict(f"max_drop {self.max_drop}", judged, holds, ["difference", "auc", "reference_auc"], lack)
         if self.max_psi is not None:
-            judged = of(large, "drift").where(F.col("psi").isNotNull())
-            lack = (
-                f"no curve has a psi{enough}. It needs the same edges in bands for both results; or two bucket "
-                "results, and a reference whose scores are not nearly all tied"
-            )
+            judged = of(large, "drift").where(F.col("psi").isNotNull() | (is_in_reference & F.col("auc").isNotNull()))
+            lack = f"no curve has a psi{enough}. It {_WHY_NULL['psi']}"
             yield verdict(f"max_psi {self.max_psi}", judged, F.col("psi") <= self.max_psi, ["psi"], lack)
 
 
@@ -154,13 +159,15 @@ def _verdict(gate: str, judged: DataFrame, passes: Column, shown: list[str], lac
     return Verdict(gate, False, f"{failures:,} of {total:,} failed", tuple(named))
 
 
-def _unjudged_runs(summary: DataFrame, judged: DataFrame, settings: Settings) -> str:
-    """Of many results, one that would miss the gate alone must not pass among the others."""
-    if not (keys := tag_keys(settings)):
+def _name_unjudged(summary: DataFrame, judged: DataFrame, settings: Settings) -> str:
+    """A result or a score column that would miss the gate alone must not pass among the others."""
+    if len(settings.models) == 1 and all(tag.value is not None for tag in settings.tags):
         return ""
-    name = F.concat_ws(", ", *(key_with_name(tag.name, key) for tag, key in zip(settings.tags, keys, strict=True)))
-    runs = summary.select(*keys).subtract(judged.select(*keys)).orderBy(*keys)
-    return listed(row[0] for row in runs.select(name).collect())
+    keys = [*tag_keys(settings), *(["score_column"] if len(settings.models) > 1 else [])]
+    names = [tag.name for tag in settings.tags] + ["score"]
+    name = F.concat_ws(", ", *map(key_with_name, names, keys))
+    unjudged = summary.select(*keys).subtract(judged.select(*keys)).orderBy(*keys)
+    return listed(row[0] for row in unjudged.select(name).head(21))
 
 
 def _dropped_verdict(summary: DataFrame, most: float, settings: Settings) -> Verdict:
@@ -182,4 +189,6 @@ def _dropped_verdict(summary: DataFrame, most: float, settings: Settings) -> Ver
 
 
 def _shown(column: str, value: float | None) -> str:
-    return f"{column} {_NO_INTERVAL}" if value is None else f"{column} {value:.9g}"
+    if value is not None:
+        return f"{column} {value:.9g}"
+    return f"{column} is null" + (f", so it cannot be judged: it {_WHY_NULL[column]}" if column in _WHY_NULL else "")

@@ -9,13 +9,14 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from spark_roc._model.errors import SparkRocError
-from spark_roc._model.patterns import literal
+from spark_roc._model.frames import is_connect
+from spark_roc._model.patterns import from_uri, literal
 from spark_roc._model.schema import COLUMNS, VERSION_1_COLUMNS
 from spark_roc._model.settings import Settings
 from spark_roc._model.tags import side_by_side
 from spark_roc._results import paths, run_table
-from spark_roc._results.faults import REPLACED, naming_bad_files
-from spark_roc._results.locating import Choice, Stored, stored_runs, tag_table, wanted_paths
+from spark_roc._results.faults import REPLACED, naming_bad_files, naming_replaced_result
+from spark_roc._results.locating import Choice, Stored, require_unchanged, stored_runs, tag_table, wanted_paths
 from spark_roc._results.result import Result, in_current_format
 from spark_roc._results.stacking import stacked
 from spark_roc._rows.unions import union
@@ -27,11 +28,15 @@ def read_result(spark: SparkSession, given: object, choice: Choice | None = None
 
 
 def read_parts(spark: SparkSession, given: object, choice: Choice | None = None) -> list[Result]:
-    with naming_bad_files():
+    with naming_bad_files(), naming_replaced_result():
+        found = stored_runs(spark, wanted_paths(given), choice or Choice())
         kinds: dict[object, list[Stored]] = {}
-        for stored in stored_runs(spark, wanted_paths(given), choice or Choice()):
+        for stored in found:
             kinds.setdefault(_kind(stored), []).append(stored)
-        return [part for alike in kinds.values() for part in _read_alike(spark, alike)]
+        try:
+            return [part for alike in kinds.values() for part in _read_alike(spark, alike)]
+        finally:
+            require_unchanged(spark, found)  # also after a failure, of which it is then the cause
 
 
 def _kind(stored: Stored) -> object:
@@ -61,7 +66,7 @@ def _read_alike(spark: SparkSession, alike: Sequence[Stored]) -> list[Result]:
     for (file,) in union([table.where(~is_own).select("_metadata.file_path") for table in tables.values()]).head(1):
         folder = alike[0].folder if len(alike) == 1 else file.rsplit("/", 2)[0]
         raise SparkRocError(f"The result in {folder} holds rows of another run. Write it again with --overwrite.")
-    # Spark Connect and a cached table list the folder anew, and would take a later result's rows for this one's.
+    # A cached table lists the folder anew, and would take a later result's rows for this one's.
     is_still_own = F.when(is_own, True).otherwise(F.raise_error(REPLACED).isNull())
     tables = {name: table.where(is_still_own) for name, table in tables.items()}
     if len(settings.tags) > len(as_written.tags):
@@ -69,8 +74,8 @@ def _read_alike(spark: SparkSession, alike: Sequence[Stored]) -> list[Result]:
         # An inner join would let Spark skip other runs' rows before the check above sees them.
         tables = {name: table.join(given, "run_id", "left") for name, table in tables.items()}
     columns = VERSION_1_COLUMNS if first["format_version"] == 1 else COLUMNS
-    tables = {name: in_current_format(name, table, settings, columns[name]) for name, table in tables.items()}
-    return [Result(settings, tables, runs, inputs=tuple(tables.values()))]
+    current = {name: in_current_format(name, table, settings, columns[name]) for name, table in tables.items()}
+    return [Result(settings, current, runs, inputs=tuple(current.values()), stored_buckets=tables.get("buckets"))]
 
 
 def _table(spark: SparkSession, alike: Sequence[Stored], name: str, merges_types: bool) -> DataFrame:
@@ -78,14 +83,14 @@ def _table(spark: SparkSession, alike: Sequence[Stored], name: str, merges_types
 
     def require_each() -> None:
         for path, folder in folders.items():
-            if not (own := paths.list_files(spark, path)):
+            if not (own := [file for file in paths.list_files(spark, path) or () if file.endswith(".parquet")]):
                 raise SparkRocError(
                     f"The result in {folder} has lost its table `{name}`. Write it again with --overwrite."
                 )
             _refuse_empty_files(spark, [path], own)
 
     try:
-        table = paths.strict_reader(spark).option("mergeSchema", merges_types).parquet(*folders)
+        table = paths.table_reader(spark).option("mergeSchema", merges_types).parquet(*folders)
         files = set(table.inputFiles())
         if len({file.rpartition("/")[0] for file in files}) < len(folders):
             require_each()
@@ -94,18 +99,23 @@ def _table(spark: SparkSession, alike: Sequence[Stored], name: str, merges_types
         raise
     _refuse_empty_files(spark, list(folders), files)
     _require_every_file(alike, name, files)
-    return table
+    # Spark Connect lists a folder anew at each use, and would take one that a writer has emptied for no rows.
+    return (
+        paths.table_reader(spark).schema(table.schema).parquet(*map(from_uri, sorted(files)))
+        if is_connect(spark)
+        else table
+    )
 
 
 def _refuse_empty_files(spark: SparkSession, folders: list[str], files: Iterable[str]) -> None:
-    for file in paths.empty_files(spark, folders, _without_markers(files)):
+    for file in paths.empty_files(spark, folders, files):
         raise SparkRocError(
             f"{file} has zero bytes, so its result has lost rows. Copy it again, or write it again with --overwrite."
         )
 
 
 def _require_every_file(alike: Sequence[Stored], name: str, files: Iterable[str]) -> None:
-    folders = {file: file.rpartition("/")[0] for file in _without_markers(files)}
+    folders = {file: file.rpartition("/")[0] for file in files}
     sizes = Counter(folders.values())
     found = {paths.write_id(file): sizes[folder] for file, folder in folders.items()}
     for stored in alike:
@@ -115,8 +125,3 @@ def _require_every_file(alike: Sequence[Stored], name: str, files: Iterable[str]
                     f"The result in {stored.folder} has {found[write]:,} files in its table `{name}`, which was "
                     f"written as {count:,}. Copy it again, or write it again with --overwrite."
                 )
-
-
-def _without_markers(files: Iterable[str]) -> list[str]:
-    """A store may mark a folder with an empty file."""
-    return [file for file in files if file.endswith(".parquet")]

@@ -15,16 +15,18 @@ from spark_roc._engines.sql.holding import local_table
 from spark_roc._model.errors import SparkRocError, warn
 from spark_roc._model.patterns import as_in_metadata, literal
 from spark_roc._model.schema import STORED_TABLES
+from spark_roc._model.secrets import hide_expressions, hide_literals
 from spark_roc._model.tags import Tags, as_tags, shown, side_by_side
 from spark_roc._model.texts import described, listed
 from spark_roc._results import paths, run_table
-from spark_roc._results.faults import first_line, naming_bad_condition
+from spark_roc._results.faults import GONE, first_line, naming_bad_condition
 from spark_roc._results.result import Run
+from spark_roc._results.staging import STAGING, find_staged_copies
 from spark_roc._rows.columns import quoted
 
 
 class Stored(NamedTuple):
-    folder: str
+    folder: str  # of its tables, which are a staged copy's while those in place are being written
     row: Row  # of its table `run`
     run: Run  # with the tags that were given on loading, too
 
@@ -59,10 +61,13 @@ def stored_runs(spark: SparkSession, wanted: Sequence[tuple[str, Tags]], choice:
     if not folders:
         raise SparkRocError("There is no result in any of the folders. Check their paths.")
     rows = _run_rows(spark, folders)
-    found = [(folder, [row for file in folder.run_files for row in rows[as_in_metadata(file)]]) for folder in folders]
-    tags = [_tags(folder, run_table.complete(own), choice.folder_tag) for folder, own in found]
+    found = [
+        _find_whole(spark, folder, [row for file in folder.run_files for row in rows[as_in_metadata(file)]])
+        for folder in folders
+    ]
+    tags = [_tags(folder, row, choice.folder_tag) for folder, (_, row) in zip(folders, found, strict=True)]
     chosen = range(len(found)) if choice.where is None else _meeting(spark, choice.where, tags, folders)
-    stored = [_checked(*found[at], tags[at]) for at in chosen]
+    stored = [_checked(folders[at], *found[at], tags[at]) for at in chosen]
     for run_id, count in Counter(each.run.id for each in stored).most_common(1):
         if count > 1:
             raise SparkRocError(
@@ -70,6 +75,13 @@ def stored_runs(spark: SparkSession, wanted: Sequence[tuple[str, Tags]], choice:
                 f"{listed(each.folder for each in stored if each.run.id == run_id)}. Give each result once."
             )
     return stored
+
+
+def require_unchanged(spark: SparkSession, stored: Sequence[Stored]) -> None:
+    """A writer replaces `run` first. If that still stands after the tables were listed, they are this run's."""
+    runs = run_table.read_runs(spark, [each.folder for each in stored]).where("state = 'complete'").coalesce(1)
+    if {run_id for (run_id,) in runs.select("run_id").head(2 * len(stored))} != {each.run.id for each in stored}:
+        raise SparkRocError(GONE)
 
 
 def tag_table(spark: SparkSession, runs: Mapping[str, Tags], key: str) -> DataFrame:
@@ -88,7 +100,7 @@ def _folders(spark: SparkSession, path: str, tags: Tags, skip_missing: bool) -> 
     """A name such as "result [v2]" is meant as it stands, if it exists."""
     if files := paths.list_files(spark, literal(f"{path}/run")):
         return [_Folder(path, files, tags)]
-    if paths.list_files(spark, literal(path)):
+    if paths.list_files(spark, literal(path)) or find_staged_copies(spark, path):
         return [_Folder(path, [], tags)]
     matched: dict[str, list[str]] = {}
     for file in _files_of_tables(spark, path) if literal(path) != path else ():
@@ -96,6 +108,8 @@ def _folders(spark: SparkSession, path: str, tags: Tags, skip_missing: bool) -> 
         # A first write or a copy that was interrupted has left some table but no `run`, and must not go unnoticed.
         if table == "run" or name.startswith("part-"):
             matched.setdefault(unquote(folder), []).extend([file] if table == "run" else [])
+    for file in paths.list_files(spark, f"{path}/{STAGING}/*/*/run") or () if literal(path) != path else ():
+        matched.setdefault(unquote(file.rpartition(f"/{STAGING}/")[0]), [])
     if matched:
         return [_Folder(folder, files, tags) for folder, files in matched.items()]
     if skip_missing:
@@ -115,12 +129,19 @@ def _files_of_tables(spark: SparkSession, pattern: str) -> list[str]:
 def _run_rows(spark: SparkSession, folders: list[_Folder]) -> dict[str, list[Row]]:
     """By file, in one read: a query for each result would take minutes for a year of days."""
     found: dict[str, list[Row]] = defaultdict(list)
-    if tables := {literal(f"{folder.path}/run") for folder in folders if folder.run_files}:
-        runs = paths.strict_reader(spark).schema(run_table.SCHEMA).parquet(*tables)
-        for row in run_table.rows_of(runs.select("*", "_metadata.file_path").coalesce(1), 2 * len(tables)):
+    if filled := [folder.path for folder in folders if folder.run_files]:
+        runs = run_table.read_runs(spark, filled)
+        for row in run_table.rows_of(runs.select("*", "_metadata.file_path").coalesce(1), 2 * len(filled)):
             if row not in (own := found[as_in_metadata(row["file_path"])]):  # two paths may name one folder
                 own.append(row)
     return found
+
+
+def _find_whole(spark: SparkSession, folder: _Folder, rows: list[Row]) -> tuple[str, Row | None]:
+    """Where the whole result of an output lies, and its row of `run`, if there is one."""
+    if (row := run_table.complete(rows)) is not None or not (copies := find_staged_copies(spark, folder.path)):
+        return folder.path, row
+    return copies[-1].path_in(folder.path), run_table.read_complete(spark, copies[-1].path_in(folder.path))
 
 
 def _tags(folder: _Folder, row: Row | None, folder_tag: str | None) -> Tags:
@@ -144,32 +165,29 @@ def _tags(folder: _Folder, row: Row | None, folder_tag: str | None) -> Tags:
 
 def _meeting(spark: SparkSession, where: str, tags: list[Tags], folders: list[_Folder]) -> list[int]:
     table = tag_table(spark, {str(at): own for at, own in enumerate(tags)}, "run_id")
+    flag = f"--where {hide_literals(where)!r}"
     try:
-        with naming_bad_condition(f"--where {where!r}"):
+        with naming_bad_condition(flag):
             verdicts = {int(at): meets for at, meets in table.select("run_id", F.expr(where) & F.lit(True)).collect()}
     except (AnalysisException, ParseException) as error:
         raise SparkRocError(
-            f"--where {where!r} cannot be applied to the results' tags ({listed(table.columns[:-1]) or 'none'}): "
-            f"{first_line(error)}."
+            f"{flag} cannot be applied to the results' tags ({listed(table.columns[:-1]) or 'none'}): "
+            f"{hide_expressions(first_line(error))}."
         ) from None
     for at in (at for at, meets in verdicts.items() if meets is None):
         raise SparkRocError(
-            f"--where {where!r} cannot judge the result in {folders[at].path}, which lacks a tag or is incomplete. "
+            f"{flag} cannot judge the result in {folders[at].path}, which lacks a tag or is incomplete. "
             "Give --folder-tag to take the tag from its folder's name."
         )
     if not any(verdicts.values()):
-        raise SparkRocError(f"None of the {len(tags):,} results meets --where {where!r}. Check the condition.")
+        raise SparkRocError(f"None of the {len(tags):,} results meets {flag}. Check the condition.")
     return sorted(at for at, meets in verdicts.items() if meets)
 
 
-def _checked(folder: _Folder, rows: list[Row], tags: Tags) -> Stored:
-    if not folder.run_files or any(row["state"] is None for row in rows):
+def _checked(folder: _Folder, tables: str, row: Row | None, tags: Tags) -> Stored:
+    if row is None:
         raise SparkRocError(
-            f"There is no complete result in {folder.path}: it has no table `run`. Give the folder that a job's "
-            "--output named, or a pattern such as daily/* for several. If that job was interrupted, run it again."
+            f"There is no complete result in {folder.path}: it has no table `run` that says so. Give the folder that a "
+            "job's --output named, or a pattern such as daily/* for several. If that job was interrupted, run it again."
         )
-    if (row := run_table.complete(rows)) is None:
-        raise SparkRocError(
-            f"The result in {folder.path} is incomplete: its job is still writing, or was interrupted. Run it again."
-        )
-    return Stored(folder.path, row, replace(run_table.as_run(row), tags=tags, folder=folder.path))
+    return Stored(tables, row, replace(run_table.as_run(row), tags=tags, folder=folder.path))

@@ -20,9 +20,10 @@ from spark_roc._model.tags import Tags, as_tags
 from spark_roc._model.texts import listed
 from spark_roc._pipeline import measure_buckets, measure_nothing
 from spark_roc._results import origin
+from spark_roc._results.duplicates import require_distinct_rows
 from spark_roc._results.faults import naming_bad_condition, naming_replaced_result
 from spark_roc._results.likeness import called, how_it_is_grouped, require_alike, what_is_counted
-from spark_roc._results.result import Result
+from spark_roc._results.result import Result, Run
 from spark_roc._rows.columns import quoted
 from spark_roc._rows.expressions import with_expressions
 from spark_roc._rows.unions import union
@@ -52,16 +53,17 @@ def merge_results(
     kept = tuple(tag for tag in agreed if tag.name.lower() not in {own.name.lower() for own in given})
     settings = _settings(filled, **asked, tags=kept + given, **figures)
 
-    sources = [run for part in parts for run in part.counted_runs]
+    sources = tuple(run for part in parts for run in part.counted_runs)
     inputs = [part.tables.get("buckets", part.tables["summary"]) for part in filled]
     if filled[0].is_empty:
         types = [field.dataType for field in filled[0].tables["summary"].select(*keys[0].values()).schema]
-        return Result.of(measure_nothing(inputs[0].sparkSession, settings, types), inputs, {}, sources)
+        return Result.of(measure_nothing(inputs[0].sparkSession, settings, types), inputs, {}, sources=sources)
     buckets = [_regrouped(part, list(own.values()), settings) for part, own in zip(filled, keys, strict=True)]
     if len(filled) > 1 and group_by is not None:
         _require_same_types(buckets, settings)
     _warn_of_losses(filled, settings)
     with naming_replaced_result(), naming_bad_condition("" if group_by is None else "group_by"):
+        checksums = require_distinct_rows(filled)
         measured = measure_buckets(union(buckets), settings, scratch)
         summaries = [with_internal_names(part.tables["summary"], part.settings) for part in filled]
         stated = union([own.where(~F.col("is_overall")).select("rows") for own in summaries]).agg(F.sum("rows")).head()
@@ -70,7 +72,8 @@ def merge_results(
             "The results' buckets do not add up to their summaries, so one of them has lost or gained a file. "
             "Copy or write it again."
         )
-    return Result.of(measured, inputs, origin.combined([run.origin for run in runs]), sources)
+    facts = origin.combined([run.origin for run in runs])
+    return Result.of(measured, inputs, facts, sources=sources, source_checksums=checksums)
 
 
 def _require_mergeable(parts: Sequence[Result], keeps_groups: bool) -> None:
@@ -89,12 +92,23 @@ def _require_mergeable(parts: Sequence[Result], keeps_groups: bool) -> None:
     require_alike(parts, _meaning, "merged", _MEND)
     if keeps_groups:
         require_alike(parts, how_it_is_grouped, "merged", f"{_MEND} Or name the groups to keep in group_by.")
+    added = [run.origin["column"] for part in parts for run in part.runs if _has_sql(run)]
+    for name in {name for part in parts for name in (part.settings.label, *part.settings.number_columns)}:
+        if len({columns[name] for columns in added if name in columns}) > 1:
+            raise SparkRocError(
+                f"The results computed {name!r} with different SQL, so their counts may not mean the same. Evaluate "
+                "them with the same --column, or merge only those that agree."
+            )
     counted = Counter(run for part in parts for run in part.counted_runs)
     if twice := [run for run, count in counted.items() if count > 1]:
         raise SparkRocError(
             f"The run {twice[0]} is already counted: it is given twice, or lies inside an earlier merge that is "
             "given too. Give each result once."
         )
+
+
+def _has_sql(run: Run) -> bool:
+    return isinstance(run.origin.get("column"), dict) and not run.is_empty
 
 
 def _meaning(part: Result) -> dict[str, object]:
@@ -154,6 +168,8 @@ def _settings(parts: Sequence[Result], **asked: Any) -> Settings:
     drops = any(part.settings.invalid == "drop" for part in parts)
     kept = asdict(parts[0].settings) | {"invalid": "drop" if drops else "error", "method": "bucket"}
     kept |= {"within": None, "cluster": None, "baseline": None}
+    if stated := [set(part.settings.float32_scores) for part in parts if part.settings.float32_scores is not None]:
+        kept["float32_scores"] = tuple(sorted(set.intersection(*stated)))
     if parts[0].settings.classes:
         kept["average"] = _merged_averages(parts[0].settings)
     return Settings.parse(**(kept | asked))
@@ -171,7 +187,3 @@ def _warn_of_losses(parts: Sequence[Result], settings: Settings) -> None:
             'The average "ovo" cannot be merged, since no counts are stored for pairs: evaluate the rows together for '
             f"it. The merged result's `auc` is the average {settings.average[0]!r}."
         )
-    added = [run.origin["column"] for part in parts for run in part.runs if isinstance(run.origin.get("column"), dict)]
-    for name in (settings.label, *settings.number_columns):
-        if len(sql := sorted({columns[name] for columns in added if name in columns})) > 1:
-            warn(f"The results computed {name!r} in different ways: {listed(sql)}. Check that they mean the same.")

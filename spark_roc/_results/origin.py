@@ -1,33 +1,28 @@
-"""The record of what was evaluated, as far as a job knows it. It holds no credentials."""
+"""The record of what was evaluated, as far as a job knows it. It holds no secrets."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-Origin: TypeAlias = dict[str, Any]  # some of FACTS, as JSON
+from spark_roc._model.secrets import digest_sql, hide_credentials, hide_literals
 
-FACTS = ("input", "table", "where", "column", "results", "reference", "rows_unlabelled")
+Origin: TypeAlias = dict[str, Any]  # some of the job's facts, as JSON
+
+_FACTS = ("input", "table", "where", "column", "results", "reference", "rows_unlabelled")
 DIFFERS = "(differs between the results)"
-# In Azure's schemes, what precedes the @ is a container. A secret may hold slashes, but does not look like a port.
-_USER = re.compile(r"^(?!abfs|wasb)(\w+://)(?:[^/@:]*:(?!\d*/)[^@]*|[^/@]*)@", re.IGNORECASE)
-_QUERY = re.compile(r"^(\w+://.*?)\?[\w-]+=.*")
-_TAKES_A_KEY = re.compile(r"(aes_(en|de)crypt|hmac)\s*\(", re.IGNORECASE)
-_LITERAL = re.compile(r"""(['"])(?:\\.|(?!\1).)*\1""", re.DOTALL)
 
 
-def without_credentials(path: str) -> str:
-    return _QUERY.sub(r"\1", _USER.sub(r"\1", path))
-
-
-def of_job(given: Mapping[str, Any]) -> Origin:
-    """The reader's options are left out, since that is where passwords go."""
-    found = {
-        "input": [without_credentials(path) for path in given.get("input", ())],
-        "table": given.get("table"),
-        "where": _without_keys(given.get("where", "")),
-        "column": {name: _without_keys(sql) for name, sql in given.get("column", {}).items()},
-    }
-    return {fact: value for fact, value in found.items() if value}
+def record_origin(given: Mapping[str, Any]) -> Origin:
+    """From a job's options, or from stored settings, which may hold whole SQL. Reader options hold passwords."""
+    found = {fact: given[fact] for fact in _FACTS if given.get(fact) not in (None, "", [], {})}
+    for fact in found.keys() & {"input", "results"}:
+        found[fact] = list(map(hide_credentials, found[fact]))
+    if "reference" in found:
+        found["reference"] = hide_credentials(found["reference"])
+    if found.get("where", DIFFERS) != DIFFERS:
+        found["where"] = hide_literals(found["where"])
+    if found.get("column", DIFFERS) != DIFFERS:
+        found["column"] = {name: digest_sql(sql) for name, sql in found["column"].items()}
+    return found
 
 
 def combined(origins: Sequence[Origin]) -> Origin:
@@ -42,7 +37,3 @@ def combined(origins: Sequence[Origin]) -> Origin:
     if origins and all("rows_unlabelled" in origin for origin in origins):
         found["rows_unlabelled"] = sum(origin["rows_unlabelled"] for origin in origins)
     return found
-
-
-def _without_keys(sql: str) -> str:
-    return _LITERAL.sub("'…'", sql) if _TAKES_A_KEY.search(sql) else sql

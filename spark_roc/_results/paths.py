@@ -50,7 +50,8 @@ def empty_files(spark: SparkSession, patterns: list[str], uris: Iterable[str]) -
 
 
 def _listing(spark: SparkSession, patterns: list[str]) -> DataFrame:
-    return spark.read.format("binaryFile").option("recursiveFileLookup", True).load(patterns)
+    # Another writer may remove a folder in mid-listing.
+    return spark.read.format("binaryFile").options(recursiveFileLookup=True, ignoreMissingFiles=True).load(patterns)
 
 
 def write_id(file: str) -> str:
@@ -69,6 +70,11 @@ def strict_reader(spark: SparkSession) -> DataFrameReader:
     return spark.read.options(**EVERY_FILE)
 
 
+def table_reader(spark: SparkSession) -> DataFrameReader:
+    """For a stored table. A backup such as NAME.parquet.bak is no part of it."""
+    return strict_reader(spark).option("pathGlobFilter", "*.parquet")
+
+
 def read_back(table: DataFrame, path: str) -> DataFrame:
     return strict_reader(table.sparkSession).schema(table.schema).parquet(literal(path))
 
@@ -77,10 +83,8 @@ class ScratchFolder:
     """Large interim tables, each in a new folder of its own, so that nothing is ever replaced."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
-        self._parent, self._name = as_text(path, "scratch"), f"spark-roc-{uuid4()}"
-        self._path = f"{self._parent}/{self._name}"
+        self._path = f"{as_text(path, 'scratch')}/spark-roc-{uuid4()}"
         self._numbers = count()
-        self.is_used = False
 
     def try_out(self, spark: SparkSession, shown_as: str) -> Path | None:
         """Write and find an empty table. On a local disk it is removed again, and the folder above it returned."""
@@ -89,14 +93,9 @@ class ScratchFolder:
         for file in filter(None, map(local_file, list_files(spark, literal(path)) or ())):
             shutil.rmtree(file.parents[1], ignore_errors=True)
             return file.parents[2]
-        self.is_used = True
         return None
-
-    def holds(self, file: str) -> bool:
-        return f"/{self._name}/" in file
 
     def keep(self, table: DataFrame) -> DataFrame:
         path = f"{self._path}/{next(self._numbers)}"
-        self.is_used = True
         table.write.parquet(path)
         return read_back(table, path)

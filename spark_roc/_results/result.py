@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from typing import Any
 from uuid import uuid4
 
 from pyspark.sql import Column, DataFrame
@@ -29,6 +30,7 @@ class Run:
     origin: Origin = field(default_factory=dict)
     is_empty: bool = False
     sources: tuple[str, ...] = ()  # every run that was merged into it
+    source_checksums: tuple[str, ...] = ()  # of their tags and rows, as in `duplicates.py`
     id: str = field(default_factory=lambda: str(uuid4()))
     created_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     package_version: str = __version__
@@ -46,18 +48,17 @@ class Result:
     inputs: tuple[DataFrame, ...] = ()  # what it was made from, which writing must not destroy
     recompute: Callable[[Scratch], dict[str, DataFrame]] | None = None  # as in Measured
     reference: tuple[Run, ...] = ()  # those that `drift` stands against, where it was not stored
+    stored_buckets: DataFrame | None = None  # of a loaded result: `buckets` with its `run_id`
     unlike: tuple["Result", ...] = ()  # of a stack whose runs differ in their settings: a result for each kind
 
     @classmethod
-    def of(
-        cls, measured: Measured, inputs: Sequence[DataFrame], origin: Origin, sources: Sequence[str] = ()
-    ) -> "Result":
+    def of(cls, measured: Measured, inputs: Sequence[DataFrame], origin: Origin, **of_merge: Any) -> "Result":
         tags, recompute = measured.settings.tags, measured.recompute
 
         def with_tags(tables: dict[str, DataFrame]) -> dict[str, DataFrame]:
             return {name: tagged(table, tags) for name, table in tables.items()}
 
-        run = Run(tags, origin, is_empty=not measured.outcome.facts, sources=tuple(sources))
+        run = Run(tags, origin, is_empty=not measured.outcome.facts, **of_merge)
         again = None if recompute is None else lambda scratch: with_tags(recompute(scratch))
         return cls(measured.settings, with_tags(measured.outcome.tables()), (run,), tuple(inputs), again)
 

@@ -1,13 +1,17 @@
 """The table `run`: the one row that says what a result is, and whether it is complete."""
 
 import json
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
+from spark_roc._model.patterns import literal
 from spark_roc._model.tags import tags_from_json
-from spark_roc._results.origin import FACTS
+from spark_roc._results import paths
+from spark_roc._results.origin import record_origin
 from spark_roc._results.result import Result, Run
 
 FORMAT_VERSION = 2
@@ -19,21 +23,45 @@ _TYPES = {
 SCHEMA = ", ".join(f"{name} {kind}" for name, kind in _TYPES.items())
 
 
-def describe(spark: SparkSession, result: Result, state: str, file_counts: dict[str, int]) -> DataFrame:
+def describe(spark: SparkSession, result: Result, overwrite: bool) -> DataFrame:
     run = result.run
-    settings = result.settings.to_json(
-        grid_version=run.grid_version, is_empty=run.is_empty, file_counts=file_counts, **run.origin
-    )
+    more = {"grid_version": run.grid_version, "is_empty": run.is_empty, "source_checksums": run.source_checksums}
+    row = {
+        "run_id": run.id,
+        "state": "complete",
+        "package_version": run.package_version,
+        "created_at": (run.created_at - _EPOCH) // _MICROSECOND,
+        "settings": result.settings.to_json(**more, overwrite=overwrite, **run.origin),
+        "tables": list(result.tables),
+        "sources": run.sources,
+    }
+    return _build_table(spark, row)
+
+
+def restate(spark: SparkSession, row: Row, state: str, file_counts: dict[str, int]) -> DataFrame:
+    """A staged copy's row, for the tables in place."""
+    settings = json.dumps(json.loads(row["settings"]) | {"file_counts": file_counts})
+    return _build_table(spark, row.asDict() | {"state": state, "settings": settings})
+
+
+def _build_table(spark: SparkSession, row: dict[str, Any]) -> DataFrame:
     return spark.range(1, numPartitions=1).select(
-        F.lit(run.id).alias("run_id"),
-        F.lit(state).alias("state"),
+        F.lit(row["run_id"]).alias("run_id"),
+        F.lit(row["state"]).alias("state"),
         F.lit(FORMAT_VERSION).alias("format_version"),
-        F.lit(run.package_version).alias("package_version"),
-        F.timestamp_micros(F.lit((run.created_at - _EPOCH) // _MICROSECOND)).alias("created_at"),
-        F.lit(settings).alias("settings"),
-        F.from_json(F.lit(json.dumps(list(result.tables))), "array<string>").alias("tables"),
-        F.from_json(F.lit(json.dumps(run.sources)), "array<string>").alias("sources"),
+        F.lit(row["package_version"]).alias("package_version"),
+        F.timestamp_micros(F.lit(row["created_at"])).alias("created_at"),
+        F.lit(row["settings"]).alias("settings"),
+        *(F.from_json(F.lit(json.dumps(row[name])), "array<string>").alias(name) for name in ("tables", "sources")),
     )
+
+
+def read_runs(spark: SparkSession, folders: Iterable[str]) -> DataFrame:
+    return paths.table_reader(spark).schema(SCHEMA).parquet(*{literal(f"{folder}/run") for folder in folders})
+
+
+def read_complete(spark: SparkSession, folder: str) -> Row | None:
+    return complete(rows_of(read_runs(spark, [folder]), 2))
 
 
 def is_run_table(table: DataFrame) -> bool:
@@ -54,13 +82,18 @@ def file_counts_of(row: Row) -> dict[str, int]:
     return dict(json.loads(row["settings"]).get("file_counts", {}))
 
 
+def was_overwriting(row: Row) -> bool:
+    return bool(json.loads(row["settings"])["overwrite"])
+
+
 def as_run(row: Row) -> Run:
     stored = json.loads(row["settings"])
     return Run(
         tags=tags_from_json(stored),
-        origin={fact: stored[fact] for fact in FACTS if fact in stored},
+        origin=record_origin(stored),
         is_empty=stored.get("is_empty", False),
         sources=tuple(row["sources"]),
+        source_checksums=tuple(stored.get("source_checksums", ())),
         id=row["run_id"],
         created_at=_EPOCH + row["created_at"] * _MICROSECOND,
         package_version=row["package_version"],

@@ -51,8 +51,8 @@ def _meaning(part: Result) -> dict[str, object]:
 
 def _covering(each: list[Settings]) -> Settings:
     """Settings that ask for all that any of these do."""
-    lists = ("score", "lower_is_positive", "at", "average")
-    covering: dict[str, Any] = {name: _each_once(getattr(own, name) for own in each) for name in lists}
+    lists = ("score", "lower_is_positive", "at", "average", "float32_scores")
+    covering: dict[str, Any] = {name: _each_once(getattr(own, name) or () for own in each) for name in lists}
     for name in (*_MAY_BE_UNSET, "bands", "probability", "points"):
         covering[name] = next(filter(None, (getattr(own, name) for own in each)), getattr(each[0], name))
     return replace(each[0], method="bucket" if any(own.method == "bucket" for own in each) else "exact", **covering)

@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_roc._model.errors import SparkRocError, warn
+from spark_roc._model.errors import SparkRocError
 from spark_roc._model.texts import listed, shortened
 
 PADDING = " \t\r\n\u00a0\ufeff"
@@ -51,14 +51,22 @@ class Columns:
         if not _is_orderable(found.type):
             raise found.refuse(role, "values that can be ordered")
         # A schema cannot show that a key is mistyped, and a null group is no error.
-        if found.is_in_map and self.frame.where(found.column.isNotNull()).isEmpty():
-            warn(f"No row has a value for {name!r}, so all are in one null group. Check the key's spelling and case.")
+        if found.is_in_map and self.frame.where(found.column.isNotNull()).isEmpty() and not self.frame.isEmpty():
+            raise SparkRocError(
+                f"No row has a value for {name!r}. Check the key's spelling and case. If one null group is right, "
+                "give the key as a Column or with --column."
+            )
         return found.column.cast("string") if isinstance(found.type, T.NullType) else found.column
 
 
 def quoted(name: str) -> Column:
     """The column of exactly this name, dots and backticks included."""
     return F.col("`" + name.replace("`", "``") + "`")
+
+
+def quote_name(name: str) -> str:
+    """As a message shows it in SQL. A shell would take needless backticks for a command."""
+    return name if name.isidentifier() else "`" + name.replace("`", "``") + "`"
 
 
 def changed(rows: DataFrame, columns: dict[str, Column]) -> DataFrame:

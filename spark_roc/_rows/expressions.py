@@ -1,5 +1,6 @@
 """Columns that are given as expressions. Each joins the DataFrame under its alias, and is a name from there on."""
 
+import re
 from typing import Any
 
 from pyspark.errors import AnalysisException
@@ -7,10 +8,12 @@ from pyspark.sql import Column, DataFrame
 
 from spark_roc._model.arguments import as_several
 from spark_roc._model.errors import SparkRocError
+from spark_roc._model.secrets import digest_sql, hide_expressions
 from spark_roc._model.texts import shortened
 from spark_roc._rows.columns import quoted
 
 _ROLES = ("label", "score", "baseline", "lower_is_positive", "weight", "trials", "group_by", "within", "cluster")
+_SQL_WORD = re.compile(r"\d{1,3}|and|or|not|is|in|null|true|false|case|when|then|else|end|as|(big)?int|double|string")
 
 
 def with_expressions(df: DataFrame, options: dict[str, Any]) -> tuple[DataFrame, dict[str, Any]]:
@@ -46,10 +49,20 @@ def _name(df: DataFrame, role: str, column: Column) -> str:
     try:
         names = df.select("*", column).columns[len(df.columns) :]
     except AnalysisException as error:
-        raise SparkRocError(f"The Column for {role} cannot be applied: {str(error).splitlines()[0]}") from None
+        reason = hide_expressions(str(error).splitlines()[0])
+        raise SparkRocError(f"The Column for {role} cannot be applied: {reason}") from None
     if len(names) != 1:
         raise SparkRocError(f"The Column for {role} stands for {len(names)} columns. Give each apart.")
-    return names[0]
+    return names[0] if _is_safe_name(df, names[0], column) else f"{role}_{digest_sql(names[0]).partition(':')[2]}"
+
+
+def _is_safe_name(df: DataFrame, name: str, column: Column) -> bool:
+    """Without an alias, Spark names a Column by its SQL with the literals bare, and one may be a salt or a key."""
+    if "(" not in name or name in df.columns or re.search(rf" AS `?{re.escape(name)}`?'>$", str(column)):
+        return True
+    known = set(re.findall(r"\w+", df.schema.simpleString().lower()))
+    words = re.findall(r"\w+\b(?!\()", name.lower())
+    return all(word in known or _SQL_WORD.fullmatch(word) for word in words)
 
 
 def _require_same(df: DataFrame, name: str, one: Column, other: Column) -> None:

@@ -20,9 +20,8 @@ _NUMBERS = {1: marks.ONE, 0: marks.ZERO, -1: marks.MINUS_ONE}
 _ZERO_DECIMALS = r"^(-?\d+)(?:\.0*|(\.\d*[1-9])0+)$"
 WORDS = {"true": marks.TRUE, "yes": marks.TRUE, "y": marks.Y, "t": marks.T}
 WORDS |= {"false": marks.FALSE, "no": marks.FALSE, "n": marks.N, "f": marks.F}
-# A text file has no other way to say that a label is missing. Elsewhere NA may be North America.
-MISSING_WORDS = ("na", "n/a", "#n/a", "null", "\\n")
-_STRAY_WORDS = (*MISSING_WORDS, "<na>", "?", "total", "totals", "grand total", "subtotal", "sum")
+MISSING_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "none", "null", "\\n", "?")
+TOTAL_WORDS = ("total", "totals", "grand total", "subtotal", "sum")
 
 
 def mark(label: Found, positive: str | float | bool | None) -> Column:
@@ -31,13 +30,17 @@ def mark(label: Found, positive: str | float | bool | None) -> Column:
         raise label.refuse("label", "booleans, numbers or text")
     is_text = isinstance(label.type, T.StringType)
     number = as_number(label, "label")
-    missing = label.column.isNull() | as_word(label.column).isin("", "nan") if is_text else number.isNull()
+    word = None if positive is None else canonical(positive)
+    missing_words = [each for each in MISSING_WORDS if each != word]
+    missing = label.column.isNull() | as_word(label.column).isin("", *missing_words) if is_text else number.isNull()
     found = F.when(missing, F.lit(None).cast("int"))
-    if positive is not None:
-        found = found.when(_matches(label, canonical(positive)), marks.CHOSEN)
+    if word is not None:
+        found = found.when(_matches(label, word), marks.CHOSEN)
         if is_text:
-            found = found.when(as_word(label.column).isin(*_STRAY_WORDS), marks.STRAY)
-        return found.when((number > 0) & (number < 1), marks.FRACTION).otherwise(marks.OTHER)
+            found = found.when(as_word(label.column).isin(*TOTAL_WORDS), marks.TOTAL)
+        if not 0 < (_as_decimal(word) or 0) < 1:
+            found = found.when((number > 0) & (number < 1), marks.FRACTION)
+        return found.otherwise(marks.OTHER)
     if isinstance(label.type, T.IntegralType | T.BooleanType):
         # A lookup, since a branch on the class is mispredicted for every other row.
         whole, table = label.column.cast("bigint"), F.array(*(F.lit(_NUMBERS[value]) for value in (-1, 0, 1)))

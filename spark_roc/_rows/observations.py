@@ -135,7 +135,9 @@ def _sides(settings: Settings) -> tuple[dict[str, Fault], Column, Column]:
         }
         return faults, *class_weights(_where, count, weight, settings)
 
-    unread = "is null or none of the classes" if settings.classes else "is null, NaN or blank"
+    unread = (
+        "is null or none of the classes" if settings.classes else "is missing (null, blank, or a word like NA or None)"
+    )
     faults = {f"the label {settings.label!r} {unread}": Fault(F.col("label_mark").isNull(), F.col("label"))}
     if settings.weight is None:
         weight = F.lit(1.0)
@@ -161,10 +163,12 @@ def _score_columns(columns: Columns, classes: ClassColumns | None, settings: Set
     selected: dict[str, Column] = {}
     for position, target in enumerate(settings.targets):
         score = found[target.column]
-        number, mark = classes.score(position) if classes else scores.read_score(score, settings)
+        number, mark, unrounded = classes.score(position) if classes else scores.read_score(score, settings)
         selected |= {f"score{position}": number, f"given_score{position}": score.column}
         if mark is not None:
             selected[f"score_mark{position}"] = mark
+        if unrounded is not None:
+            selected[f"unrounded_score{position}"] = unrounded
     return selected
 
 

@@ -1,12 +1,15 @@
 """A score column as one double per row, whether it holds numbers, text, arrays or ML vectors."""
 
+from typing import NamedTuple
+
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spark_roc._model.errors import SparkRocError
 from spark_roc._model.marks import EXACT_DIGITS, EXACT_INTEGERS, ONE_LONG, ROUNDED, TWO_LONG, UNFIT
 from spark_roc._model.settings import Settings
-from spark_roc._rows.columns import NUMBER, Found, as_number, trimmed
+from spark_roc._rows.columns import NUMBER, Found, as_number, quote_name, trimmed
 
 # As Python, NumPy, DuckDB, Spark and PostgreSQL print one.
 _VECTOR_TEXT = rf"^[\[{{]\s*{NUMBER}((\s*+,\s*+|\s++){NUMBER})*+\s*[\]}}]$"
@@ -15,17 +18,47 @@ _MORE_DIGITS = r"^[^eE1-9]*[1-9](\.?\d){16}[.0]*[1-9]"
 
 
 def is_vector(score: Found) -> bool:
-    return isinstance(score.type, T.ArrayType) or type(score.type).__name__ == "VectorUDT"
+    return isinstance(score.type, T.ArrayType) or type(score.type).__name__ == "VectorUDT" or _is_vector_struct(score)
+
+
+def is_float32(score: Found) -> bool:
+    return (score.type.elementType if isinstance(score.type, T.ArrayType) else score.type) == T.FloatType()
+
+
+def refuse_labelled_scores(score: Found, settings: Settings) -> None:
+    """BigQuery ML and text classifiers give an array of (label, probability), in any order."""
+    pair = score.type.elementType if isinstance(score.type, T.ArrayType) else None
+    if not isinstance(pair, T.StructType):
+        return
+    fractions = [field.name for field in pair if isinstance(field.dataType, T.FractionalType)] or pair.names
+    label = next((name for name in pair.names if name != fractions[-1]), "label")
+    values = settings.classes or [1 if settings.positive is None else settings.positive]
+    name = ".".join(map(quote_name, score.name.split(".")))
+    picked = [
+        f"get(filter({name}, x -> string(x.{quote_name(label)}) = {str(value)!r}), 0).{quote_name(fractions[-1])}"
+        for value in values[:20]
+    ]
+    sql = f"array({', '.join(picked)})" if settings.classes else picked[0]
+    raise SparkRocError(
+        f"The score {score.name!r} is an array of structs. Pick by label, with your own value for each class: "
+        f'score=F.expr("{sql}").alias("p"), or --column "p={sql}" --score p.'
+    )
 
 
 def may_be_vector(score: Found) -> bool:
     return is_vector(score) or isinstance(score.type, T.StringType)
 
 
-def read_score(score: Found, settings: Settings) -> tuple[Column, Column | None]:
-    """The score, null where it is invalid; and its mark, for the types that can have one."""
+class Score(NamedTuple):
+    number: Column  # null where it is invalid
+    mark: Column | None  # for the types that can have one
+    unrounded: Column | None  # tells apart two scores that are one double
+
+
+def read_score(score: Found, settings: Settings) -> Score:
     if not may_be_vector(score):
         return read_number(score)
+    refuse_labelled_scores(score, settings)
     values, element_type = as_array(score)
     length = F.size(values)
     mark = F.when(values.isNull(), 0)
@@ -37,14 +70,19 @@ def read_score(score: Found, settings: Settings) -> tuple[Column, Column | None]
         mark = mark.when(length == 1, ONE_LONG)
         if settings.positive is None:
             mark = mark.when(length == 2, TWO_LONG)
-    picked = F.get(values, index)
-    element = Found(score.name, picked if is_vector(score) else F.coalesce(picked, score.column), element_type)
-    mark, rounding = mark.otherwise(UNFIT), _rounding_mark(element)
-    return as_number(element, "score"), mark if rounding is None else mark + rounding
+    picked, mark = F.get(values, index), mark.otherwise(UNFIT)
+    read = read_number(
+        Found(score.name, picked if is_vector(score) else F.coalesce(picked, score.column), element_type)
+    )
+    return read._replace(mark=mark if read.mark is None else mark + read.mark)
 
 
-def read_number(score: Found) -> tuple[Column, Column | None]:
-    return as_number(score, "score"), _rounding_mark(score)
+def read_number(score: Found) -> Score:
+    number, mark = as_number(score, "score"), _rounding_mark(score)
+    if mark is None or not isinstance(score.type, T.StringType):
+        return Score(number, mark, None if mark is None else score.column)
+    digits = F.btrim(F.regexp_replace(score.column, r"[eE].*|\D", ""), F.lit("0"))
+    return Score(number, mark, F.when(mark == ROUNDED, digits))
 
 
 def as_array(score: Found) -> tuple[Column, T.DataType]:
@@ -54,9 +92,23 @@ def as_array(score: Found) -> tuple[Column, T.DataType]:
         text = trimmed(score.column)
         is_listed = (score.column.contains("[") | score.column.contains("{")) & text.rlike(_VECTOR_TEXT)
         return F.when(is_listed, F.regexp_extract_all(text, F.lit(NUMBER), 0)), score.type
+    if _is_vector_struct(score):
+        return _densify_vector(score.column), T.DoubleType()
     from pyspark.ml.functions import vector_to_array  # slow to import, and seldom needed
 
     return F.when(score.column.isNotNull(), vector_to_array(score.column)), T.DoubleType()
+
+
+def _is_vector_struct(score: Found) -> bool:
+    """An ML vector that has lost its type, as it does in a table that Spark did not write."""
+    return isinstance(score.type, T.StructType) and score.type.names == ["type", "size", "indices", "values"]
+
+
+def _densify_vector(vector: Column) -> Column:
+    entries = F.map_from_arrays(vector["indices"].cast("array<int>"), vector["values"])
+    zeros = F.array_repeat(F.lit(0.0), vector["size"].cast("int"))
+    sparse = F.transform(zeros, lambda zero, at: F.coalesce(F.try_element_at(entries, at), zero))
+    return F.when(vector["type"] == 1, vector["values"]).when(vector["type"] == 0, sparse).cast("array<double>")
 
 
 def _rounding_mark(score: Found) -> Column | None:

@@ -10,6 +10,7 @@ from spark_roc._model import marks
 from spark_roc._model.errors import INPUT_CHANGED, InvalidRowsError, NoRowsError, NotBinaryError, SparkRocError
 from spark_roc._model.texts import LONGEST_VALUE, described, listed
 from spark_roc._rows import labels
+from spark_roc._rows.columns import quote_name
 from spark_roc._rows.observations import ParsedRows
 
 # The variance multiplies four weights, which must stay within a double.
@@ -28,6 +29,8 @@ def validate(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> None:
             f"Give one of its values: {listed(values, _LABELS_SHOWN)}."
         )
     validate_so_far(rows, totals)
+    if rows.settings.classes and totals[0]["marks"] & marks.MAY_BE_FLAGS and not totals[0]["marks"] & marks.ONE:
+        raise _refuse_flags(rows)
     for (name, *_), total in zip(rows.settings.targets, totals, strict=True):
         if total["rows"] == 0:
             raise InvalidRowsError(f"The input has no valid row for the score {name!r}: {_count_faults(rows)}.")
@@ -41,15 +44,19 @@ def validate(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> None:
 def validate_so_far(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> None:
     """Refuse what no further row could put right."""
     settings = rows.settings
+    if settings.classes and totals[0]["marks"] & marks.ARE_FLAGS:
+        raise _refuse_flags(rows)
+    if totals[0]["marks"] & (marks.FRACTION | marks.TOTAL):
+        raise _refuse_negatives(rows, totals[0]["marks"])
     if settings.positive is None and not marks.is_known_coding(totals[0]["marks"]):
         values = _label_values(rows)
         counts = ", ".join(f"{described(value)} in {_rows(count)}" for value, count in values.items())
         raise NotBinaryError(
             f"The label {settings.label!r} has the values {listed(values, _LABELS_SHOWN)}, which are not 0/1, -1/1, "
             f"true/false, yes/no, Y/N or T/F: {counts}.",
-            "If one is stray, such as a row of totals, remove its rows. Otherwise say which one is positive with "
-            "positive=VALUE (--positive VALUE); every other value is then negative. For a model with a score for each "
-            "value, list them in `classes`.",
+            'If one means "ignore" or is stray, such as -1 or a row of totals, leave its rows out with a filter '
+            "(--where). To take one class against the rest, give positive=VALUE (--positive VALUE); every other value "
+            "is then negative. For a model with a score for each value, list them in `classes`.",
         )
     for (name, *_), total in zip(settings.targets, totals, strict=True):
         if not marks.lengths_fit(total["marks"]):
@@ -59,6 +66,50 @@ def validate_so_far(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> No
                 f"The input has invalid rows: {_count_faults(rows)}.",
                 'Mend them, or leave them out with invalid="drop" (--invalid drop), which counts them in rows_dropped.',
             )
+
+
+def refuse_rounded_ties(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> None:
+    """Reads the input again, but only for a score that has both more digits than a double and some ties."""
+    for position, (target, total) in enumerate(zip(rows.settings.targets, totals, strict=True)):
+        if total["marks"] & marks.ROUNDED and total["tied"]:
+            unrounded, given = F.col(f"unrounded_score{position}"), _example(F.col(f"given_score{position}"))
+            ties = rows.as_read.where(unrounded.isNotNull()).groupBy(f"score{position}")
+            ends = ties.agg((F.min(unrounded) != F.max(unrounded)).alias("differ"), F.min(given), F.max(given))
+            for *_, one, other in ends.where("differ").head(1):
+                raise SparkRocError(
+                    f"The score {target.column!r} has more digits than a double holds, so that {one} and {other} "
+                    "would tie. Subtract a constant near the scores first, or give their ranks. If those digits do "
+                    "not matter, cast the score to double."
+                )
+
+
+def _refuse_negatives(rows: ParsedRows, seen: int) -> SparkRocError:
+    name, positive = rows.settings.label, rows.settings.positive
+    kind = marks.FRACTION if seen & marks.FRACTION else marks.TOTAL
+    found = rows.as_read.where(F.col("label_mark") == kind).select(_example(F.col("label"))).head()
+    value = described(found and found[0])
+    cause = f"The label {name!r} has the value {value}, which positive={positive!r} makes a negative."
+    column = quote_name(name)
+    if kind == marks.TOTAL:
+        return SparkRocError(
+            f"{cause} If it marks a row of totals, leave such rows out with a filter (--where). If it is a class, "
+            f'compute the label, as with --column "y={column} = {str(positive)!r}" --label y.'
+        )
+    return SparkRocError(
+        f"{cause} It looks like a probability: check that label and score are not swapped. To round such labels, give "
+        f'label=F.expr("{column} >= 0.5").alias("y") or --column "y={column} >= 0.5" --label y, with no positive. '
+        f"To take one value against the rest, write {column} = {positive} there."
+    )
+
+
+def _refuse_flags(rows: ParsedRows) -> SparkRocError:
+    name = rows.settings.label
+    column = quote_name(name)
+    return SparkRocError(
+        f"The label {name!r} holds arrays of 0 and 1, one for each class, but an array must list the row's classes. "
+        f"Turn flags into such a list with filter(transform({column}, (flag, i) -> if(int(flag) = 1, i, NULL)), "
+        "i -> i IS NOT NULL), and give classes as 0, 1 and so on. If these are lists already, apply array_distinct."
+    )
 
 
 def _label_values(rows: ParsedRows) -> dict[str, int]:

@@ -6,25 +6,25 @@ from dataclasses import replace
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_roc._model.errors import NoRowsError, SparkRocError, warn
-from spark_roc._model.settings import Settings
-from spark_roc._model.texts import described, listed
-from spark_roc._rows.columns import changed, quoted, text_as_number, trimmed
+from spark_roc._model.errors import NoRowsError, SparkRocError
+from spark_roc._model.sql import split_tokens
+from spark_roc._model.texts import listed
+from spark_roc._results import paths
+from spark_roc._rows.columns import changed, quoted, trimmed
 from spark_roc._rows.labels import meaning
 from spark_roc._rows.unions import union
 from spark_roc._sources import decimals
-from spark_roc._sources.files import Files, text_fields
+from spark_roc._sources.files import Files, refuse_empty_files, text_fields
 from spark_roc._sources.first_rows import AFTER_THE_LAST, BOOLEANS
-from spark_roc._sources.headers import Layout, read_head
+from spark_roc._sources.headers import Layout, read_head, split_start
+from spark_roc._sources.quotes import Quoting, check_quotes
+from spark_roc._sources.sql_numbers import name_number_sources
 from spark_roc._sources.starts import read_starts
-from spark_roc._sources.stray_quotes import of_several_lines, record, swallowed_rows
-from spark_roc._sources.text_rows import KEEP_MALFORMED, MALFORMED, needs_only, text_source, with_columns
+from spark_roc._sources.text_rows import KEEP_MALFORMED, MALFORMED, text_source
 from spark_roc._sources.wanted import Source, Wanted
 
-_ESCAPE_ADVICE = r"""If quotes are escaped as \", as Spark writes them, give --option 'escape=\'."""
 _ADVICE = (
-    "A line must have as many fields as the header: name every column there, and quote values that hold a separator. "
-    f"If quoted fields hold line breaks, give --option multiLine=true. {_ESCAPE_ADVICE}"
+    "A line must have as many fields as the header: name every column there, and quote values that hold a separator."
 )
 _TRIMMING = {"ignoreleadingwhitespace": "true", "ignoretrailingwhitespace": "true"}
 _JOINT = "\x1f"
@@ -32,29 +32,27 @@ _NO_LETTER_OR_DIGIT = "[^0-9A-Za-z]"
 
 
 def read_delimited(files: Files, wanted: Wanted) -> Source:
-    asked = files.options.get("multiline", "").lower()
     files = replace(files, options=_checked(files.options), texts=files.partitions)
-    # Each file has a header of its own, and may order its columns in its own way.
-    heads = {uri: read_head(uri, own, files, wanted) for uri, own in read_starts(files).items()}
-    if not heads:
+    if not (first_lines := read_starts(files)):
         raise NoRowsError("The input has no rows: its files are empty.")
+    if blank := [uri for uri in files.uris if uri not in first_lines]:
+        refuse_empty_files(paths.empty_files(files.spark, files.inputs, blank))
+    # Each file has a header of its own, and may order its columns in its own way.
+    starts = {uri: split_start(lines, files, wanted) for uri, lines in first_lines.items()}
+    quoting: dict[str, Quoting] = {}
+    for separator, own in files.by_kind({uri: start.separator for uri, start in starts.items()}).items():
+        titles = {line.lstrip() for uri in own.uris for line in first_lines[uri][: len(starts[uri].skipped[:-1])]}
+        quoting |= check_quotes(own, separator, titles)
+    heads = {uri: read_head(uri, starts[uri], first_lines[uri][-1], quoting[uri], files, wanted) for uri in starts}
 
     layouts = {}
     for layout, own in files.by_kind({uri: head.layout for uri, head in heads.items()}).items():
-        skipped = [fields for uri in own.uris for fields in heads[uri].skipped]
-        layouts[layout] = own, _read_rows(own, layout, skipped, wanted.settings, asked)
-    seen = {name for head in heads.values() for name in head.worded}
-    worded = _without_numbers(seen, [rows for _, rows in layouts.values()])
-
-    parts = []
-    for layout, (own, rows) in layouts.items():
-        parts.append(with_columns(_with_numbers(rows, wanted, files.options.get("decimal"), layout, worded), wanted))
-        # In the union a missing column is null, and the condition would drop the whole file.
-        if wanted.where is not None and len(layouts) > 1 and not needs_only(parts[-1], parts[-1].columns, wanted.where):
-            raise SparkRocError(
-                f"--where {wanted.where!r} cannot be applied to {own.uris[0]}, whose columns are: "
-                f"{listed(layout.names)}. Mend the condition or that file's header."
-            )
+        skipped = [fields for uri in own.uris for fields in starts[uri].skipped]
+        layouts[layout] = _read_rows(own, layout, skipped, bool(wanted.shown_sql))
+    _require_named_columns({head.layout: uri for uri, head in heads.items()}, wanted)
+    worded = _without_numbers({name for head in heads.values() for name in head.worded}, list(layouts.values()))
+    mark = files.options.get("decimal")
+    parts = [_with_decimal_points(rows, wanted, mark, layout, worded) for layout, rows in layouts.items()]
     source = text_source(union(parts), wanted, files.partitions, _ADVICE)
     return replace(source, rows=_with_booleans(source.rows, worded)) if worded else source
 
@@ -73,44 +71,31 @@ def _is_cut_at_bytes(options: dict[str, str]) -> bool:
     return options.get("encoding", "").upper().replace("-", "").startswith(("UTF16", "UTF32"))
 
 
-def _read_rows(files: Files, layout: Layout, skipped: list[list[str]], settings: Settings, asked: str) -> DataFrame:
-    """`asked` is the user's own multiLine."""
-    multiline = files.options.get("multiline", str(layout.has_line_breaks)).lower() == "true"
-    rows = _parsed(files, layout._replace(has_line_breaks=multiline), skipped)
-    if _is_cut_at_bytes(files.options) and asked != "true":
-        # It cannot be read line by line, and nothing has proved that its quotes pair up.
-        if example := of_several_lines(rows, layout):
-            raise SparkRocError(
-                f"Quotes enclose a line break in {described(example)}. If they are meant to, give --option "
-                "multiLine=true. If one is stray, save the file as UTF-8."
-            )
-        return rows
-    if not (multiline and (swallowed := swallowed_rows(rows, layout, settings))):
-        return rows
-    example, has_several = swallowed
-    if not has_several:
-        warn(
-            f"Quotes join a line that looks like a row to others, so it does not count as one: {described(example)}. "
-            "If a quote is stray, remove it or give --option multiLine=false."
-        )
-        return rows
-    doubt = f"Quotes enclose lines that look like rows, such as {described(example)}."
-    if asked:
-        warn(f"{doubt} They are read as one field. If they are rows, look for a stray quote. {_ESCAPE_ADVICE}")
-        return rows
-    warn(f"{doubt} They are taken for stray, and each line for a row. If not, give --option multiLine=true.")
-    return _parsed(files, layout._replace(has_line_breaks=False), skipped)
+def _require_named_columns(examples: dict[Layout, str], wanted: Wanted) -> None:
+    """In the union a missing column is null, and a condition would drop the whole file."""
+    known = {name.lower() for layout in examples for name in layout.names}
+    added = list(map(str.lower, wanted.columns))
+    for at, sql in enumerate([*wanted.columns.values(), wanted.where or ""]):
+        named = {token.path[0] for token in split_tokens(sql) if token.kind == "n"} & known - {*added[:at]}
+        for layout, uri in examples.items():
+            if lacking := sorted(named - {name.lower() for name in layout.names}):
+                raise SparkRocError(
+                    f"The SQL names {lacking[0]!r}, so it cannot be applied to {uri}, whose columns are: "
+                    f"{listed(layout.names)}. Mend the SQL or that file's header."
+                )
 
 
-def _parsed(files: Files, layout: Layout, skipped: list[list[str]]) -> DataFrame:
-    reader = files.reader("csv", escape=layout.escape, multiline=str(layout.has_line_breaks), **_TRIMMING)
-    reader, names = reader.options(sep=layout.separator, header="false", **KEEP_MALFORMED), layout.names
+def _read_rows(files: Files, layout: Layout, skipped: list[list[str]], has_sql: bool) -> DataFrame:
+    is_multiline = files.options.get("multiline", str(layout.quoting.has_line_breaks)).lower() == "true"
+    reader = files.reader("csv", multiline=str(is_multiline), **_TRIMMING).options(**KEEP_MALFORMED)
+    reader = reader.options(sep=layout.separator, escape=layout.quoting.escape, header=layout.has_header_like_a_row)
+    names, skipped = layout.names, [] if layout.has_header_like_a_row else skipped
     rows = files.load(reader, text_fields([*names, MALFORMED]))
     # Headers, titles and blank rows are known by their content. Reading every field also makes Spark count them,
     # which it skips when columns are pruned.
     fields = (trimmed(quoted(name)) for name in names)
     content = F.concat_ws(_JOINT, *(F.when(field != "", field) for field in fields))
-    if layout.has_line_breaks:  # the header was found among lines that are not blank
+    if is_multiline:  # the header was found among lines that are not blank
         content = F.regexp_replace(content, r"[\r\n][ \r\n]*[\r\n]|\r", "\n")
     lines = {_JOINT.join(filter(None, line[: len(names)])) for line in skipped}
     # Only a reader of single lines drops a byte-order mark, and after one a quote is a character like any other.
@@ -118,13 +103,16 @@ def _parsed(files: Files, layout: Layout, skipped: list[list[str]]) -> DataFrame
     # A line such as ",,1,0.9" is not blank, although all its values lie beyond the header's columns.
     known = {re.sub(_NO_LETTER_OR_DIGIT, "", "".join(line)) for line in skipped}
     is_shifted = (content == "") & ~F.regexp_replace(MALFORMED, _NO_LETTER_OR_DIGIT, "").isin("", *known)
-    rows = rows.where(~content.isin("", *lines, *marked) | is_shifted)
+    is_row = ~content.isin("", *lines, *marked) | is_shifted
     if layout.has_comments:
-        rows = rows.where(~F.coalesce(quoted(names[0]).rlike("^#( |$)"), F.lit(False)))
-    if AFTER_THE_LAST not in names:
-        return rows
-    is_too_long = trimmed(F.col(AFTER_THE_LAST)) != ""
-    return rows.withColumn(MALFORMED, F.when(is_too_long, record(layout)).otherwise(F.col(MALFORMED)))
+        is_row &= ~F.coalesce(quoted(names[0]).rlike("^#( |$)"), F.lit(False))
+    malformed = F.col(MALFORMED)
+    if AFTER_THE_LAST in names:
+        line = F.concat_ws(layout.separator, *(F.coalesce(quoted(name), F.lit("")) for name in names))
+        malformed = F.when(trimmed(F.col(AFTER_THE_LAST)) != "", F.coalesce(malformed, line)).otherwise(malformed)
+    if has_sql:  # Spark may work that out before it drops a header, whose words would fail it
+        malformed = F.when(is_row, malformed).otherwise("")
+    return rows.where(is_row).withColumn(MALFORMED, malformed)
 
 
 def _without_numbers(names: set[str], parts: list[DataFrame]) -> list[str]:
@@ -142,17 +130,20 @@ def _with_booleans(rows: DataFrame, worded: list[str]) -> DataFrame:
     return changed(rows, {name: F.coalesce(meaning(own, BOOLEANS), own) for name, own in texts.items()})
 
 
-def _with_numbers(rows: DataFrame, wanted: Wanted, mark: str | None, layout: Layout, worded: list[str]) -> DataFrame:
-    """With decimal points. They stay text, so that a message can show a bad one, unless some SQL needs them."""
+def _with_decimal_points(
+    rows: DataFrame, wanted: Wanted, mark: str | None, layout: Layout, worded: list[str]
+) -> DataFrame:
+    """The numbers stay text, so that a message can show a bad one."""
     settings = wanted.settings
     counts = [settings.label] if settings.trials is not None else []
     numbers = sorted({*settings.number_columns, *counts} & {*rows.columns} - {*worded})
     sources = [name for name in rows.columns if wanted.is_in_sql(name) and wanted.feeds_a_number(name)]
+    in_sql = {name: own for name, own in name_number_sources(rows, wanted).items() if name in layout.names}
     if mark is None:
-        sound, proving = rows.where(F.col(MALFORMED).isNull()), [*numbers, *sources]
+        sound, proving = rows.where(F.col(MALFORMED).isNull()), sorted({*numbers, *sources, *in_sql})
         mark = decimals.decimal_mark(sound, proving, layout.separator, settings.invalid == "error") if proving else "."
+    rows = rows.withColumns({own: decimals.with_decimal_point(quoted(name), mark) for name, own in in_sql.items()})
     read = {name: decimals.with_decimal_point(quoted(name), mark) for name in {*numbers} - {*settings.group_columns}}
-    read |= {name: text_as_number(text) for name, text in read.items() if wanted.is_in_sql(name)}
     for name in {*sources} - {*read, *settings.group_columns}:
         text = quoted(name)
         read[name] = F.when(decimals.is_number(text), decimals.with_decimal_point(text, mark)).otherwise(text)

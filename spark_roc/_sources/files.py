@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeVar
 from urllib.parse import unquote
@@ -12,13 +12,15 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_roc._kernels.parquet_values import NULL_FOLDER
-from spark_roc._model.errors import NoRowsError, SparkRocError, warn
+from spark_roc._model.errors import NoRowsError, SparkRocError
 from spark_roc._model.patterns import as_in_metadata, literal
 from spark_roc._results import paths
 
 Kind = TypeVar("Kind")
 
 COMPRESSED = "[.](?i:gz|bz2|zst|deflate|lz4|snappy)$"
+# Hive leaves a file of zero bytes for a task without rows, and so does Spark for text.
+_EMPTY_BY_DESIGN = re.compile(r"/(\d{6}_\d+(_copy_\d+)?(\.\w+)*|part-\d{5}([\w-]*\.csv)?)$")
 _LISTING_COLUMNS = 4  # those of the format binaryFile; partition columns follow them
 _SURVIVES_AS_A_NUMBER = re.compile(rf"0|-?[1-9]\d*|{NULL_FOLDER}")
 
@@ -30,7 +32,7 @@ class Files:
     options: dict[str, str]  # the user's, in lower case
     uris: list[str]
     partitions: list[str]
-    # Groups among the partitions for which Spark's guess is wrong: it takes version=1.10 for version=1.1.
+    # The partitions in use for which Spark's guess is wrong: it takes version=1.10 for version=1.1.
     texts: list[str]
     picked: Column | None = None  # a condition on `_metadata`, by which Spark skips the other files
 
@@ -92,7 +94,11 @@ def find(spark: SparkSession, inputs: list[str]) -> tuple[list[str], list[str]]:
 
 
 def as_read(
-    spark: SparkSession, inputs: list[str], uris: list[str], options: dict[str, str], groups: list[str]
+    spark: SparkSession,
+    inputs: list[str],
+    uris: list[str],
+    options: dict[str, str],
+    takes_as_typed: Callable[[str], bool],
 ) -> Files:
     """The files that Spark will read with these options. Any that it would skip unasked are refused."""
     lister = spark.read.format("binaryFile").options(**options)
@@ -110,24 +116,27 @@ def as_read(
     numbers = {field.name.lower() for field in partitions if isinstance(field.dataType, T.NumericType)}
     texts = [
         name
-        for name in numbers & set(map(str.lower, groups))
+        for name in filter(takes_as_typed, numbers)
         if not all(_SURVIVES_AS_A_NUMBER.fullmatch(values[name]) for values in folders.values())
     ]
     return Files(spark, inputs, options, sorted(uris), [field.name for field in partitions], texts)
 
 
 def without_empty(files: Files, never_empty: list[str]) -> Files:
-    """`never_empty` are those whose format takes some bytes even for no rows. Hive writes them empty all the same."""
+    """`never_empty` are those whose format takes some bytes even for no rows."""
     empty = paths.empty_files(files.spark, files.inputs, never_empty)
-    if not empty:
-        return files
-    warn(
-        f"{len(empty):,} of the input files have zero bytes, such as {empty[0]}. If a copy broke off, their rows "
-        "are missing: copy them again."
-    )
+    refuse_empty_files(empty)
     if len(empty) == len(files.uris):
         raise NoRowsError("The input has no rows: its files are empty.")
     return replace(files, uris=sorted({*files.uris} - {*empty}))
+
+
+def refuse_empty_files(empty: list[str]) -> None:
+    if broken := [uri for uri in empty if not _EMPTY_BY_DESIGN.search(uri)]:
+        raise SparkRocError(
+            f"{len(broken):,} of the input files {'has' if len(broken) == 1 else 'have'} zero bytes, such as "
+            f"{broken[0]}, as after a copy that broke off. Copy such files again, or remove them."
+        )
 
 
 def _with_data(uris: list[str]) -> list[str]:

@@ -1,9 +1,9 @@
 """What the values in a delimited file's first rows tell, which its header does not."""
 
-from itertools import dropwhile, takewhile
+from itertools import takewhile
 
 from spark_roc._model.settings import Settings
-from spark_roc._rows.labels import MISSING_WORDS, WORDS
+from spark_roc._rows.labels import WORDS
 from spark_roc._sources.wanted import Wanted
 
 AFTER_THE_LAST = "_after_the_last"
@@ -16,14 +16,10 @@ def could_be_a_row(names: list[str], fields: list[str], below: list[list[str]], 
     return len(fields) == len(names) and _looks_like_data(names, as_numbers, wanted.settings)
 
 
-def has_swallowed_rows(header: list[str], separator: str, wanted: Wanted) -> bool:
-    """A further line of the header is as wide as a row, and has a value. A name after it shows that it is meant."""
-    _, *after = list(dropwhile(lambda name: "\n" not in name, header)) or [""]
-    if any(name and _number(name) is None and wanted.uses(name) for name in after):
-        return False
-    lines = (line.split(separator) for line in separator.join(header).split("\n")[1:])
-    fields = (field.strip() for line in lines if len(line) >= len(header) for field in line)
-    return any(_number(field) is not None or field.lower() in BOOLEANS for field in fields)
+def could_be_values(header: list[str], wanted: Wanted) -> bool:
+    """Whether a row may read just like the header, as under the 0,1 that pandas gives unnamed columns."""
+    used = [name for name in header if name and wanted.uses(name)]
+    return bool(used) and all(_number(name) is not None or name.lower() in WORDS for name in used)
 
 
 def _looks_like_data(names: list[str], fields: list[str], settings: Settings) -> bool:
@@ -51,12 +47,11 @@ def with_unnamed_field(names: list[str], rows: list[list[str]], separator: str, 
 
 
 def with_words(names: list[str], rows: list[list[str]], wanted: Wanted) -> set[str]:
-    """The scores and weights in which True or False is seen, or another word that some SQL may turn into a number."""
+    """The scores and weights in which True or False is seen."""
     settings = wanted.settings
     numbers = {*settings.number_columns} - {settings.label, *settings.group_columns}
     cells = ((name, value.lower()) for row in rows for name, value in zip(names, row, strict=False) if name in numbers)
-    words = ((name, word) for name, word in cells if word not in ("", *MISSING_WORDS) and _number(word) is None)
-    return {name for name, word in words if word in BOOLEANS or wanted.is_in_sql(name)}
+    return {name for name, word in cells if word in BOOLEANS}
 
 
 def _rules_out_a_comma(names: list[str], rows: list[list[str]], wanted: Wanted) -> bool:

@@ -4,65 +4,75 @@ A general sniffer lacks those names. The csv module's, pandas' and DuckDB's each
 """
 
 import csv
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from spark_roc._model.errors import SparkRocError, warn
+from spark_roc._model.errors import SparkRocError
 from spark_roc._model.texts import listed
 from spark_roc._rows.columns import PADDING
 from spark_roc._sources.files import Files
-from spark_roc._sources.first_rows import could_be_a_row, has_swallowed_rows, with_unnamed_field, with_words
-from spark_roc._sources.starts import SEPARATORS, Start
+from spark_roc._sources.first_rows import could_be_a_row, could_be_values, with_unnamed_field, with_words
+from spark_roc._sources.quotes import Quoting, list_dialects
 from spark_roc._sources.wanted import Wanted
+
+SEPARATORS = ",;\t|"
+
+
+class Start(NamedTuple):
+    """A file's first rows, as fields."""
+
+    separator: str
+    skipped: list[list[str]]  # the lines above the header, and the header
+    below: list[list[str]]
 
 
 class Layout(NamedTuple):
     separator: str
     names: tuple[str, ...]
-    escape: str
-    has_line_breaks: bool
+    quoting: Quoting
     has_comments: bool  # lines that start with "# ", as NumPy's header does
+    has_header_like_a_row: bool  # it is then known by its place, and not by its content
 
 
 class Head(NamedTuple):
     layout: Layout
-    skipped: list[list[str]]  # the header and the lines above it, as fields
-    worded: set[str]  # the scores and weights that have words in the first rows
+    worded: set[str]  # the scores and weights that have True or False in the first rows
 
 
-def read_head(file: str, start: Start, files: Files, wanted: Wanted) -> Head:
-    if start.lines[0].count("\0") > 1:
-        raise SparkRocError(f"{file} is not UTF-8 text. If it is UTF-16, give --option encoding=UTF-16.")
-    options, settings = files.options, wanted.settings
+def split_start(lines: list[str], files: Files, wanted: Wanted) -> Start:
+    options = files.options
     separators = [options["sep"]] if "sep" in options else [*SEPARATORS, " "]
     if options.get("header", "true").lower() == "false":
-        parses = {each: _parse(start, each, options) for each in separators[: len(SEPARATORS)]}
+        parses = {each: _parse(lines, each, options) for each in separators[: len(SEPARATORS)]}
         separator, below = max(parses.items(), key=lambda parse: len(parse[1][0]))
-        names, skipped = [f"_c{at}" for at in range(len(below[0]))], []
-        has_comments = False
+        return Start(separator, [], below)
+    separator, rows, position = _find_header(lines, separators, _list_needed(files, wanted), options)
+    return Start(separator, rows[: position + 1], [row for row in rows[position + 1 :] if any(row)])
+
+
+def read_head(file: str, start: Start, last_line: str, quoting: Quoting, files: Files, wanted: Wanted) -> Head:
+    (separator, skipped, below), settings = start, wanted.settings
+    has_comments = is_like_a_row = False
+    if not skipped:
+        names = [f"_c{at}" for at in range(len(below[0]))]
     else:
-        needed = [name for name in wanted.names if not files.is_partition(name)]
-        separator, rows, position = _find_header(start, separators, needed, options)
-        skipped, below = rows[: position + 1], [row for row in rows[position + 1 :] if any(row)]
         header = _without_numpys_mark(skipped[-1], below, separator, wanted)
-        names = _name_columns(file, header, needed)
+        names = _name_columns(file, header, _list_needed(files, wanted))
         # In any other first column, "# 7" may be a value.
         has_comments = header != skipped[-1] and names[0] in (settings.label, *settings.number_columns)
-        if has_swallowed_rows(header, separator, wanted):
-            doubt = f"A quote in the header of {file} encloses lines that look like rows."
-            if options.get("multiline", "").lower() != "true":
-                warn(f"{doubt} It is taken for stray. If it is not, give --option multiLine=true.")
-                return read_head(file, start._replace(has_line_breaks=False), files, wanted)
-            warn(f"{doubt} They are read as part of it. If they are rows, remove the quote.")
+        is_like_a_row = could_be_values(skipped[-1], wanted)
         for fields in skipped[:-1]:
-            if could_be_a_row(names, fields, below, wanted):
+            if is_like_a_row or could_be_a_row(names, fields, below, wanted):
                 raise SparkRocError(
-                    f"{file} has a line above its header that looks like data: {listed(fields)}. "
-                    "Move it below the header, or remove it."
+                    f"{file} has a line above its header that looks like data, or a header that does: "
+                    f"{listed(fields)}. Move that line below the header, or remove it."
                 )
-        names = with_unnamed_field(names, below, separator, start.lines[-1], wanted)
+        names = with_unnamed_field(names, below, separator, last_line, wanted)
     stored = tuple(f"_{name}" if files.is_partition(name) else name for name in names)
-    layout = Layout(separator, stored, _escape(start, separator), start.has_line_breaks, has_comments)
-    return Head(layout, skipped, with_words(names, below, wanted))
+    return Head(Layout(separator, stored, quoting, has_comments, is_like_a_row), with_words(names, below, wanted))
+
+
+def _list_needed(files: Files, wanted: Wanted) -> list[str]:
+    return [name for name in wanted.names if not files.is_partition(name)]
 
 
 def _without_numpys_mark(header: list[str], below: list[list[str]], separator: str, wanted: Wanted) -> list[str]:
@@ -75,18 +85,13 @@ def _without_numpys_mark(header: list[str], below: list[list[str]], separator: s
     return [name, *rest] if is_mark else header
 
 
-def _escape(start: Start, separator: str) -> str:
-    """R writes spaces by default, and then backslashes."""
-    return "\\" if separator == " " and any('\\"' in line for line in start.lines) else start.escape
-
-
 def _find_header(
-    start: Start, separators: list[str], wanted: list[str], options: dict[str, str]
+    lines: list[str], separators: list[str], wanted: list[str], options: dict[str, str]
 ) -> tuple[str, list[list[str]], int]:
     """The first line with the most of the wanted names. A title has spaces too, so those must give every name."""
     candidates, names = [], set(map(_folded, wanted))
     for rank, separator in enumerate(separators):
-        rows = _parse(start, separator, options)
+        rows = _parse(lines, separator, options)
         for position, fields in enumerate(rows):
             present = set(map(_folded, fields))
             unmarked = {_folded(field.removeprefix("# ")) for field in fields[:1]}
@@ -114,25 +119,25 @@ def _name_columns(file: str, header: list[str], wanted: list[str]) -> list[str]:
         if len(matches) > 1:
             raise SparkRocError(f"{len(matches)} columns of {file} are called {name!r}. Rename all but one.")
         if not matches:
-            garbled = any("\ufffd" in field for field in header)
-            option = "encoding=NAME" if garbled else "sep=CHARACTER, or header=false if it has no header"
             raise SparkRocError(
                 f"The column {name!r} does not exist in {file}. The columns are: {listed(header, 200)}. "
-                f"If the file was misread, give --option {option}."
+                "If the file was misread, give --option sep=CHARACTER, header=false if it has no header, or "
+                "encoding=NAME if it is not UTF-8, as in --option encoding=UTF-16."
             )
         names[matches[0]] = name
     return names
 
 
-def _parse(start: Start, separator: str, options: dict[str, str]) -> list[list[str]]:
-    csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, start.lines)) + len(start.lines)))
+def _parse(lines: list[str], separator: str, options: dict[str, str]) -> list[list[str]]:
+    csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines)) + len(lines)))
+    dialects = list_dialects(separator, options)
+    reading: dict[str, Any] = {"quoting": csv.QUOTE_NONE}
+    if dialects:
+        _, quote, escape = next((dialect for dialect in dialects if dialect.fits(lines)), dialects[0])
+        lines, reading = [line.replace(escape + quote, quote + quote) for line in lines], {"quotechar": quote}
     # The csv module knows only separators of one character.
-    lines = [line.replace(separator, "\x1f") + "\n" for line in start.lines]
-    if _escape(start, separator) != '"':
-        lines = [line.replace('\\"', '""') for line in lines]
-    dialect = {"delimiter": "\x1f", "quotechar": options.get("quote") or '"', "skipinitialspace": True}
-    parts = [lines] if start.has_line_breaks else [[line] for line in lines]
-    rows = (row for part in parts for row in csv.reader(part, **dialect))  # type: ignore[arg-type]
+    marked = (line.replace(separator, "\x1f") + "\n" for line in lines)
+    rows = csv.reader(marked, delimiter="\x1f", skipinitialspace=True, **reading)
     return [[field.replace("\x1f", separator).strip(PADDING) for field in row] for row in rows]
 
 

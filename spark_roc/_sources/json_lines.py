@@ -5,10 +5,12 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_roc._model.errors import NoRowsError, SparkRocError, warn
+from spark_roc._model.errors import NoRowsError, SparkRocError
+from spark_roc._model.sql import split_tokens
 from spark_roc._rows.columns import quoted, trimmed
 from spark_roc._sources.files import Files, text_fields
-from spark_roc._sources.text_rows import KEEP_MALFORMED, MALFORMED, text_source, with_columns
+from spark_roc._sources.sql_uses import find_double_casts, find_number_uses
+from spark_roc._sources.text_rows import KEEP_MALFORMED, MALFORMED, text_source
 from spark_roc._sources.wanted import Source, Wanted, overlaps
 
 _ADVICE = "Each line must be one JSON object, or the file one array of them (--option multiLine=true says so)."
@@ -46,14 +48,14 @@ def read_json_lines(files: Files, wanted: Wanted) -> Source:
     if damaged:
         raise SparkRocError(f"The array {damaged!r} is cut short or holds more than objects. {_ADVICE}")
     if not joined:
-        return text_source(with_columns(files.load(reader, own), wanted), wanted, files.partitions, _ADVICE)
+        return text_source(files.load(reader, own), wanted, files.partitions, _ADVICE)
     if whole == "true" or files.options.keys() & {"encoding", "charset"}:
         raise SparkRocError(f"Several JSON values follow each other in {joined!r}. {_ADVICE}")
     record = F.from_json(_LINE, T.StructType(own), files.options | KEEP_MALFORMED)
     record = record.withField(MALFORMED, F.when(is_joined, F.col(_LINE)).otherwise(record[MALFORMED]))
     partitions = list(map(quoted, files.partitions))
     rows = lines.select(record.alias(_LINE), *partitions).select(f"{_LINE}.*", *partitions)
-    return text_source(with_columns(rows, wanted), wanted, files.partitions, _ADVICE)
+    return text_source(rows, wanted, files.partitions, _ADVICE)
 
 
 def _spans_lines(lines: DataFrame) -> bool:
@@ -65,8 +67,13 @@ def _spans_lines(lines: DataFrame) -> bool:
 
 def _used_keys_as_text(lines: DataFrame, wanted: Wanted) -> list[T.StructField]:
     """For when two keys differ only by case, which Spark refuses, and which need not matter to this job."""
-    if wanted.shown_sql:
-        warn("Some keys differ only by case, so values are read as text. In SQL, write double(NAME) for numbers.")
+    for sql in (wanted.where or "", *wanted.columns.values()):
+        casts = find_double_casts(split_tokens(sql))
+        for token in (token for token in find_number_uses(sql) if len(token.path) > 1 and token not in casts):
+            raise SparkRocError(
+                f"Some keys differ only by case, so values are read as text, and SQL would take {token.text} for "
+                f"text too. Write double({token.text}) or string({token.text})."
+            )
     objects = F.coalesce(F.from_json(_LINE, "array<string>"), F.array(_LINE))
     return _used_fields(lines.select(F.explode(objects).alias(_LINE)), wanted)
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from pyspark.errors import AnalysisException, IllegalArgumentException, ParseException
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from spark_roc._model.errors import SparkRocError
 from spark_roc._model.progress import note_input
+from spark_roc._model.secrets import hide_expressions
 from spark_roc._model.texts import listed
 from spark_roc._results.faults import first_line
 from spark_roc._sources import files
@@ -19,6 +19,7 @@ from spark_roc._sources.columnar import read_columnar
 from spark_roc._sources.delimited import read_delimited
 from spark_roc._sources.json_lines import read_json_lines
 from spark_roc._sources.lake_tables import refuse_lake_tables
+from spark_roc._sources.sql_numbers import NUMBER_PREFIX
 from spark_roc._sources.wanted import Source, Wanted
 
 _TEXT_READERS = {"csv": read_delimited, "json": read_json_lines}
@@ -26,7 +27,7 @@ _FORMATS = {"parquet": "parquet", "pq": "parquet", "orc": "orc"}
 _FORMATS |= dict.fromkeys(("csv", "tsv", "psv", "tab", "txt"), "csv")
 _FORMATS |= dict.fromkeys(("json", "jsonl", "ndjson"), "json")
 _EXTENSION = re.compile(rf"\.(\w+?)({files.COMPRESSED})?$")
-_ABOUT_A_CONDITION = re.compile("PARSE_|UNRESOLVED_|DATATYPE_MISMATCH|INVALID_WHERE")
+_ABOUT_A_CONDITION = re.compile("PARSE_|UNRESOLVED_|DATATYPE_MISMATCH|INVALID_WHERE|WRONG_NUM_ARGS|FILTER")
 
 
 class Located(NamedTuple):
@@ -44,7 +45,7 @@ def locate(
     options: dict[str, str],
 ) -> Located:
     options = {key.lower(): value for key, value in options.items()}
-    naming_faults = partial(_naming_faults, wanted.shown_sql, file_format)
+    naming_faults = partial(_naming_faults, wanted, file_format)
     with naming_faults():
         if table is None and (file_format is None or file_format.lower() in _FORMATS):
             found, own_format = _locate_files(spark, wanted, inputs, file_format, options)
@@ -56,13 +57,14 @@ def locate(
 
 
 @contextmanager
-def _naming_faults(sql_flags: str, file_format: str | None) -> Iterator[None]:
+def _naming_faults(wanted: Wanted, file_format: str | None) -> Iterator[None]:
     try:
         yield
     except (AnalysisException, IllegalArgumentException, ParseException) as error:
-        is_about_sql = sql_flags and _ABOUT_A_CONDITION.search(str(error))
-        subject = f"{sql_flags} cannot be applied" if is_about_sql else "The input cannot be opened"
-        raise SparkRocError(f"{subject}: {first_line(error)}.") from None
+        is_about_sql = wanted.shown_sql and _ABOUT_A_CONDITION.search(str(error))
+        subject = f"{wanted.shown_sql} cannot be applied" if is_about_sql else "The input cannot be opened"
+        reason = hide_expressions(first_line(error), wanted.secrets) if wanted.shown_sql else first_line(error)
+        raise SparkRocError(f"{subject}: {reason.replace(NUMBER_PREFIX, '')}.") from None
     except Exception as error:
         if "DATA_SOURCE_NOT_FOUND" not in str(error):
             raise
@@ -75,7 +77,7 @@ def _locate_files(
     inputs, uris = files.find(spark, inputs)
     given = _FORMATS.get((file_format or "").lower())
     refuse_lake_tables(spark, [uri for uri in uris if (given or _FORMATS.get(_ending(uri))) in ("parquet", "orc")])
-    found = files.as_read(spark, inputs, uris, options, wanted.settings.group_columns)
+    found = files.as_read(spark, inputs, uris, options, wanted.takes_as_typed)
     note_input(len(found.uris), "files")
     return found, given or _format_of(found.uris)
 
@@ -110,6 +112,6 @@ def _format_of(uris: list[str]) -> str:
 
 def _filtered(rows: DataFrame, wanted: Wanted) -> Source:
     rows = wanted.with_columns(rows)
-    filtered = rows if wanted.where is None else rows.where(F.expr(wanted.where))
+    filtered = rows if wanted.where is None else rows.where(wanted.build_condition(rows))
     _ = filtered.schema  # under Spark Connect, this is where a wrong name fails
     return Source(filtered)

@@ -1,15 +1,15 @@
-"""What CSV and JSON input share: lines that cannot be parsed, and words that mean "missing"."""
+"""What CSV and JSON input share: lines that cannot be parsed, and the user's SQL over the others."""
 
 from functools import reduce
 from operator import or_
 
-from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_roc._rows import labels
+from spark_roc._model.sql import split_tokens
 from spark_roc._rows.columns import changed, quoted
+from spark_roc._sources.sql_numbers import add_numbers
 from spark_roc._sources.wanted import Source, Wanted
 
 MALFORMED = "_spark_roc_malformed"  # the text of a line that could not be parsed, else null
@@ -17,47 +17,43 @@ KEEP_MALFORMED = {"mode": "PERMISSIVE", "columnnameofcorruptrecord": MALFORMED}
 _UNDECODABLE = "\ufffd"
 
 
-def with_columns(parsed: DataFrame, wanted: Wanted) -> DataFrame:
-    """The fields of a malformed line may have shifted, and must not fail the user's SQL."""
-    return wanted.with_columns(parsed, F.col(MALFORMED).isNull())
-
-
 def text_source(parsed: DataFrame, wanted: Wanted, partitions: list[str], advice: str) -> Source:
-    """Makes each malformed line an invalid row, by taking away its label."""
-    settings, where = wanted.settings, wanted.where
+    """Applies the user's SQL, and makes each malformed line an invalid row, by taking away its label."""
+    settings, is_parsed = wanted.settings, F.col(MALFORMED).isNull()
+    is_on_folders = wanted.where is not None and _needs_only(parsed, partitions, wanted)
+    # The fields of a malformed line may have shifted, and must not fail the user's SQL.
+    parsed, rewritten = add_numbers(parsed, wanted, is_parsed, partitions)
+    parsed = rewritten.with_columns(parsed, is_parsed)
     # Undecodable bytes would quietly merge different labels or groups, or fail a condition.
     names = {name.lower() for name in (settings.label, *settings.group_columns)}
     texts = (field.name for field in parsed.schema if field.dataType == T.StringType())
     garbled = (quoted(name).contains(_UNDECODABLE) for name in texts if name.lower() in names or wanted.is_in_sql(name))
     is_garbled = reduce(or_, garbled, F.lit(False))
     is_sound = ~F.coalesce(F.col(MALFORMED).isNotNull() | is_garbled, F.lit(False))
-    if where is not None:
+    if wanted.where is not None:
+        condition = rewritten.build_condition(parsed)
         # Nobody can tell whether an unsound line meets a condition on its own fields, so it stays.
-        parsed = parsed.where(F.expr(where) if needs_only(parsed, partitions, where) else F.expr(where) | ~is_sound)
-    meant = [labels.canonical(value) for value in (settings.positive, *settings.classes) if value is not None]
-    missing = [word for word in labels.MISSING_WORDS if word not in meant]
+        parsed = parsed.where(condition if is_on_folders else ~is_sound | condition)
     paths = (settings.label.lower(), settings.label.lower().split(".")[0])  # it may lie inside a struct
     holders = {name: quoted(name) for name in parsed.columns if name.lower() in paths}
-    words = {name: F.when(labels.as_word(label).isin(missing), label.cast("string")) for name, label in holders.items()}
-    rows = changed(parsed, {name: F.when(is_sound & words[name].isNull(), label) for name, label in holders.items()})
+    rows = changed(parsed, {name: F.when(is_sound, label) for name, label in holders.items()})
 
     def diagnose() -> str:
-        malformed, example, undecodable, *spelt = parsed.agg(
+        malformed, example, undecodable, *_ = parsed.agg(
             F.count(MALFORMED),
             F.min(F.substring(MALFORMED, 1, 120)),
             F.count_if(is_garbled),
-            *map(F.min, words.values()),
+            *map(F.count, holders.values()),  # Spark refuses to read the malformed lines alone
         ).collect()[0]
         notes = [f" {malformed:,} of the lines are malformed, such as {example!r}. {advice}"] if malformed else []
         if undecodable:
             notes.append(f" {undecodable:,} of the lines are not valid UTF-8: give --option encoding=NAME.")
-        return "".join([*notes, *(f" The label {word!r} counts as missing." for word in spelt if word)])
+        return "".join(notes)
 
     return Source(rows.drop(MALFORMED), diagnose)
 
 
-def needs_only(rows: DataFrame, columns: list[str], condition: str) -> bool:
-    try:
-        return bool(columns and rows.select(*map(quoted, columns)).select(F.expr(condition)).columns)
-    except AnalysisException:
-        return False
+def _needs_only(rows: DataFrame, partitions: list[str], wanted: Wanted) -> bool:
+    """Whether the condition names no column but these."""
+    named = {token.path[0] for token in split_tokens(wanted.where or "") if token.kind == "n"}
+    return named.isdisjoint(name.lower() for name in (*{*rows.columns} - {*partitions}, *wanted.columns))

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from spark_roc._model.secrets import find_secrets, hide_literals
 from spark_roc._model.settings import Settings
+from spark_roc._sources.strict_casts import guard_casts
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,19 @@ class Wanted:
 
     @property
     def shown_sql(self) -> str:
-        flags = [f"--column {f'{name}={sql}'!r}" for name, sql in self.columns.items()]
-        return " or ".join([*flags, *([] if self.where is None else [f"--where {self.where!r}"])])
+        flags = [f"--column {name!r}" for name in self.columns]
+        return " or ".join([*flags, *([] if self.where is None else [f"--where {hide_literals(self.where)!r}"])])
+
+    @property
+    def secrets(self) -> set[str]:
+        return find_secrets(self.where or "", self.columns.values())
 
     def is_in_sql(self, name: str) -> bool:
         return any(_is_named(name, sql) for sql in (self.where or "", *self.columns.values()))
+
+    def takes_as_typed(self, name: str) -> bool:
+        """Whether it matters how a folder's value is spelt."""
+        return name.lower() in map(str.lower, self.settings.group_columns) or self.is_in_sql(name)
 
     def feeds_a_number(self, name: str) -> bool:
         """Whether a score, weight or count is computed from this column."""
@@ -42,8 +52,12 @@ class Wanted:
 
     def with_columns(self, rows: DataFrame, is_sound: Column | None = None) -> DataFrame:
         for name, sql in self.columns.items():
-            rows = rows.withColumn(name, F.expr(sql) if is_sound is None else F.when(is_sound, F.expr(sql)))
+            value = F.expr(guard_casts(rows, sql))
+            rows = rows.withColumn(name, value if is_sound is None else F.when(is_sound, value))
         return rows
+
+    def build_condition(self, rows: DataFrame) -> Column:
+        return F.lit(True) if self.where is None else F.expr(guard_casts(rows, self.where))
 
     def uses(self, *path: str) -> bool:
         """Whether the job may need a column, or a field inside one."""

@@ -36,27 +36,3 @@ def test_a_few_reversed_groups_are_no_reason_to_reverse(spark):
     warned = said(lambda: results.append(evaluate(as_groups(spark, cases), group_by="case", overall=True, points=0)))
     assert "revers" not in f"{warned} {results[0]}"
     assert results[0].summary.where("verdict = 'worse_than_random'").count() == 3
-
-
-def test_scores_that_tie_only_as_doubles(spark, engine):
-    scores = {
-        "long": "1700000000000000000 + id",
-        "decimal": "CAST(concat('0.50000000000000000000', id) AS decimal(38, 21))",
-        "text": "concat('0.50000000000000000000', id)",
-        "long_and_apart": "1700000000000000000 + id * 1000000",
-        "tied_as_given": "CAST(id DIV 2 / 10 AS decimal(38, 18))",
-    }
-    rows = spark.range(8).selectExpr("id > 3 AS label", *(f"{sql} AS `{name}`" for name, sql in scores.items()))
-    warned = said(lambda: evaluate(rows, score=list(scores), points=0, engine=engine))
-    assert [text.split("'")[1] for text in warned if "tie as doubles" in text] == ["decimal", "long", "text"]
-
-
-@pytest.mark.once
-@pytest.mark.parametrize(
-    ("labels", "positive", "caution"),
-    [([1.0, 0.9, 0.2, 0.0], 1, "look like probabilities"), (["fraud", "NA", "ok", "ok"], "fraud", "may mean missing")],
-)
-def test_negatives_that_may_not_be_meant(spark, engine, labels, positive, caution):
-    rows = spark.createDataFrame([(-float(at), label) for at, label in enumerate(labels)], ["score", "label"])
-    with pytest.warns(SparkRocWarning, match=caution):
-        assert roc_auc(rows, positive=positive, engine=engine) == 1

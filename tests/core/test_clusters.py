@@ -16,7 +16,7 @@ def test_the_errors_of_a_worked_example(spark, engine):
     cases = {"once": PAIRED_OFF, "ten times": PAIRED_OFF * 10, "one cluster": [(*row[:3], 7) for row in PAIRED_OFF]}
     cases |= {"a null": [*PAIRED_OFF, (0.5, 1, 0.5, None)], "only nulls": [(0.5, 1, 0.5, None)]}
     asked = {"group_by": "case", "cluster": "customer", "invalid": "drop", "at": "threshold=0.6", "engine": engine}
-    with pytest.warns(SparkRocWarning, match="too narrow in 4 of 5 results: there are fewer than 50 clusters"):
+    with pytest.warns(SparkRocWarning, match="fewer than 50 clusters in 4 of 5 results"):
         result = compare(as_groups(spark, cases, SCHEMA), baseline="score", score="other", **asked)
     summary, comparison = one_by(result.summary, "case", "score_column"), one_by(result.comparison, "case")
     for case in ("once", "ten times", "a null"):

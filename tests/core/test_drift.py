@@ -85,7 +85,7 @@ def test_many_days_stand_against_one_reference(spark, tmp_path):
     assert drift.collect() == [(1, "a", 0, 0), (1, "b", 0, 0), (2, "a", -9 / 16, None), (2, "b", None, None)]
     with pytest.raises(GateError, match=r"1 of 3 failed: day=2026-03-02, score, case=a \(difference -0.5625"):
         days.check(reference=tmp_path / "2026-03-01", max_drop=0.1)
-    with pytest.raises(GateError, match="nothing was judged for 'day=2026-03-02', where no curve has a psi"):
+    with pytest.raises(GateError, match=r"day=2026-03-02, score, case=a \(psi is null, so it cannot be judged"):
         days.check(reference=tmp_path / "2026-03-01", max_psi=1)
     with pytest.raises(SparkRocError, match="holds a curve twice"):
         days.against(days)
@@ -100,7 +100,9 @@ def test_a_drop_within_the_noise_wakes_nobody(spark):
     result = result_of(spark, {"few": weaker, "many": weaker * 100}, method="bucket")
     with pytest.raises(GateError, match=r"max_drop 0.1: 1 of 2 failed: score, case=many"):
         result.check(reference=reference, max_drop=0.1, max_psi=0)
-    assert result.check(reference=reference, max_drop=0.125) is None
+    result.check(reference=reference, max_drop=0.125)  # the very drop, which any less misses
+    with pytest.raises(GateError, match="case=many"):
+        result.check(reference=reference, max_drop=0.1249)
     with pytest.raises(GateError, match=r"max_psi 0.25: 1 of 1 failed"):
         result_of(spark, SHIFTED, method="bucket").check(reference=reference, max_psi=0.25)
 
@@ -108,10 +110,10 @@ def test_a_drop_within_the_noise_wakes_nobody(spark):
 @pytest.mark.once
 def test_a_gate_that_judges_nothing_is_missed(spark):
     result = result_of(spark, R)
-    with pytest.raises(GateError, match="nothing was judged, because no curve has a psi"):
+    with pytest.raises(GateError, match="psi is null, so it cannot be judged"):
         result.check(reference=result, max_psi=1)
     nearly_all_tied = result_of(spark, [(0.0, 0)] * 95 + [(0.9, 1)] * 5, method="bucket")
-    with pytest.raises(GateError, match="nothing was judged, because no curve has a psi"):
+    with pytest.raises(GateError, match="psi is null, so it cannot be judged"):
         result_of(spark, R, method="bucket").check(reference=nearly_all_tied, max_psi=1)
     other = evaluate(spark.createDataFrame(R, "other double, label int"), score="other", points=0)
     with pytest.warns(SparkRocWarning, match="match by their score"), pytest.raises(GateError, match="nothing was"):
@@ -127,3 +129,20 @@ def test_a_headline_that_the_reference_lacks_is_warned_of(spark):
     result = evaluate(rows, score=["score", "new"], group_by="case", overall=True, points=0)
     with pytest.warns(SparkRocWarning, match="against 'new'"), pytest.warns(SparkRocWarning, match="no pooled curve"):
         result.against(result_of(spark, {"a": R}))
+
+
+@pytest.mark.once
+def test_a_gate_does_not_pass_on_the_others(spark):
+    def result(cases, **asked):
+        rows = as_groups(spark, cases).withColumn("new", F.col("score"))
+        return evaluate(rows, group_by="case", method="bucket", points=0, **asked)
+
+    reference = result({"a": R, "tied": [(0.0, 0)] * 95 + [(0.9, 1)] * 5, "gone": R})
+    result({"a": R, "fresh": FLIPPED}).check(reference=reference, max_drop=0, max_psi=0)
+    for asked, gate, reason in (
+        ({"cases": {"a": R, "tied": R}}, {"max_psi": 0}, r"1 of 2 failed: score, case=tied \(psi is null"),
+        ({"cases": {"a": R}, "score": ["score", "new"]}, {"max_drop": 0}, "nothing was judged for 'score=new'"),
+        ({"cases": {"a": R}, "overall": True}, {"max_drop": 0}, r"overall \(difference is null"),
+    ):
+        with pytest.raises(GateError, match=reason):
+            result(**asked).check(reference=reference, **gate)

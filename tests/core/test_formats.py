@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import functions as F
 
-from spark_roc import evaluate, load, merge
+from spark_roc import GateError, evaluate, load, merge
 from tests.support import INF, ROOT, SCORED, R, by, close, one_by, points
 
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -39,7 +39,7 @@ def test_every_stored_cell_is_loaded(spark, result):
         for found, expected in zip(loaded, written, strict=True):
             assert expected.pop("run_id") == stored.run_id
             assert found == dict.fromkeys(found) | expected
-    assert stored.summary.first().auc in close((25 / 32, 3 / 4, 17 / 20))
+    assert result.name == "empty" or stored.summary.first().auc in close((25 / 32, 3 / 4, 17 / 20))
 
 
 @pytest.mark.once
@@ -55,7 +55,10 @@ def test_format_1_gains_todays_columns_and_format_2_merges(spark):
 def test_format_2_keeps_its_tags_and_its_drift(spark):
     stored = load(spark, FIXTURES / "format_2" / "tagged")
     assert {row[:3] for row in stored.drift.collect()} == {(date(2026, 3, 1), "v7", team) for team in ("a", None)}
-    assert stored.check(max_drop=0, max_psi=0) is None
+    stored.check(max_drop=0, max_psi=0)
+    with pytest.raises(GateError, match="max_drop 0: nothing was judged"):
+        stored.check(max_drop=0, min_positives=5)
+    assert {row[-1] for row in stored.drift.collect()} == {0}
     assert merge([stored], group_by="day", overall=False).summary.select("day", "auc").collect() == [
         (date(2026, 3, 1), 25 / 32)
     ]

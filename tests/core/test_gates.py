@@ -53,11 +53,13 @@ def test_require_better(spark, old, new, passes):
         label.alias("label"), (F.sin("id") + label * old).alias("old"), (F.cos("id") + label * new).alias("new")
     )
     result = compare(rows, baseline="old", score="new", points=0)
+    row = result.comparison.first()
+    assert (row.difference_ci_low > 0 and row.baseline_auc >= 0.5) == passes
     if passes:
-        assert result.check(require_better=True) is None
-    else:
-        with pytest.raises(GateError, match=r"require_better: 1 of 1 failed: new \(difference_ci_low"):
-            result.check(require_better=True)
+        result.check(require_better=True)
+        result = compare(rows, baseline="new", score="old", points=0)
+    with pytest.raises(GateError, match=r"require_better: 1 of 1 failed: \w+ \(difference_ci_low"):
+        result.check(require_better=True)
 
 
 @pytest.mark.once

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from pyspark.sql import functions as F
 
-from spark_roc import GateError, SparkRocError, SparkRocWarning, evaluate, load, merge
+from spark_roc import GateError, SparkRocError, evaluate, load, merge
 from tests.support import FLIGHTS, ROOT, SCORED, R
 
 VERSION_1 = ROOT / "tests" / "fixtures" / "format_1"
@@ -170,10 +170,10 @@ def test_an_empty_day_merges_as_nothing_and_misses_every_gate(spark, tmp_path, e
 
 
 @pytest.mark.once
-def test_among_many_an_empty_day_is_passed_over_but_a_day_of_one_class_is_not(spark, tmp_path):
+def test_among_many_neither_an_empty_day_nor_a_day_of_one_class_passes(spark, tmp_path):
     for day, rows in (("full", R), ("empty", []), ("stalled", [(0.5, 0)])):
         evaluate(spark.createDataFrame(rows, SCORED), tags={"day": day}, allow_empty=True).write(tmp_path / day)
-    with pytest.warns(SparkRocWarning, match="without rows: 'day=empty'"):
+    with pytest.raises(GateError, match="nothing was judged for 'day=empty', where there are no rows"):
         load(spark, [tmp_path / "full", tmp_path / "empty"]).check(min_auc=0.7)
     with pytest.raises(GateError, match="nothing was judged for 'day=stalled'"):
         load(spark, tmp_path / "*").check(min_auc=0.7)

@@ -22,7 +22,7 @@ def how(request, engine):
 
 def test_unweighted_figures(spark, how):
     cases = {"R": R, "ties": [(0.9, 1), (0.9, 0), (0.5, 0), (0.5, 0), (0.2, 1)], "lone": [(0.9, 1), (0.1, 0), (0.2, 0)]}
-    with pytest.warns(SparkRocWarning, match="interval .* too narrow in 3 of 3"):
+    with pytest.warns(SparkRocWarning, match="interval .* fewer than 50 rows of a class in 3 of 3"):
         result = evaluate(as_groups(spark, cases), group_by="case", max_fpr=0.5, confidence=0.9, **how)
     summary = one_by(result.summary, "case")
     row, error = summary["R"], math.sqrt(47 / 1536)

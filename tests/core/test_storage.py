@@ -10,7 +10,6 @@ from pyspark.sql import functions as F
 
 from spark_roc import SparkRocError, evaluate, load, merge
 from spark_roc._results import paths
-from spark_roc._results.output import Output
 from tests.support import ROOT, SCORED, R
 
 VERSION_1 = ROOT / "tests" / "fixtures" / "format_1"
@@ -137,27 +136,6 @@ def test_a_session_that_ignores_missing_files_loses_no_rows(spark, new, folder):
         spark.sql("RESET spark.sql.files.ignoreMissingFiles")
 
 
-@pytest.mark.parametrize("step", [0, *(pytest.param(step, marks=pytest.mark.once) for step in range(1, 6))])
-def test_an_interrupted_write_is_never_complete_and_is_mended(spark, new, folder, monkeypatch, step):
-    """Each step is stopped at its worst moment: the old folder is deleted, and the new one is not yet there."""
-    replace, steps = Output._replace, iter(range(99))
-
-    def interrupted(output, name, table):
-        if next(steps) == step:
-            shutil.rmtree(folder / name)
-            raise KeyboardInterrupt
-        replace(output, name, table)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Output, "_replace", interrupted)
-        with pytest.raises(KeyboardInterrupt):
-            new.write(folder, overwrite=True)
-    with pytest.raises(SparkRocError, match="interrupted"):
-        load(spark, folder)
-    new.write(folder)
-    assert load(spark, folder).auc == new.auc
-
-
 def test_a_lost_or_doubled_file_is_noticed_but_a_table_may_be_compacted(spark, new, folder, tmp_path):
     spark.sql("SET spark.sql.files.maxRecordsPerFile=1")
     try:
@@ -224,7 +202,7 @@ def test_a_pattern_takes_nothing_else_that_is_named_like_a_table(spark, old, new
 def test_a_result_of_nothing_but_empty_files_can_be_written_again(spark, new, folder):
     for file in folder.glob("*/part-*"):
         file.write_bytes(b"")
-    new.write(folder)
+    new.write(folder, overwrite=True)
     assert load(spark, folder).auc == new.auc
 
 

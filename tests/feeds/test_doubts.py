@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from spark_roc import SparkRocWarning, evaluate, roc_auc
+from spark_roc import SparkRocError, evaluate, roc_auc
 from spark_roc._engines.arrow import engine, parquet_feed
 from spark_roc._kernels import parquet_files
 from tests.support import close
@@ -55,15 +55,15 @@ def test_a_key_that_spark_may_read_its_own_way(spark, tmp_path, same_by_every_wa
 
 
 @pytest.mark.parametrize(
-    ("columns", "positive", "caution", "feed"),
+    ("columns", "positive", "cause", "feed"),
     [
-        ({"score": 17 * 10**17 + LABELS}, None, "tie as doubles", "more digits than a double"),
-        ({"label": np.where(LABELS, "fraud", "NA")}, "fraud", "may mean missing", "feed: parquet"),
-        ({"label": np.where(LABELS, 1, 0.2)}, 1, "look like probabilities", "feed: parquet"),
+        ({"score": 17 * 10**17 + LABELS}, None, "would tie", "more digits than a double"),
+        ({"label": np.where(LABELS, "fraud", "NA")}, "fraud", "is missing", "feed: parquet"),
+        ({"label": np.where(LABELS, 1, 0.2)}, 1, "looks like a probability", "feed: parquet"),
     ],
 )
-def test_no_warning_is_lost(spark, tmp_path, small_files, logged, columns, positive, caution, feed):
-    with pytest.warns(SparkRocWarning, match=caution):
+def test_no_refusal_is_lost(spark, tmp_path, small_files, logged, columns, positive, cause, feed):
+    with pytest.raises(SparkRocError, match=cause):
         roc_auc(spark.read.parquet(write(tmp_path / "rows" / "a.parquet", PLAIN | columns)), positive=positive)
     assert feed in [line for line in logged().splitlines() if line.startswith("feed: ")][-1]
 

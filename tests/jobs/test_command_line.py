@@ -60,7 +60,7 @@ def test_a_complete_result_outlives_refusals_and_failures(spark, job, scored, tm
     refused = job("evaluate", "--input", scored)
     assert (refused.status, "--overwrite" in refused.error, "engine:" in refused.err) == (2, True, False)
     assert job("evaluate", "--input", scored, "--score", "text", "--method", "bucket", "--overwrite").status == 2
-    with pytest.raises(Exception, match="the cluster burns"):
+    with pytest.raises(Exception, match="USER_RAISED_EXCEPTION"):
         job("evaluate", "--input", scored, "--where", "raise_error('the cluster burns') IS NULL", "--overwrite")
     assert load(spark, tmp_path / "result").auc == 7 / 32
 
@@ -83,8 +83,9 @@ def test_a_path_that_spark_cannot_reach_or_write(job, scored):
 @pytest.mark.parametrize("cause", ["java.net.SocketTimeoutException", "BlockMissingException", "an unheard-of fault"])
 def test_a_failed_read_is_not_taken_for_a_corrupt_file(job, scored, cause):
     failure = f"can not read class org.apache.parquet.format.PageHeader: {cause}"
+    pd.read_parquet(scored).assign(text=failure).to_parquet(scored)
     with pytest.raises(Exception, match=cause):
-        job("evaluate", "--input", scored, "--where", f"raise_error('{failure}') IS NULL")
+        job("evaluate", "--input", scored, "--where", "raise_error(text) IS NULL")
 
 
 def test_a_groups_value_cannot_steer_the_terminal(job, tmp_path):

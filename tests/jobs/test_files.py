@@ -23,12 +23,6 @@ def csv(header, line):
     return "\n".join([header, *(line(label, score) for score, label in R)]) + "\n"
 
 
-def with_strays(header, line):
-    """A quote opens in the second row, and one closes in the last."""
-    notes = ["ok", '"Great', *["ok"] * 5, '15"']
-    return "\n".join([header, *(line.format(*row, note) for row, note in zip(R, notes, strict=True))]) + "\n"
-
-
 def from_numpy(delimiter, rows=R, footer=""):
     saved = io.StringIO()
     np.savetxt(saved, rows, delimiter=delimiter, header=f"score{delimiter}label", footer=footer)
@@ -63,16 +57,11 @@ VARIANTS = {
     "Excel's line breaks": '\ufeff"label";"my\nnote";score\r\n'
     + "".join(f'{label};"a\nb";{score}\r\n' for score, label in R),
     "Spark's quotes": csv("label,score,note", lambda *row: '{},{},"a \\"b\\", c"'.format(*row)),
-    "a stray quote": csv("label,score,note", lambda label, score: f"{label},{score}," + '"a' * (score == 0.9)),
-    "ditto marks": csv("label,score,same", lambda *row: '{},{},"'.format(*row)),
     "an address": csv("note,score,label", lambda label, score: f'"Ann\n12 Main St, Leeds",{score},{label}'),
     "a lone carriage return": csv("note,label,score", lambda *row: '"a\rb",{},{}'.format(*row)),
     "an address with commas": csv("score,label,to", lambda label, score: f'{score},{label},"Ann\n12, Main St, Leeds"'),
     "Spark's inch marks": csv("label,score,note", lambda *row: '{},{},"TV 55\\", black"'.format(*row)),
     "Spark's names beside an unnamed index": csv(",_c0,label,score", lambda *row: "7,x,{},{}".format(*row)),
-    "stray quotes around lists": with_strays("label\tscore\tnote", "{1}\t[0.5,{0}]\t{2}"),
-    "stray quotes around an infinity": with_strays("label\tscore\tnote", "{1}\t{0}\t{2}").replace("0.1\t", "-inf\t"),
-    "stray quotes in two columns": with_strays("label\tscore\ta\tb", "{1}\t{0}\tx\t{2}").replace('x\t15"', '15"\tx'),
     "NumPy with commas": from_numpy(","),
     "NumPy with spaces": from_numpy(" "),
     "NumPy, appended to": from_numpy(" ", R[:3]) + from_numpy(" ", R[3:]),
@@ -99,8 +88,6 @@ def test_every_variant_gives_the_clean_result(evaluate):
     files["variant=split/b.csv"] = "\n".join(["score,label", *(f"{score},{label}" for score, label in R[5:])])
     done = evaluate(files, "--group-by", "variant")
     assert outcome(done) == [(8, 0, 25 / 32)] * (len(VARIANTS) + 2)
-    assert done.err.count("taken for stray") == 3  # one for each layout
-    assert "does not count as one" not in done.err
 
 
 @pytest.mark.parametrize(
@@ -169,57 +156,18 @@ def test_single_files(evaluate, files, flags):
     assert outcome(evaluate(files, *flags)) == [(8, 0, 25 / 32)]
 
 
-def test_a_reading_that_may_surprise_is_warned_of(evaluate):
-    inches = csv("label,score,note", lambda *row: '{},{},"55\\""'.format(*row))
-    flags = ["--option=multiLine=true", '--option=escape="', "--invalid=drop", "--option=pathGlobFilter=*.csv"]
-    done = evaluate({"a.csv": inches}, *flags)
-    assert "They are read as one field" in done.err
-    assert sum(outcome(done)[0][:2]) < len(R)
-    keys = {"a.json": json.dumps([row | {"id": 1, "ID": 2} for row in RECORDS])}
-    done = evaluate(keys, "--where=score > '0'", "--option=pathGlobFilter=*.json", "--overwrite")
-    assert ("read as text" in done.err, outcome(done)) == (True, [(8, 0, 25 / 32)])
+def test_sql_sees_numbers_although_keys_differ_by_case(evaluate):
+    files = {"a.json": json.dumps([row | {"id": 9, "ID": 2, "p": {"a": 10}, "due": 10} for row in RECORDS])}
+    assert "Write double(p.a)" in evaluate(files, "--where=p.a > score").error
+    assert outcome(evaluate(files, "--where=due > score * 10")) == [(8, 0, 25 / 32)]
 
 
-@pytest.mark.parametrize("opening", ['1,oops,"5', '"oops'])
-def test_one_row_behind_a_stray_quote_is_not_dropped_silently(evaluate, opening):
-    text = "\n".join(["label,score,note", *(f"{line},ok" for line in LINES[:-1]), opening, f'{LINES[-1]},15"', ""])
-    done = evaluate({"a.csv": text}, "--invalid=drop")
-    assert ("give --option multiLine=false" in done.err, outcome(done)[0][:2]) == (True, (7, 1))
-    assert outcome(evaluate({}, "--invalid=drop", "--option=multiLine=false", "--overwrite")) == [(8, 1, 25 / 32)]
-
-
-@pytest.mark.parametrize("score", ["0.3", "", LINES[-1].partition(",")[2]])
-def test_a_row_inside_a_record_that_looks_sound_is_warned_of(evaluate, score):
-    lines = [*(f"{line},ok" for line in LINES[:-1]), f'{LINES[-1][0]},{score},"big, red', f'{LINES[-1]},15"', ""]
-    done = evaluate({"a.csv": "\n".join(["label,score,note", *lines])}, "--invalid=drop")
-    assert ("give --option multiLine=false" in done.err, sum(outcome(done)[0][:2])) == (True, 8)
-
-
-def test_a_swallowed_row_with_a_field_too_many_is_warned_of(evaluate):
-    done = evaluate({"a.csv": csv("label,score,note", "{},{},ok".format) + '1,0.8,"Great\n1,0.7,big, 15"\n'})
-    assert ("give --option multiLine=false" in done.err, outcome(done)[0][:2]) == (True, (9, 0))
-
-
-def test_a_stray_quote_in_the_header_swallows_no_row(evaluate):
-    texts = [
-        csv('label,score,"note', "{},{},15".format),
-        csv('label, score, "note', "{}, {}, 15".format),
-        'label\tscore\t"note\n' + "".join(f"{at}\t{row[1]}\t{row[0]}\t15\n" for at, row in enumerate(R, 5)),
-        csv('label,score,"note\n1,NA,15', "{},{},ok".format),
-        csv('label,score,"note\n1,0.3,big, 15', "{},{},ok".format),
-        csv('label,score,"note,size', "{},{},a,15".format),
-    ]
-    files = {f"variant={at}/a.csv": text.replace("15\n", '15"\n', 1) for at, text in enumerate(texts)}
-    done = evaluate(files, "--group-by=variant", "--invalid=drop")
-    assert done.err.count("taken for stray") == len(texts)
-    *read, too_wide = outcome(done)
-    assert read == [(8, 0, 25 / 32)] * 3 + [(8, 1, 25 / 32)] * 2
-    assert too_wide[:2] == (0, 8)
-
-
-def test_multiline_keeps_such_a_header_whole(evaluate):
-    done = evaluate({"a.csv": csv('label,score,"note\n1,2,3"', "{},{},ok".format)}, "--option=multiLine=true")
-    assert ("read as part of it" in done.err, outcome(done)) == (True, [(8, 0, 25 / 32)])
+def test_rows_that_read_like_the_header_count(evaluate):
+    rows = pd.DataFrame([(1, 1), (0, 1), (0, 0), (0, 1), (1, 1)])
+    files = {"a.csv": rows.to_csv(index=False), "b.csv": "\n" + rows.to_csv(index=False)}
+    assert outcome(evaluate(files, "--label=0", "--score=1")) == [(10, 0, pytest.approx(roc_auc_score(*rows.T.values)))]
+    titled = evaluate({"b.csv": "Scores\n" + files["a.csv"]}, "--label=0", "--score=1", "--overwrite")
+    assert "or a header that does" in titled.error
 
 
 def test_a_missing_score_beside_a_line_break_is_no_stray_quote(evaluate):
@@ -257,35 +205,31 @@ def test_false_is_invalid_even_if_the_numbers_come_late(evaluate):
     assert outcome(evaluate({"a.csv": text}, "--invalid=drop")) == [(8, 60, 25 / 32)]
 
 
-def test_a_line_break_in_utf_16_needs_the_option_even_where_rows_may_be_dropped(evaluate):
-    flags = ["--option=encoding=UTF-16", "--invalid=drop", "--overwrite"]
+def test_a_short_line_in_utf_16_is_an_invalid_row(evaluate):
     short = (CLEAN + "\n1\n").replace("\n", "\r\n").encode("utf-16")
-    assert outcome(evaluate({"a.txt": short}, *flags)) == [(8, 1, 25 / 32)]
-    notes = csv("label,score,note", lambda *row: '{},{},"a|b"'.format(*row)).replace("\n", "\r\n").replace("|", "\n")
-    files = {"a.txt": notes.encode("utf-16")}
-    assert "give --option multiLine=true" in evaluate(files, *flags).error
-    assert outcome(evaluate(files, *flags, "--option=multiLine=true")) == [(8, 0, 25 / 32)]
+    assert outcome(evaluate({"a.txt": short}, "--option=encoding=UTF-16", "--invalid=drop")) == [(8, 1, 25 / 32)]
 
 
-def test_a_parquet_file_of_zero_bytes_is_warned_of_but_a_folders_marker_is_not(evaluate):
-    files = {"day=1/a.parquet": pd.DataFrame(RECORDS).to_parquet(), "day=1_$folder$": b""}
-    done = evaluate(files, "--group-by=day")
-    assert ("zero bytes" in done.err, outcome(done)) == (False, [(8, 0, 25 / 32)])
-    done = evaluate({"day=1/b.parquet": b""}, "--overwrite")
-    assert "1 of the input files have zero bytes" in done.err
-    assert ("day=1/b.parquet" in done.err, outcome(done)) == (True, [(8, 0, 25 / 32)])
+def test_a_parquet_file_of_zero_bytes_is_refused_but_hives_and_a_folders_marker_are_not(evaluate):
+    files = {"day=1/a.parquet": pd.DataFrame(RECORDS).to_parquet(), "day=1_$folder$": b"", "day=1/000000_0": b""}
+    assert outcome(evaluate(files, "--group-by=day", "--format=parquet")) == [(8, 0, 25 / 32)]
+    done = evaluate({"day=1/part-1.parquet": b""}, "--overwrite", "--format=parquet", "--allow-empty")
+    assert (done.status, "has zero bytes" in done.error, "day=1/part-1.parquet" in done.error) == (2, True, True)
 
 
-@pytest.mark.parametrize("name", ["a.parquet", "a.orc", "a.json.GZ"])
-def test_files_of_zero_bytes_alone_are_an_input_without_rows(evaluate, name):
-    done = evaluate({name: b""})
-    assert ("have zero bytes" in done.err, "its files are empty" in done.error) == (True, True)
+@pytest.mark.parametrize("files", [{"a.orc": b""}, {"a.json.GZ": b""}, {"a.csv": CLEAN, "b.csv": ""}])
+def test_other_files_of_zero_bytes_are_refused(evaluate, files):
+    assert "has zero bytes" in evaluate(files).error
+
+
+def test_sparks_own_empty_part_of_a_csv_is_skipped(evaluate):
+    assert outcome(evaluate({"part-00001-ab-c000.csv": CLEAN, "part-00000-ab-c000.csv": ""})) == [(8, 0, 25 / 32)]
 
 
 def test_orc_files_of_two_types_beside_one_of_zero_bytes(spark, evaluate, tmp_path):
     for part, kind in ((R[:4], "int"), (R[4:], "bigint")):
         spark.createDataFrame(part, f"score double, label {kind}").write.mode("append").orc(str(tmp_path / "in put"))
-    done = evaluate({"b.orc": b""})
+    done = evaluate({"000000_0": b""}, "--format=orc")
     assert ("by their own types" in done.err, outcome(done)) == (True, [(8, 0, 25 / 32)])
 
 
@@ -318,10 +262,10 @@ def test_a_line_with_two_json_objects_is_an_invalid_row(evaluate):
     assert outcome(evaluate({}, "--invalid", "drop", "--group-by", "day")) == [(8, 2, 25 / 32)]
 
 
-def test_a_large_file_is_read_line_by_line(evaluate, monkeypatch):
+def test_a_large_file_is_read_as_a_small_one(evaluate, monkeypatch):
     monkeypatch.setattr(starts, "_IS_SMALL", "false")
-    assert "multiLine=true" in evaluate({"a.csv": VARIANTS["a line break in a note"]}).error
-    assert outcome(evaluate({"a.csv": VARIANTS["a title"]})) == [(8, 0, 25 / 32)]
+    names = ("a line break in a note", "a title", "Spark's quotes")
+    assert outcome(evaluate({f"{at}.csv": VARIANTS[name] for at, name in enumerate(names)})) == [(24, 0, 25 / 32)]
 
 
 def test_groups_stay_as_typed_and_an_encoding_is_an_option(evaluate):
@@ -371,8 +315,8 @@ def test_groups_from_folder_names_stay_as_typed(evaluate, name, content):
         ({"a.csv": "label;score\n1;1,234\n0;950\n"}, "--option decimal="),
         ({"a.csv": "label;score\n1;0,5\n0;0.25\n"}, "different decimal marks"),
         ({"a.csv": CLEAN + "1,high\n"}, "not a number, such as 'high'"),
-        ({"a.csv": CLEAN + "NA,0.5\n"}, "The label 'NA' counts as missing"),
-        ({"a.csv": CLEAN + "4,4.4\n"}, "'0' in 4 rows, '1' in 4 rows, '4' in 1 row. If one is stray"),
+        ({"a.csv": CLEAN + "NA,0.5\n"}, "a word like NA or None), such as 'NA'"),
+        ({"a.csv": CLEAN + "4,4.4\n"}, "'0' in 4 rows, '1' in 4 rows, '4' in 1 row. If one means"),
         ({"a.csv": "id,mail,score,label\n1,a@b.c,0,9,1\n2,d@e.f,0,85,0\n"}, "2 of the lines are malformed"),
         ({"a.csv": "member,label,score,note\n7,0,1,0.9,\n8,1,0,0.2,\n"}, "name every column"),
         ({"a.csv": VARIANTS["a separator that ends each row"] + "1,0.5,\n" * 60 + "1,0,95"}, "such as '1,0,95'"),

@@ -7,7 +7,6 @@ from datetime import date
 import pandas as pd
 import pytest
 
-from spark_roc._results.origin import of_job, without_credentials
 from tests.jobs.conftest import save
 from tests.support import ROOT, R, close
 
@@ -59,9 +58,19 @@ def test_a_day_without_rows(job, tmp_path, files):
 def test_a_day_whose_files_are_gone_keeps_its_result(job, tmp_path):
     day = ("--input", scored(tmp_path / "day.parquet", R), "--allow-empty", "--overwrite", "--points=0")
     assert job("evaluate", *day).status == 0
+    refused = [job("evaluate", *day, "--where=team = 2")]
     day[1].unlink()
-    done = job("evaluate", *day)
-    assert (done.status, "not replaced" in done.error, done.table("summary")["rows"][0]) == (2, True, 8)
+    refused += [job("evaluate", *day), job("evaluate", "--input", f"{day[1]}/", *day[2:])]
+    for done in refused:
+        assert (done.status, "not replaced" in done.error, done.table("summary")["rows"][0]) == (2, True, 8)
+
+
+def test_a_day_that_was_evaluated_twice_or_in_another_way_is_not_merged(job, tmp_path):
+    flags = ("--input", scored(tmp_path / "day.parquet", R), "--method=bucket", "--points=0", "--tag=day=2026-03-01")
+    for name, sql in (("a", "score"), ("b", " Score"), ("c", "score / 2")):
+        assert job("evaluate", *flags, f"--column=score={sql}", output=tmp_path / name).status == 0
+    assert "the same rows under the same tags" in job("merge", "--input", tmp_path / "[ab]").error
+    assert "computed 'score' with different SQL" in job("merge", "--input", tmp_path / "[ac]").error
 
 
 @pytest.mark.parametrize(
@@ -77,21 +86,3 @@ def test_a_day_whose_files_are_gone_keeps_its_result(job, tmp_path):
 def test_what_is_refused_before_the_work(job, tmp_path, flags, message):
     done = job("evaluate", "--input", scored(tmp_path / "day.parquet", R), *flags)
     assert (done.status, message in done.error, "engine:" in done.err) == (2, True, False)
-
-
-@pytest.mark.parametrize(
-    ("path", "recorded"),
-    [
-        ("s3a://AKIA:se/cret@bucket/day=1", "s3a://bucket/day=1"),
-        ("https://token@host/a.csv?sv=1&sig=secret", "https://host/a.csv"),
-        ("abfss://container@account/a", None),
-        ("hdfs://host:8020/team@x/day=2026-0?/hour=1", None),
-    ],
-)
-def test_a_recorded_path_has_no_credentials(path, recorded):
-    assert without_credentials(path) == (recorded or path)
-
-
-def test_options_and_keys_are_not_recorded():
-    given = {"option": {"password": "secret"}, "table": "t", "where": "aes_decrypt(x, 'secret') = y"}
-    assert of_job(given) == {"table": "t", "where": "aes_decrypt(x, '…') = y"}

@@ -24,8 +24,7 @@ def test_columns_are_added_in_order_and_before_the_condition(evaluate, ending):
 def test_a_column_does_not_hide_a_fault(evaluate):
     files, score = {"a.csv": FILES["csv"] + "8,0.5\n"}, ["--column=label=coalesce(late, '0')", "--column"]
     assert "1 of the lines are malformed" in evaluate(files, *score, "score=p").error
-    assert "--column 'score=q' cannot be applied" in evaluate({}, *score, "score=q").error
-    assert "write double(NAME)" in evaluate({}, *score, "score=1 - p").error
+    assert "--column 'score' cannot be applied" in evaluate({}, *score, "score=q").error
 
 
 def test_columns_are_computed_from_decimal_commas_and_past_a_shifted_line(evaluate):

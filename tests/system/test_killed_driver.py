@@ -1,12 +1,13 @@
 """A driver that dies while it replaces a result, on a cluster of separate processes.
 
 A frozen job has left on disk what a killed one would have. So one job is frozen at each change to its folder, which is
-then copied, and it is killed in its last step.
+then copied, and at last it is killed.
 """
 
 import json
 import os
 import shutil
+import signal
 import time
 from pathlib import Path
 
@@ -18,13 +19,12 @@ from tests.support import ROOT
 from tests.system.conftest import PATIENCE, each_process, finished, outcomes_in
 
 OLD = ROOT / "tests" / "fixtures" / "format_1" / "comparison"
-STEPS = ["run", "summary", "curve", "buckets", "comparison", "_spark_roc_staging", "run"]
 
 
 def listing(folder):
-    """Without what the job stages while it is still computing."""
-    entries = ((parent, name) for parent, folders, files in os.walk(folder) for name in folders + files)
-    return {(parent, name) for parent, name in entries if "_staging/" not in parent}
+    """Its files, and the folders in place. A Spark write makes several more on its way, which no reader sees."""
+    files = ((parent, name) for parent, _, names in os.walk(folder) for name in names if name.endswith(".parquet"))
+    return {*((parent, name) for parent, name in files if "_temporary" not in parent), *os.listdir(folder)}
 
 
 def freeze(process):
@@ -33,26 +33,26 @@ def freeze(process):
         time.sleep(0.001)
 
 
+def state(folder):
+    return [state for file in folder.glob("run/part-*") for state in pd.read_parquet(file)["state"]]
+
+
 def remains(driver, folder):
-    """Each state of the folder, with the number of the step that is then under way."""
-    seen, step, deadline = listing(folder), -1, time.monotonic() + PATIENCE
+    """A copy of each state of the folder, up to the one in which the job is killed: amid the tables in place."""
+    seen, deadline = listing(folder), time.monotonic() + PATIENCE
     while time.monotonic() < deadline and driver.poll() is None:
         if listing(folder) == seen:
             time.sleep(0.005)
             continue
         each_process(driver, freeze)
         seen = listing(folder)
-        step += (folder / STEPS[step + 1] / "_temporary").exists()
-        if step == len(STEPS) - 1:
-            yield step, folder
+        if state(folder) == ["writing"] and any(folder.glob("buckets/part-*")):
+            each_process(driver, psutil.Process.kill)
+            yield folder
             return
-        yield step, shutil.copytree(folder, folder.with_name(str(time.monotonic_ns())))
+        yield shutil.copytree(folder, folder.with_name(str(time.monotonic_ns())))
         each_process(driver, psutil.Process.resume)
-    pytest.fail(f"The job was never seen writing {STEPS[step + 1]}.")
-
-
-def state(folder):
-    return list(pd.read_parquet(folder / "run")["state"])
+    pytest.fail("The job was never seen placing its tables.")
 
 
 @pytest.fixture(scope="module")
@@ -65,28 +65,26 @@ def outcomes(submit, scored, tmp_path_factory):
     finally:
         each_process(doomed, psutil.Process.kill)
         print(doomed.communicate()[0])
-    # Running the job again takes seconds, so it is tried on one state of each step.
-    mended = {step: path for step, path in left if step >= 0}.values()
-    # The last state of the step before the last may already have lost `run`.
-    assert [state(path) for path in list(mended)[1:-2]] == [["writing"]] * (len(STEPS) - 3)
-    orders = json.dumps([flags, [[str(path), path in mended] for _, path in left]])
+    assert doomed.returncode == -signal.SIGKILL
+    # Running the job again takes seconds, so it is tried on two states.
+    orders = json.dumps([flags, [[str(path), path in (left[1], folder)] for path in left]])
     quick = ["spark.sql.codegen.wholeStage=false", "spark.sql.adaptive.enabled=false"]
     driver = submit(Path(__file__).with_name("mending_driver.py"), orders, conf=quick, master="local[2]")
     printed = finished(driver)
-    assert [state(path) for path in mended] == [["complete"]] * len(STEPS)
+    assert [state(path) for path in (left[1], folder)] == [["complete"]] * 2
     return outcomes_in(printed)
 
 
-def test_load_finds_the_old_result_whole_or_refuses(outcomes):
+def test_load_finds_the_old_result_whole_and_then_the_new_one(outcomes):
     old = {name: len(pd.read_parquet(OLD / name)) for name in ("summary", "curve", "comparison")}
     old["run_id"] = pd.read_parquet(OLD / "run")["run_id"][0]
     found = [outcome["loaded"] for outcome in outcomes]
-    refusals = [text for text in found if text != old]
-    assert len(refusals) >= len(STEPS)
-    assert all("interrupted" in text for text in refusals), refusals
-    assert found[-len(refusals) :] == refusals
+    new, olds = found[-1], found.count(old)
+    assert found == [old] * olds + [new] * (len(found) - olds)
+    assert (olds >= 3, len(found) - olds >= 3) == (True, True)
+    assert (new["summary"], new["curve"] > 900, new["comparison"]) == (1, True, 0)
 
 
-def test_the_same_command_mends_each_step(outcomes, truth):
+def test_the_same_command_mends_it(outcomes, truth):
     mended = [outcome["mended"] for outcome in outcomes if "mended" in outcome]
-    assert mended == [{"auc": pytest.approx(truth, abs=1e-6), "stale_rows": 0}] * len(STEPS)
+    assert mended == [{"auc": pytest.approx(truth, abs=1e-6), "stale_rows": 0}] * 2

@@ -1,6 +1,9 @@
 """Each job by spark-submit, with the zip from `make dist`. Those that read rows get a cluster of separate processes."""
 
 import json
+import re
+import subprocess
+import sys
 
 import pandas as pd
 from sklearn.metrics import roc_auc_score
@@ -53,10 +56,18 @@ def test_a_job_in_the_api_mode_connect(submit, tmp_path):
     assert pd.read_parquet(tmp_path / "out" / "summary")["auc"][0] == close(truth("boosted"))
 
 
-def test_a_corrupt_file_gives_no_traceback(submit, tmp_path):
+def test_a_corrupt_file_gives_no_traceback_and_the_clusters_log_stays_on(submit, tmp_path):
     (tmp_path / "cut.parquet").write_bytes(FLIGHTS.read_bytes()[:1000])
     flags = ("--input", tmp_path / "cut.parquet", "--output", tmp_path / "out")
     output = finished(submit(JOBS / "evaluate.py", *flags, master="local"), status=2)
     assert "cut.parquet is corrupt" in output
     assert "Traceback" not in output
-    assert "\tat " not in output
+    assert re.search("spark-roc .* Opening the input.* (INFO|WARN|ERROR) ", output, re.DOTALL)
+
+
+def test_a_mistyped_column_in_a_process_of_its_own(tmp_path):
+    flags = ("--column=id=sha2(concat('s3cret', carier), 256)", "--output", tmp_path / "out")
+    command = [sys.executable, "-m", "spark_roc", "evaluate", *COLUMNS, *flags]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert (done.returncode, "`carier`" in done.stderr) == (2, True), done.stderr
+    assert not re.search("Traceback|s3cret|\tat ", done.stderr), done.stderr

@@ -69,7 +69,8 @@ def _measure(rows: ParsedRows, feed: Feed, summary: Summary, scratch: Scratch | 
     facts = held.facts(settings.target_count)
     for total in facts.by_score:
         counted = total.get("rows", 0) + total.get("rows_dropped", 0)
-        assert counted == facts.input_rows * (1 + settings.overall), "the curves must hold every row that was read"
+        if counted != (read := facts.input_rows * (1 + settings.overall)):
+            raise RuntimeError(f"The curves hold {counted:,.0f} rows of {read:,}. This is a fault in spark-roc.")
     validate(rows, facts.by_score)
 
     def tables() -> dict[str, DataFrame]:

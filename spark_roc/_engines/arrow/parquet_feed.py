@@ -24,6 +24,7 @@ from spark_roc._model.patterns import from_uri
 from spark_roc._model.progress import note_input, phase
 from spark_roc._rows.labels import marks_of
 from spark_roc._rows.observations import ParsedRows
+from spark_roc._rows.rewritten_files import are_checked, refuse_rewritten_file
 
 # Up to this size, Spark's feed is done before a worker has looked at the files.
 SMALL_BYTES = 2 << 20
@@ -47,7 +48,11 @@ class ParquetFeed(Feed):
         self.files, samples = self._survey(reader)
         self.rows = sum(sum(file.group_rows) for file in self.files)
         self._check_store()
-        if not self._plain.is_regular and self.frame.count() != self.rows:
+        # Local files were checked before either feed was chosen.
+        is_certain = self._plain.is_regular and are_checked(self.spark, self._plain.uris)
+        if not is_certain and self.frame.count() != self.rows:
+            if self._plain.is_regular:
+                raise refuse_rewritten_file("A file of the input")
             raise ShortcutError("Spark skips some of the files, or reads some twice")
         try:
             first = {role: pa.concat_arrays([sample[role] for sample in samples]) for role in reader.columns}

@@ -1,6 +1,8 @@
 """The two-level window: a running sum inside each range, plus the range's offset."""
 
+from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
 
 from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
@@ -14,6 +16,7 @@ from spark_roc._metrics.auc import unsure_pairs
 from spark_roc._metrics.bands import BAND_SUMS, band_number, band_terms
 from spark_roc._metrics.counts import SIDES, mass_names, weighted_counts
 from spark_roc._metrics.curve import cell
+from spark_roc._metrics.cut_buckets import CUT_BUCKETS, may_cut_buckets
 from spark_roc._metrics.operating_points import merit
 from spark_roc._metrics.summary import Summary
 from spark_roc._metrics.sweep import Point, Sweep, pinned
@@ -57,7 +60,10 @@ def segments(swept: DataFrame, keys: list[str], summary: Summary) -> DataFrame:
     named = {field.name: F.col(field.name) for field in fields(Sweep) if field.name not in ("ops", "sign", "buckets")}
     buckets = COLUMN if settings.method == "bucket" else None
     at = Sweep(OPS, sign=by_score(settings.signs), buckets=buckets, **named)
-    sums = merged(summary.terms(at) | {"thresholds": 1.0, "unsure_pairs": F.col("unsure_pairs")}, summary.merges)
+    terms = summary.terms(at)
+    if may_cut_buckets(settings):
+        terms["rows_in_doubt"] = _by_precision(settings, lambda own: CUT_BUCKETS.terms(at, own)["rows_in_doubt"])
+    sums = merged(terms | {"thresholds": 1.0, "unsure_pairs": F.col("unsure_pairs")}, summary.merges)
     more = {"swept_checksum": F.sum("checksum"), "first_score": F.max("score")}
 
     segment = [F.col(key) for key in (*keys, "range")]
@@ -68,7 +74,7 @@ def segments(swept: DataFrame, keys: list[str], summary: Summary) -> DataFrame:
         more |= {"last_score": F.min("score"), "last_tp": F.max("tp"), "last_fp": F.max("fp")}
 
     if settings.bands:
-        segment.append(band_number(at, settings).alias("band"))
+        segment.append(_by_precision(settings, partial(band_number, at)).alias("band"))
         sums += merged(band_terms(at, settings), BAND_SUMS)
 
     whole_range = _descending(keys).rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
@@ -91,7 +97,16 @@ def candidate(rule: Rule, at: Point, settings: Settings) -> Column:
     depth = [at.tp, at.fp, -at.score] if rule.prefers_lowest else [-at.tp, -at.fp, at.score]
     tie_breaks = [value.alias(f"tie_break{position}") for position, value in enumerate(depth)]
     own = (getattr(at, name).alias(name) for name in POINT)
-    return F.struct(merit(rule, at, settings.weighted).alias("merit"), *tie_breaks, *own)
+    value = _by_precision(settings, lambda own: merit(own.round_rule(rule), at, settings.weighted))
+    return F.struct(value.alias("merit"), *tie_breaks, *own)
+
+
+def _by_precision(settings: Settings, build: Callable[[Settings], Column]) -> Column:
+    """A typed threshold is rounded to each score's own type."""
+    if settings.is_float32 or not settings.float32_scores:
+        return build(settings)
+    is_float32 = by_score(list(map(settings.has_float32, range(settings.target_count))))
+    return F.when(is_float32, build(settings.with_precision(True))).otherwise(build(settings))
 
 
 def _descending(keys: list[str]) -> WindowSpec:

@@ -70,10 +70,11 @@ function reading(curve, point) {
 function picked(curve, by, value) {
   const points = pointsOf(curve);
   if (by === "threshold") {
-    const flags = point => point.tp + point.fp === 0 || (curve.isLower ? point.threshold <= value : point.threshold >= value);
+    const cut = curve.isFloat32 ? Math.fround(value) : value;
+    const flags = point => point.tp + point.fp === 0 || (curve.isLower ? point.threshold <= cut : point.threshold >= cut);
     const at = points.findLastIndex(flags);
     const next = points[at + 1];
-    if (points[at].threshold === value || !next) return [at, ""];
+    if (points[at].threshold === cut || !next) return [at, ""];
     return [at, `This is the nearest stricter threshold that the page holds. At exactly ${value}, from ${count(points[at].tp)} to `
       + `${count(next.tp)} positives and from ${count(points[at].fp)} to ${count(next.fp)} negatives are flagged.`];
   }

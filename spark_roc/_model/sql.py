@@ -1,0 +1,83 @@
+"""The user's SQL as tokens: enough to tell names from literals, and what each is compared with or passed to."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+_PART = r"(?:`(?:[^`]|``)*`|\w+)"
+_TOKEN = re.compile(
+    r"""(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z))
+    |(?P<text>r'[^']*'?|r"[^"]*"?|x?'(?:\\.|[^'\\])*'?|x?"(?:\\.|[^"\\])*"?)
+    |(?P<number>(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?(?:bd|[lsydf])?(?!\w))"""
+    rf"|(?P<name>{_PART}(?:\.{_PART})*)|<=>|[<>!=]=|<>|\|\||::|->|\S",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
+_QUOTED_NUMBER = re.compile(r"""(['"])[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\1""", re.IGNORECASE)
+# Each token has one character for its kind, so that a regular expression can describe a piece of SQL:
+#   n a name    f a function's name    s text    q a number in quotes    d a number    T the DATE of DATE '2026-03-01'
+_KINDS = {
+    **dict.fromkeys(("=", "==", "!=", "<>", "<=>", "like", "ilike", "rlike", "regexp"), "="),
+    **dict.fromkeys(("<", "<=", ">", ">="), "<"),
+    **{"and": "&", "or": "|", "not": "N", "in": "I", "between": "B", "as": "A", "::": "A", "||": "J"},
+    **{"case": "C", "when": "W", "then": "o", "else": "o", "interval": "V"},
+    **{sign: sign for sign in "(),-"},
+}
+
+
+class Token(NamedTuple):
+    kind: str
+    text: str
+    start: int
+    depth: int  # of the parentheses around it
+    functions: tuple[str, ...]  # those whose arguments it is in, the innermost last
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        """Of a name: its parts, in lower case."""
+        parts = re.findall(_PART, self.text.lower())
+        return tuple(part[1:-1].replace("``", "`") if part.startswith("`") else part for part in parts)
+
+
+@cache
+def split_tokens(sql: str) -> list[Token]:
+    """Without comments. The SQL need not be valid."""
+    found = [each for each in _TOKEN.finditer(sql) if each.lastgroup != "comment"]
+    tokens: list[Token] = []
+    opened: list[str] = []  # for each open parenthesis, its function or ""
+    for each, after in zip(found, [*found[1:], None], strict=False):
+        kind = _find_kind(each, after)
+        if kind == ")" and opened:
+            opened.pop()
+        tokens.append(Token(kind, each[0], each.start(), len(opened), tuple(filter(None, opened))))
+        if kind == "(":
+            opened.append(tokens[-2].text.lower() if len(tokens) > 1 and tokens[-2].kind == "f" else "")
+    return tokens
+
+
+def match_kinds(tokens: list[Token], pattern: str) -> set[Token]:
+    """The tokens in the stretches whose kinds match."""
+    kinds = "".join(token.kind for token in tokens)
+    return {token for found in re.finditer(pattern, kinds) for token in tokens[found.start() : found.end()]}
+
+
+def replace_tokens(sql: str, replacements: dict[Token, str]) -> str:
+    for token in sorted(replacements, key=lambda token: -token.start):
+        sql = sql[: token.start] + replacements[token] + sql[token.end :]
+    return sql
+
+
+def _find_kind(token: re.Match[str], after: re.Match[str] | None) -> str:
+    if token.lastgroup == "text":
+        return "q" if _QUOTED_NUMBER.fullmatch(token[0]) else "s"
+    if token.lastgroup == "number":
+        return "d"
+    if token[0].lower() in _KINDS or token.lastgroup != "name":
+        return _KINDS.get(token[0].lower(), "o")
+    if after is not None and after[0] == "(":
+        return "f"
+    is_type = re.fullmatch("date|timestamp(_[ln]tz)?", token[0].lower())
+    return "T" if is_type and after is not None and after.lastgroup == "text" else "n"

@@ -1,0 +1,219 @@
+"""Input that could give a wrong number gives the right one, or an error whose mend works."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from pyspark.sql import functions as F
+
+from spark_roc import SparkRocError, evaluate, load, merge, roc_auc
+from spark_roc._rows import rewritten_files
+from spark_roc.ml import RocAucEvaluator
+from tests.support import SCORED, R, by, close, one_by
+
+
+def refusal(rows, **asked):
+    with pytest.raises(SparkRocError) as raised:
+        roc_auc(rows, **asked)
+    return str(raised.value)
+
+
+def advised(message):
+    return F.expr(re.search(r'F\.expr\("(.*?)"\)', message)[1])
+
+
+def test_words_for_missing_are_missing_labels(spark, engine, tmp_path, small_files):
+    words = ["NA", "None", "null", "nan", " n/a", "<NA>", "?"]
+    rows = [(0.9, "fraud"), (0.1, "ok"), *((0.95, word) for word in words)]
+    pd.DataFrame(rows, columns=["score", "label"]).to_parquet(tmp_path / "rows.parquet")
+    rows = spark.read.parquet(str(tmp_path / "rows.parquet"))
+    assert "in 7 rows the label 'label' is missing" in refusal(rows, positive="fraud", engine=engine)
+    summary = evaluate(rows, positive="fraud", invalid="drop", engine=engine, points=0).summary.first()
+    assert (summary.auc, summary.rows_dropped) == (1, 7)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("word", ["NA", "nan"])
+def test_such_a_word_is_a_value_where_it_is_named(spark, word):
+    rows = spark.createDataFrame(
+        [(0.9, [0.1, 0.9], word), (0.1, [0.9, 0.1], "EU")], "score double, p array<double>, label string"
+    )
+    assert (roc_auc(rows, positive=word), roc_auc(rows, score="p", classes=["EU", word])) == (1, 1)
+
+
+@pytest.mark.once
+def test_fractions_and_totals_are_no_negatives(spark, engine):
+    rows = spark.createDataFrame([(0.8, 1.0), (0.9, 0.9), (0.2, 0.2), (0.1, 0.0)], "score double, label double")
+    message = refusal(rows, positive=1, engine=engine)
+    assert roc_auc(rows, label=advised(message), engine=engine) == 1
+    assert roc_auc(rows, positive=0.9, engine=engine) == 1
+    totals = spark.createDataFrame([(0.9, "fraud"), (0.1, "ok"), (1.0, "Total")], "score double, label string")
+    assert "row of totals" in refusal(totals, positive="fraud", engine=engine)
+
+
+@pytest.mark.once
+def test_a_third_label_gets_both_mends(spark):
+    message = refusal(spark.createDataFrame([*R, (0.5, -1)], SCORED))
+    assert re.search("leave its rows out with a filter .* one class against the rest", message)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [[1, 0], [0, 1], [1, 1], [0, 0]],
+        pytest.param([[1, 0], [0, 1], [1, 0], [0, 1]], marks=pytest.mark.once),
+        pytest.param([[True, False], [False, True], [True, True], [False, False]], marks=pytest.mark.once),
+    ],
+)
+def test_flags_are_not_read_as_lists_of_classes(spark, engine, labels):
+    scores = [[0.9, 0.2], [0.1, 0.8], [0.7, 0.6 if labels[2][1] else 0.0], [0.3, 0.1 if not labels[3][1] else 0.9]]
+    rows = spark.createDataFrame(list(zip(labels, scores, strict=True)), ["label", "score"])
+    lists = F.expr(re.search(r"with (filter.*NULL\)), and", refusal(rows, classes=[0, 1], engine=engine))[1])
+    assert roc_auc(rows, label=lists.alias("y"), classes=[0, 1], engine=engine) == 1
+
+
+@pytest.mark.once
+def test_columns_are_not_paired_against_their_names(spark):
+    rows = [
+        ("a", 0.8, 0.1, 0.1),
+        ("a", 0.7, 0.2, 0.1),
+        ("a", 0.6, 0.1, 0.3),
+        ("b", 0.1, 0.6, 0.3),
+        ("c", 0.1, 0.4, 0.5),
+    ]
+    rows = spark.createDataFrame(rows, ["label", *"abc"])
+    assert "stands in the place of" in refusal(rows, score=[*"abc"], classes=[*"acb"])
+    assert roc_auc(rows, score=[*"acb"], classes=[*"acb"]) == 1
+
+
+@pytest.mark.parametrize("method", ["exact", pytest.param("bucket", marks=pytest.mark.once)])
+def test_a_typed_threshold_is_rounded_to_each_columns_type(spark, engine, small_ranges, method):
+    # As float32, 0.7 lies below the double and -0.7 above. `widened` holds those very values, as doubles.
+    rows = spark.createDataFrame([(0.9, 1), (0.7, 1), (0.7, 0), (0.2, 0)], "single float, label int")
+    rows = rows.selectExpr("*", "double(single) AS widened", "array(1 - single, single) AS vector")
+    rows = rows.withColumn("vector", F.col("vector").cast("array<float>"))
+    asked = {"at": "threshold=0.7", "bands": [0.7], "points": 0, "method": method, "engine": engine}
+    result = evaluate(rows, score=["single", "widened", "vector"], **asked)
+    for table in (result.operating_points, result.bands.where("band = 1")):
+        flagged = {name: row.tp + row.fp for name, row in one_by(table, "score_column").items()}
+        assert flagged == {"single": 3, "widened": 1, "vector": 3}
+    if method == "bucket":  # a merge logs no engine
+        merged = by(merge([result], at="threshold=0.7", points=0).operating_points, "score_column")
+        assert [merged[name][0].tp for name in ("single", "widened")] == [2, 1]
+    evaluate(spark.createDataFrame(R, SCORED), points=0, engine=engine)
+
+
+@pytest.mark.once
+def test_a_mirrored_float32_score_and_a_stored_one(spark, tmp_path):
+    rows = spark.createDataFrame([(0.05, 1), (0.1, 1), (0.1, 0), (0.8, 0)], "score float, label int")
+    evaluate(rows, lower_is_positive=True, method="bucket", points=0).write(tmp_path / "day")
+    point = merge([load(spark, tmp_path / "day")], at="threshold=0.1", points=0).operating_points.first()
+    assert (point.tp, point.fp) == (2, 1)
+
+
+@pytest.mark.once
+def test_the_edges_0_and_1_cut_no_probabilities(spark):
+    rows = spark.createDataFrame([(1.0, 0), (0.95, 1)], SCORED)
+    for edges, bands in ((np.linspace(0, 1, 11), 10), ([0, 1], 1)):
+        result = evaluate(rows, probability=True, bands=edges, points=0)
+        assert (result.summary.first().ece, result.bands.count()) == (close(0.475), bands)
+
+
+@pytest.mark.parametrize(
+    "score",
+    [
+        "1700000000000000000 + id",
+        pytest.param("CAST(concat('0.50000000000000000000', id) AS decimal(38, 21))", marks=pytest.mark.once),
+        pytest.param("concat('0.50000000000000000000', id)", marks=pytest.mark.once),
+    ],
+)
+def test_scores_that_tie_only_as_doubles_are_refused(spark, engine, score):
+    rows = spark.range(8).selectExpr("id > 3 AS label", f"{score} AS score")
+    assert "more digits than a double holds" in refusal(rows, engine=engine)
+
+
+@pytest.mark.once
+def test_long_scores_that_do_not_are_measured(spark):
+    scores = {
+        "apart": "1700000000000000000 + id * 1000000",
+        "tied_as_given": "1700000000000000001 + id DIV 2 * 1000000",
+        "as_numpy_prints": "concat(id DIV 2 + 1, '.000000000000000222e-01')",
+    }
+    rows = spark.range(8).selectExpr("id > 3 AS label", *(f"{sql} AS {name}" for name, sql in scores.items()))
+    assert [row.auc for row in evaluate(rows, score=list(scores), points=0).summary.collect()] == [1, 1, 1]
+
+
+@pytest.mark.once
+def test_an_array_of_labelled_scores_is_refused_with_the_expression(spark):
+    rows = [(label, [(1, score), (0, 1 - score)][:: 1 if score > 0.5 else -1]) for score, label in R]
+    rows = spark.createDataFrame(rows, "label int, score array<struct<label: int, prob: double>>")
+    for asked in ({}, {"classes": [0, 1]}):
+        assert roc_auc(rows, score=advised(refusal(rows, **asked)).alias("p"), **asked) == 25 / 32
+
+
+def test_an_ml_vector_that_was_stored_as_a_struct(spark):
+    rows = [(label, (1, None, None, [1 - score, score]) if label else (0, 2, [1], [score])) for score, label in R]
+    rows.append((0, (0, 2, [0], [1.0])))
+    kind = "struct<type: tinyint, size: int, indices: array<int>, values: array<double>>"
+    assert roc_auc(spark.createDataFrame(rows, f"label int, score {kind}")) == close(33 / 40)
+
+
+@pytest.mark.parametrize(
+    "asked", [{}, {"feed": "spark"}, pytest.param({"engine": "sql"}, marks=pytest.mark.once), None]
+)
+def test_a_file_that_is_rewritten_is_read_whole_or_refused(spark, tmp_path, small_files, monkeypatch, asked):
+    def write(rows):
+        scores = np.random.default_rng(0).random(rows)
+        pd.DataFrame({"label": scores > 0.5, "score": scores}).to_parquet(tmp_path / "a.parquet", row_group_size=100)
+
+    if asked is None:  # as on a store, where only the Parquet feed can tell
+        monkeypatch.setattr(rewritten_files, "_MAX_FILES", 0)
+    write(300)
+    rows = spark.read.parquet(str(tmp_path)).select("label", "score")
+    write(3000)
+    try:
+        found = evaluate(rows, points=0, **asked or {}).summary.first().rows
+    except SparkRocError as error:
+        found = str(error)
+    assert found == 3000 or "another size than when the DataFrame was made" in found
+
+
+@pytest.mark.once
+def test_a_file_of_zero_bytes_is_refused(spark, tmp_path):
+    pd.DataFrame(R, columns=["score", "label"]).to_parquet(tmp_path / "part-0.parquet")
+    (tmp_path / "part-1.parquet").touch()
+    assert "part-1.parquet has zero bytes" in refusal(spark.read.parquet(str(tmp_path)))
+
+
+def test_a_column_without_an_alias_shows_no_literal(spark, tmp_path):
+    rows = spark.createDataFrame(R, SCORED).withColumn("user", F.lit("ann"))
+    salted = F.sha2(F.concat(F.lit("s3cret"), "user"), 256)
+    result = evaluate(rows, score=F.col("score") * 2, group_by=[salted, F.length("user").alias("size (s3)")], points=0)
+    result.write(tmp_path / "result")
+    assert "s3cret" not in repr(result) + pd.read_parquet(tmp_path / "result" / "run")["settings"][0]
+    assert re.fullmatch(r"group_by_\w{12} size \(s3\)", " ".join(result.summary.columns[:2]))
+    assert result.summary.first().score_column == "(score * 2)"
+    assert "s3cret" not in refusal(rows, score=F.array(salted) * 2)
+
+
+@pytest.mark.once
+def test_an_unknown_keyword_names_the_function(spark, tmp_path):
+    result = evaluate(rows := spark.createDataFrame(R, SCORED), points=0)
+    for name, call in {
+        r"Evaluation.report\(\).*'titel'": lambda: result.report(tmp_path / "page.html", titel="x"),
+        r"Evaluation.check\(\).*Did you mean 'min_auc'": lambda: result.check(minauc=0.5),
+        r"evaluate\(\).*Did you mean 'label'": lambda: evaluate(rows, lable="x"),
+        r"RocAucEvaluator.setParams\(\).*'numBins'": lambda: RocAucEvaluator().setParams(numBins=0),
+    }.items():
+        with pytest.raises(TypeError, match=name):
+            call()
+
+
+@pytest.mark.once
+def test_print_and_page_say_what_cannot_be_told_from_chance(spark, tmp_path):
+    result = evaluate(spark.createDataFrame([(1.0, 1)] * 52 + [(0.0, 1)] * 48 + [(0.5, 0)] * 100, SCORED))
+    result.report(tmp_path / "page.html")
+    assert (result.auc, "better_than_random" in repr(result)) == (0.52, False)
+    assert "cannot be told from chance" in repr(result)
+    assert "That <strong>cannot be told from chance" in (tmp_path / "page.html").read_text()

@@ -1,0 +1,234 @@
+"""An output holds one whole result at every moment of a write, or none; also with two writers."""
+
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
+
+from spark_roc import SparkRocError, evaluate, load
+from spark_roc._results import loading, output
+from tests.support import SCORED, R
+
+STAGED = ["staged summary", "staged run"]
+STEPS = [*STAGED, "run", "summary", "operating_points", "run", "clear"]
+FIRST_STEPS = [step for step in STEPS if step != "operating_points"]
+REPLACE_TABLE = output._replace_table
+SLOWER = "Another job wrote to .* while this one ran"
+
+
+@pytest.fixture(scope="module")
+def results(spark):
+    """With the AUCs 25/32, 1/2 and 2/3, and as few tables as will do."""
+    asked = {"old": (R, "youden"), "new": (R[:4], ()), "rival": (R[3:], ())}
+    return {name: evaluate(spark.createDataFrame(rows, SCORED), points=0, at=at) for name, (rows, at) in asked.items()}
+
+
+@pytest.fixture(scope="module")
+def written(results, tmp_path_factory):
+    results["old"].write(path := tmp_path_factory.mktemp("written") / "result")
+    return path
+
+
+@pytest.fixture
+def folder(written, tmp_path):
+    return shutil.copytree(written, tmp_path / "result")
+
+
+@pytest.fixture
+def loaded(spark, results):
+    """The name of the result that an output holds, once it has proved whole."""
+
+    def find(path):
+        found = load(spark, path)
+        (name,) = (name for name, result in results.items() if result.run_id == found.run_id)
+        for table in ("summary", "operating_points"):
+            assert getattr(found, table).collect() == getattr(results[name], table).collect()
+        return name
+
+    return find
+
+
+def name_step(path):
+    parent, name = path.split("/")[-2:]
+    return "clear" if name.isdigit() else f"staged {name}" if len(parent) == 32 else name
+
+
+def before_each_step(monkeypatch, act):
+    """Returns the steps taken. Writes that `act` makes itself are no steps."""
+    steps = []
+
+    def replace_table(table, path):
+        steps.append(name_step(path))
+        with monkeypatch.context() as patch:
+            patch.setattr(output, "_replace_table", REPLACE_TABLE)
+            act(len(steps) - 1, path)
+        REPLACE_TABLE(table, path)
+
+    monkeypatch.setattr(output, "_replace_table", replace_table)
+    return steps
+
+
+def assert_in_place(spark, folder, result):
+    assert list(pd.read_parquet(folder / "run")[["run_id", "state"]].iloc[0]) == [result.run_id, "complete"]
+    assert list(pd.read_parquet(folder / "summary")["auc"]) == [result.auc]
+    assert spark.read.parquet(str(folder / "summary")).select("run_id").collect() == [(result.run_id,)]
+
+
+def count_staged_rows(folder):
+    return sum(len(pd.read_parquet(file)) for file in folder.glob("_spark_roc_staging/**/part-*"))
+
+
+def fail_at(step):
+    """At its worst moment: the step's folder is deleted, and nothing is there yet."""
+
+    def act(at, path):
+        if at == step:
+            shutil.rmtree(path, ignore_errors=True)
+            raise OSError("the disk is full")
+
+    return act
+
+
+def each_step(steps, always):
+    return [pytest.param(at, marks=() if at in always else pytest.mark.once) for at in range(len(steps))]
+
+
+@pytest.mark.parametrize("step", each_step(STEPS, always=[3]))
+def test_a_failed_overwrite_leaves_one_whole_result(spark, results, folder, loaded, monkeypatch, step):
+    steps = before_each_step(monkeypatch, fail_at(step))
+    with pytest.raises(OSError, match="the disk is full"):
+        results["new"].write(folder, overwrite=True)
+    monkeypatch.undo()
+    assert steps == STEPS[: step + 1]
+    assert loaded(folder) == loaded(folder.parent / "*") == ("old" if step < len(STAGED) else "new")
+    with pytest.raises(SparkRocError, match="already holds a complete result"):
+        results["rival"].write(folder)
+
+    results["new"].write(folder, overwrite=True)
+    assert_in_place(spark, folder, results["new"])
+    assert sum(len(pd.read_parquet(file)) for file in folder.glob("operating_points/part-*")) == 0
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("step", range(len(FIRST_STEPS) - 1))
+def test_a_failed_first_write_leaves_none_or_one_and_can_be_repeated(
+    spark, results, tmp_path, loaded, monkeypatch, step
+):
+    before_each_step(monkeypatch, fail_at(step))
+    with pytest.raises(OSError, match="the disk is full"):
+        results["new"].write(folder := tmp_path / "result")
+    monkeypatch.undo()
+    if step < len(STAGED):
+        with pytest.raises(SparkRocError, match="no complete result"):
+            load(spark, folder)
+    else:
+        assert loaded(tmp_path / "*") == "new"
+    results["new"].write(folder)
+    assert_in_place(spark, folder, results["new"])
+
+
+@pytest.mark.once
+def test_a_second_failure_loses_nothing_and_a_later_write_clears_up(spark, results, folder, loaded, monkeypatch):
+    for name, step, expected in (("new", 3, "new"), ("rival", 0, "new"), ("rival", 2, "rival")):
+        before_each_step(monkeypatch, fail_at(step))
+        with pytest.raises(OSError, match="the disk is full"):
+            results[name].write(folder, overwrite=True)
+        assert loaded(folder) == expected
+    monkeypatch.undo()
+    for _ in range(2):
+        results["old"].write(folder, overwrite=True)
+    assert (loaded(folder), count_staged_rows(folder)) == ("old", 0)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.parametrize("step", range(len(FIRST_STEPS) - 1))
+def test_a_writer_that_is_overtaken_is_refused(spark, results, tmp_path, loaded, monkeypatch, step, overwrite):
+    folder = tmp_path / "result"
+    before_each_step(monkeypatch, lambda at, _: at == step and results["rival"].write(folder, overwrite))
+    with pytest.raises(SparkRocError, match=SLOWER):
+        results["new"].write(folder, overwrite)
+    assert loaded(folder) == "rival"
+    assert_in_place(spark, folder, results["rival"])
+
+
+def test_of_two_writers_that_stage_at_the_same_moment_one_wins(spark, results, tmp_path, loaded, monkeypatch):
+    folder, together = tmp_path / "result", threading.Barrier(2, timeout=120)
+
+    def replace_table(table, path):
+        is_commit = name_step(path) == "staged run" and "state" in table.columns
+        is_commit and together.wait()
+        REPLACE_TABLE(table, path)
+        is_commit and together.wait()
+
+    monkeypatch.setattr(output, "_replace_table", replace_table)
+    with ThreadPoolExecutor() as pool:
+        writes = {name: pool.submit(results[name].write, folder) for name in ("new", "rival")}
+    (winner,) = (name for name, write in writes.items() if write.exception() is None)
+    with pytest.raises(SparkRocError, match=SLOWER):
+        writes["new" if winner == "rival" else "rival"].result()
+    assert (loaded(folder), count_staged_rows(folder)) == (winner, 0)
+    assert_in_place(spark, folder, results[winner])
+
+
+@pytest.mark.once
+def test_tables_that_an_earlier_writer_spoils_are_not_called_complete(results, folder, loaded, monkeypatch):
+    before_each_step(monkeypatch, fail_at(3))
+    with pytest.raises(OSError, match="the disk is full"):
+        results["new"].write(folder, overwrite=True)
+
+    def spoil(at, _):
+        if at == len(STEPS) - 2:
+            (file,) = folder.glob("summary/part-*")
+            shutil.copy(file, file.with_stem(f"{file.stem}-late"))
+
+    before_each_step(monkeypatch, spoil)
+    with pytest.raises(SparkRocError, match="Two jobs wrote"):
+        results["rival"].write(folder, overwrite=True)
+    assert (loaded(folder), list(pd.read_parquet(folder / "run")["state"])) == ("rival", ["writing"])
+
+
+@pytest.mark.parametrize("table", ["summary", pytest.param("operating_points", marks=pytest.mark.once)])
+def test_a_result_that_is_replaced_while_it_is_opened_or_printed(spark, results, folder, monkeypatch, table):
+    stale, read_table = load(spark, folder), loading._table
+
+    def replaced_first(spark, alike, name, **keywords):
+        name == table and results["new"].write(folder, overwrite=True)
+        return read_table(spark, alike, name, **keywords)
+
+    monkeypatch.setattr(loading, "_table", replaced_first)
+    for use in (lambda: load(spark, folder), stale.__repr__, stale._repr_html_):
+        with pytest.raises(SparkRocError, match="replaced or removed"):
+            use()
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("damage", ["emptied", "deleted"])
+def test_a_result_with_a_damaged_run_is_not_replaced_unasked(results, folder, loaded, damage):
+    (file,) = folder.glob("run/part-*")
+    file.write_bytes(b"") if damage == "emptied" else shutil.rmtree(file.parent)
+    with pytest.raises(SparkRocError, match="the tables of a damaged result"):
+        results["new"].write(folder)
+    results["new"].write(folder, overwrite=True)
+    assert loaded(folder) == "new"
+
+
+@pytest.mark.once
+def test_a_result_without_rows_never_replaces_one_with_rows(spark, folder, loaded, tmp_path):
+    empty = evaluate(spark.createDataFrame([], SCORED), allow_empty=True, points=0)
+    with pytest.raises(SparkRocError, match=r"has no rows, and the one in .* has"):
+        empty.write(folder, overwrite=True)
+    assert loaded(folder) == "old"
+    for _ in range(2):
+        empty.write(tmp_path / "empty", overwrite=True)
+    assert load(spark, tmp_path / "empty").summary.count() == 0
+
+
+@pytest.mark.once
+def test_a_backup_beside_a_file_is_not_read(folder, loaded):
+    for file in list(folder.glob("*/part-*")):
+        for ending in (".bak", "~"):
+            shutil.copy(file, f"{file}{ending}")
+    assert loaded(folder) == "old"
