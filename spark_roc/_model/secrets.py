@@ -21,13 +21,13 @@ _TYPE = re.compile(r'"[A-Z_]+(\([\d, ]+\)|<.*>)?"')
 _QUERY_CONTEXT = re.compile(r"== SQL.*?\^+", re.DOTALL)
 
 
-def digest_sql(sql: str) -> str:
+def digest_sql(sql: str, *sources: str) -> str:
     """The same for SQL that differs only in its spaces, comments, and the case or quoting of its names."""
     if _DIGEST.fullmatch(sql):
         return sql
     words = (".".join(each.path) if each.kind in "nf" else each.text for each in split_tokens(sql))
     plain = (word if word.endswith(("'", '"')) else word.lower() for word in words)
-    return f"sha256:{hashlib.sha256(' '.join(plain).encode(errors='replace')).hexdigest()[:12]}"
+    return f"sha256:{hashlib.sha256(' '.join((*plain, *sources)).encode(errors='replace')).hexdigest()[:12]}"
 
 
 def hide_credentials(text: str) -> str:
@@ -52,10 +52,11 @@ def hide_expressions(message: str, secrets: Collection[str] = ()) -> str:
 
 
 def find_secrets(condition: str, expressions: Iterable[str]) -> set[str]:
-    """The words in their literals. Spark may print a literal with other quotes and escapes, or inside a value."""
+    """Their literals, and the words in those. Spark may print one with other escapes, or inside a value."""
     literals = [token for sql in expressions for token in split_tokens(sql) if token.kind in "sqd"]
-    texts = (re.sub(r"\\.", " ", token.text) for token in (*literals, *_find_hidden_literals(condition)))
-    return {word for text in texts for word in re.findall(r"\w{4,}", text)}
+    texts = [token.text.strip("'\"") for token in (*literals, *_find_hidden_literals(condition))]
+    words = (word for text in texts for word in re.findall(r"\w+", re.sub(r"\\.", " ", text)))
+    return {secret for secret in (*texts, *words) if len(secret) > 3}
 
 
 def hide_secrets(message: str, secrets: Collection[str]) -> str:

@@ -15,11 +15,12 @@ _TOKEN = re.compile(
 _QUOTED_NUMBER = re.compile(r"""(['"])[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\1""", re.IGNORECASE)
 # Each token has one character for its kind, so that a regular expression can describe a piece of SQL:
 #   n a name    f a function's name    s text    q a number in quotes    d a number    T the DATE of DATE '2026-03-01'
+#   o any other sign. A keyword that is not listed here passes for a name.
 _KINDS = {
     **dict.fromkeys(("=", "==", "!=", "<>", "<=>", "like", "ilike", "rlike", "regexp"), "="),
     **dict.fromkeys(("<", "<=", ">", ">="), "<"),
     **{"and": "&", "or": "|", "not": "N", "in": "I", "between": "B", "as": "A", "::": "A", "||": "J"},
-    **{"case": "C", "when": "W", "then": "o", "else": "o", "interval": "V"},
+    **{"case": "C", "when": "W", "then": "R", "else": "R", "interval": "V"},
     **{sign: sign for sign in "(),-"},
 }
 

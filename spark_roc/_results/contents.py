@@ -37,10 +37,11 @@ def inspect_output(spark: SparkSession, path: str, staged: list[StagedCopy], inp
     newest = run_table.read_complete(spark, staged[-1].path_in(path)) if staged else None
     if in_place is not None:
         return Contents(tables, in_place, True, newest is not None and newest["run_id"] != in_place["run_id"])
+    is_writing = [row["state"] for row in rows] == ["writing"]
     if newest is not None:
         # The command that was interrupted must work again. If it had overwrite, its result stands for an older one.
-        return Contents(tables, newest, run_table.was_overwriting(newest), True)
-    return Contents(tables, None, bool(tables) and [row["state"] for row in rows] != ["writing"], False)
+        return Contents(tables, newest, run_table.was_overwriting(newest) or ("run" in tables and not is_writing), True)
+    return Contents(tables, None, bool(tables) and not is_writing, False)
 
 
 def refuse_own_input(path: str) -> SparkRocError:

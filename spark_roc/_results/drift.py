@@ -77,9 +77,7 @@ def _warn_of_differences(result: Result, reference: Result) -> None:
         )
     if own.overall and theirs.group_by and not theirs.overall:
         warn("The reference has no pooled curve, so nothing stands against the result's. Give it overall=True.")
-    meanings = [
-        what_is_counted(each) | {"lower_is_positive": shared & set(each.lower_is_positive)} for each in (own, theirs)
-    ]
+    meanings = list(map(what_is_counted, (own, theirs)))
     different = [name for name, value in meanings[0].items() if value != meanings[1][name]]
     if different and not (result.is_empty or reference.is_empty):
-        warn(f"The result and its reference differ in {listed(different)}. Check that their AUCs mean the same.")
+        warn(f"The result and its reference differ in {listed(different)}, which may explain a difference too.")

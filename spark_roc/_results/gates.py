@@ -133,7 +133,7 @@ class Gates(GateOptions):
             lack = f"no curve has an AUC both here and in the reference{enough}"
             yield verdict(f"max_drop {self.max_drop}", judged, holds, ["difference", "auc", "reference_auc"], lack)
         if self.max_psi is not None:
-            judged = of(large, "drift").where(F.col("psi").isNotNull() | (is_in_reference & F.col("auc").isNotNull()))
+            judged = of(large, "drift").where(F.col("psi").isNotNull() | is_in_reference)
             lack = f"no curve has a psi{enough}. It {_WHY_NULL['psi']}"
             yield verdict(f"max_psi {self.max_psi}", judged, F.col("psi") <= self.max_psi, ["psi"], lack)
 

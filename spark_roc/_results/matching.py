@@ -14,6 +14,7 @@ from spark_roc._model.settings import Settings
 from spark_roc._model.texts import listed
 from spark_roc._results.likeness import group_types
 from spark_roc._results.result import Result
+from spark_roc._rows.labels import canonical
 
 
 def require_comparable(settings: Settings, reference: Settings) -> None:
@@ -23,6 +24,17 @@ def require_comparable(settings: Settings, reference: Settings) -> None:
             f"The reference has the groups {listed(reference.group_by)}, and the result "
             f"{listed(settings.group_by) or 'none'}. Pool those that the result lacks, with merge(group_by=...), or "
             "evaluate the reference without them."
+        )
+    shared = set(settings.score) & set(reference.score)
+    if mirrored := sorted(shared & (set(settings.lower_is_positive) ^ set(reference.lower_is_positive))):
+        raise SparkRocError(
+            f"Only one of the result and the reference has lower_is_positive for {listed(mirrored)}. Evaluate both "
+            "with the same, and negate the score of one if it points the other way."
+        )
+    if len(positives := {canonical(each.positive) for each in (settings, reference) if each.positive is not None}) > 1:
+        raise SparkRocError(
+            f"The result and the reference take different labels as positive: {listed(sorted(positives))}. "
+            "Evaluate both with the same, or compute a label of 0 and 1 for one."
         )
     if bool(settings.classes) != bool(reference.classes):
         raise SparkRocError("Only one of the result and the reference has classes. Evaluate both with the same.")

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from spark_roc._model.secrets import digest_sql, hide_credentials, hide_literals
+from spark_roc._model.sql import split_tokens
 
 Origin: TypeAlias = dict[str, Any]  # some of the job's facts, as JSON
 
@@ -21,8 +22,17 @@ def record_origin(given: Mapping[str, Any]) -> Origin:
     if found.get("where", DIFFERS) != DIFFERS:
         found["where"] = hide_literals(found["where"])
     if found.get("column", DIFFERS) != DIFFERS:
-        found["column"] = {name: digest_sql(sql) for name, sql in found["column"].items()}
+        found["column"] = _digest_columns(found["column"])
     return found
+
+
+def _digest_columns(columns: Mapping[str, str]) -> dict[str, str]:
+    """Each digest covers the earlier columns that the SQL names."""
+    digests: dict[str, str] = {}
+    for name, sql in columns.items():
+        named = {token.path[0] for token in split_tokens(sql) if token.kind == "n"}
+        digests[name] = digest_sql(sql, *(digest for other, digest in digests.items() if other.lower() in named))
+    return digests
 
 
 def combined(origins: Sequence[Origin]) -> Origin:

@@ -3,6 +3,10 @@
 That writer deletes a folder before it fills it, and can neither rename nor lock. So a result is staged whole beside
 the old one, and only then copied into place. `load` reads the tables in place while their `run` is complete, and
 otherwise the newest staged copy.
+
+Two rules keep writers apart. One that finds any change since it began gives way before it touches a table in place.
+And one that may have overtaken a running writer keeps every staged copy, so that whichever ends last can put the
+newest in place.
 """
 
 import time
@@ -22,10 +26,15 @@ from spark_roc._model.progress import phase
 from spark_roc._model.schema import COLUMNS
 from spark_roc._results import paths, run_table
 from spark_roc._results.contents import inspect_output, refuse_own_input
+from spark_roc._results.faults import GONE
 from spark_roc._results.result import Result
 from spark_roc._results.staging import STAGING, StagedCopy, find_staged_copies
 
 TIE_SECONDS = 30  # how long to wait for a writer that staged its result at the same moment to give way
+
+
+class _OvertakenError(Exception):
+    """A later writer has staged its result."""
 
 
 class Output:
@@ -124,20 +133,27 @@ class Output:
 
     def _publish(self) -> None:
         """Copy into place. A later writer cannot tell this one from one that was killed, and so may overtake it."""
-        try:
-            self._copy_into_place(self._copy, is_shared=self._old.is_unfinished)
-        except Exception:
-            if not self._is_overtaken(self._copy):
-                raise
-            self._copy_into_place(self._find_copies()[-1], is_shared=True)  # the last step may have spoilt its tables
-            raise self._refuse_as_slower() from None
+        copy, is_shared = self._copy, self._old.is_unfinished
+        while True:
+            try:
+                self._copy_into_place(copy, is_shared)
+                break
+            except Exception as error:
+                newest = self._find_copies()[-1:]
+                if not newest:
+                    raise self._refuse_as_slower() from None
+                if newest == [copy] and not isinstance(error, _OvertakenError):
+                    raise
+                copy, is_shared = newest[0], True  # the last step may have spoilt that writer's tables
+        if copy != self._copy:
+            raise self._refuse_as_slower()
 
     def _copy_into_place(self, copy: StagedCopy, is_shared: bool) -> None:
-        """`is_shared` says that another writer may be at the same tables."""
+        """`is_shared` says that another writer may be at the same tables, so that they must prove whole."""
         source, reader = copy.path_in(self._path), paths.strict_reader(self._spark)
         run = run_table.read_complete(self._spark, source)
         if run is None:
-            raise self._refuse_as_slower()
+            raise SparkRocError(GONE)
         tables = {name: reader.parquet(literal(f"{source}/{name}")) for name in run["tables"]}
         # Spark cannot remove a folder, so a table that the new result lacks is emptied.
         stale = {name: table.limit(0) for name, table in self._old.tables.items() if name not in (*tables, "run")}
@@ -147,8 +163,8 @@ class Output:
 
         def place(name: str, table: DataFrame) -> None:
             _replace_table(table, f"{self._path}/{name}")
-            if self._is_overtaken(copy):
-                raise self._refuse_as_slower()
+            if any(other.number > copy.number for other in self._find_copies()):
+                raise _OvertakenError
 
         writing = run_table.restate(self._spark, run, "writing", {})
         place("run", writing)
@@ -178,9 +194,6 @@ class Output:
     def _has_other_run(self) -> bool:
         return (self._list_files("run") or []) != self._old_run_files  # each write gives its file a new name
 
-    def _is_overtaken(self, copy: StagedCopy) -> bool:
-        return any(other.number > copy.number for other in self._find_copies())
-
     def _find_copies(self) -> list[StagedCopy]:
         return find_staged_copies(self._spark, self._path)
 
@@ -188,7 +201,8 @@ class Output:
         return paths.list_files(self._spark, literal(f"{self._path}/{name}"))
 
     def _clear(self, folder: str) -> None:
-        _replace_table(self._spark.range(0, numPartitions=1), folder)
+        """A partitioned table without rows leaves no file."""
+        _replace_table(self._spark.range(0, numPartitions=1).selectExpr("id", "id AS none"), folder, "none")
 
     def _refuse_as_slower(self) -> SparkRocError:
         return SparkRocError(
@@ -197,5 +211,5 @@ class Output:
         )
 
 
-def _replace_table(table: DataFrame, path: str) -> None:
-    table.write.mode("overwrite").parquet(path)
+def _replace_table(table: DataFrame, path: str, *partitions: str) -> None:
+    table.write.mode("overwrite").parquet(path, partitionBy=list(partitions) or None)

@@ -14,8 +14,6 @@ from spark_roc._results.result import Result
 def psi_table(part: Result, reference: Result, matching: Matching) -> DataFrame | None:
     """The keys and `psi`, for a part of the result against a part of the reference. None if they share no bands."""
     own, theirs = part.settings, reference.settings
-    # A score that is mirrored on one side only has its bands in the other order.
-    mirrored = set(own.lower_is_positive) ^ set(theirs.lower_is_positive)
     if part.is_empty or reference.is_empty:
         return None
     if own.edges and own.edges == theirs.edges:
@@ -31,7 +29,6 @@ def psi_table(part: Result, reference: Result, matching: Matching) -> DataFrame 
         rows = rows.withColumn("band", F.least(cuts_above + 1, F.size("cuts")))  # the last band takes the rest
     else:
         return None
-    rows = rows.where(~F.col("score_column").isin(*mirrored)) if mirrored else rows
     return _summed(rows, matching)
 
 

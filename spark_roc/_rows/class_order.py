@@ -33,5 +33,10 @@ def _strip_shared_words(names: Sequence[str]) -> list[str]:
 
 def _find_classes(column: str, phrases: list[str]) -> list[int]:
     """The positions of those that it names. not_fraud names the class "not fraud", and not "fraud" too."""
-    found = {at: phrase for at, phrase in enumerate(phrases) if phrase.strip() and phrase in column}
+    found = {at: phrase for at, phrase in enumerate(phrases) if phrase.strip() and _is_in(phrase, column)}
     return [at for at, own in found.items() if not any(own != longer and own in longer for longer in found.values())]
+
+
+def _is_in(phrase: str, column: str) -> bool:
+    """As whole words; or, if it is long enough to be no accident, as the end of one, like the cat of probcat."""
+    return phrase in column or (len(phrase.strip()) > 2 and column.endswith(phrase.lstrip()))

@@ -13,7 +13,9 @@ from spark_roc._model.texts import shortened
 from spark_roc._rows.columns import quoted
 
 _ROLES = ("label", "score", "baseline", "lower_is_positive", "weight", "trials", "group_by", "within", "cluster")
-_SQL_WORD = re.compile(r"\d{1,3}|and|or|not|is|in|null|true|false|case|when|then|else|end|as|(big)?int|double|string")
+_SQL_WORD = re.compile(
+    r"-?\d{1,3}(\.\d{1,3})?|\W{1,2}|and|or|not|is|in|null|true|false|case|when|then|else|end|as|(big)?int|double|string"
+)
 
 
 def with_expressions(df: DataFrame, options: dict[str, Any]) -> tuple[DataFrame, dict[str, Any]]:
@@ -61,8 +63,8 @@ def _is_safe_name(df: DataFrame, name: str, column: Column) -> bool:
     if "(" not in name or name in df.columns or re.search(rf" AS `?{re.escape(name)}`?'>$", str(column)):
         return True
     known = set(re.findall(r"\w+", df.schema.simpleString().lower()))
-    words = re.findall(r"\w+\b(?!\()", name.lower())
-    return all(word in known or _SQL_WORD.fullmatch(word) for word in words)
+    pieces = re.findall(r"[^\s(),]+(?=[\s),]|$)", name.lower())  # all but the names of functions
+    return all(known.issuperset(piece.split(".")) or _SQL_WORD.fullmatch(piece) for piece in pieces)
 
 
 def _require_same(df: DataFrame, name: str, one: Column, other: Column) -> None:

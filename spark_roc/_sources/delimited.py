@@ -3,22 +3,21 @@
 import re
 from dataclasses import replace
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_roc._model.errors import NoRowsError, SparkRocError
 from spark_roc._model.sql import split_tokens
 from spark_roc._model.texts import listed
-from spark_roc._results import paths
 from spark_roc._rows.columns import changed, quoted, trimmed
 from spark_roc._rows.labels import meaning
 from spark_roc._rows.unions import union
 from spark_roc._sources import decimals
-from spark_roc._sources.files import Files, refuse_empty_files, text_fields
+from spark_roc._sources.files import Files, text_fields
 from spark_roc._sources.first_rows import AFTER_THE_LAST, BOOLEANS
 from spark_roc._sources.headers import Layout, read_head, split_start
 from spark_roc._sources.quotes import Quoting, check_quotes
-from spark_roc._sources.sql_numbers import name_number_sources
+from spark_roc._sources.sql_numbers import name_decimal_columns
 from spark_roc._sources.starts import read_starts
 from spark_roc._sources.text_rows import KEEP_MALFORMED, MALFORMED, text_source
 from spark_roc._sources.wanted import Source, Wanted
@@ -35,14 +34,15 @@ def read_delimited(files: Files, wanted: Wanted) -> Source:
     files = replace(files, options=_checked(files.options), texts=files.partitions)
     if not (first_lines := read_starts(files)):
         raise NoRowsError("The input has no rows: its files are empty.")
-    if blank := [uri for uri in files.uris if uri not in first_lines]:
-        refuse_empty_files(paths.empty_files(files.spark, files.inputs, blank))
     # Each file has a header of its own, and may order its columns in its own way.
     starts = {uri: split_start(lines, files, wanted) for uri, lines in first_lines.items()}
     quoting: dict[str, Quoting] = {}
     for separator, own in files.by_kind({uri: start.separator for uri, start in starts.items()}).items():
         titles = {line.lstrip() for uri in own.uris for line in first_lines[uri][: len(starts[uri].skipped[:-1])]}
-        quoting |= check_quotes(own, separator, titles)
+        has_comments = any(
+            fields[0].startswith("#") for uri in own.uris for fields in starts[uri].skipped[-1:] if fields
+        )
+        quoting |= check_quotes(own, separator, titles, has_comments)
     heads = {uri: read_head(uri, starts[uri], first_lines[uri][-1], quoting[uri], files, wanted) for uri in starts}
 
     layouts = {}
@@ -138,15 +138,18 @@ def _with_decimal_points(
     counts = [settings.label] if settings.trials is not None else []
     numbers = sorted({*settings.number_columns, *counts} & {*rows.columns} - {*worded})
     sources = [name for name in rows.columns if wanted.is_in_sql(name) and wanted.feeds_a_number(name)]
-    in_sql = {name: own for name, own in name_number_sources(rows, wanted).items() if name in layout.names}
+    in_sql = {name: own for name, own in name_decimal_columns(rows, wanted).items() if name in layout.names}
     if mark is None:
         sound, proving = rows.where(F.col(MALFORMED).isNull()), sorted({*numbers, *sources, *in_sql})
         mark = decimals.decimal_mark(sound, proving, layout.separator, settings.invalid == "error") if proving else "."
-    rows = rows.withColumns({own: decimals.with_decimal_point(quoted(name), mark) for name, own in in_sql.items()})
-    read = {name: decimals.with_decimal_point(quoted(name), mark) for name in {*numbers} - {*settings.group_columns}}
-    for name in {*sources} - {*read, *settings.group_columns}:
+
+    def with_point(name: str) -> Column:
         text = quoted(name)
-        read[name] = F.when(decimals.is_number(text), decimals.with_decimal_point(text, mark)).otherwise(text)
+        return F.when(decimals.is_number(text), decimals.with_decimal_point(text, mark)).otherwise(text)
+
+    rows = rows.withColumns({own: with_point(name) for name, own in in_sql.items()})
+    read = {name: decimals.with_decimal_point(quoted(name), mark) for name in {*numbers} - {*settings.group_columns}}
+    read |= {name: with_point(name) for name in {*sources} - {*read, *settings.group_columns}}
     if settings.label not in read:
         read[settings.label] = F.regexp_replace(quoted(settings.label), r"^([+-]?\d+),(0{1,2}|0{4,})$", "$1.$2")
     return changed(rows, read)

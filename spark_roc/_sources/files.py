@@ -20,7 +20,7 @@ Kind = TypeVar("Kind")
 
 COMPRESSED = "[.](?i:gz|bz2|zst|deflate|lz4|snappy)$"
 # Hive leaves a file of zero bytes for a task without rows, and so does Spark for text.
-_EMPTY_BY_DESIGN = re.compile(r"/(\d{6}_\d+(_copy_\d+)?(\.\w+)*|part-\d{5}([\w-]*\.csv)?)$")
+_EMPTY_BY_DESIGN = re.compile(r"/(0\d{5}_\d\d?(_copy_\d+)?(\.\w+)*|part-\d{5}([\w-]*\.(csv|json))?)$")
 _LISTING_COLUMNS = 4  # those of the format binaryFile; partition columns follow them
 _SURVIVES_AS_A_NUMBER = re.compile(rf"0|-?[1-9]\d*|{NULL_FOLDER}")
 
@@ -122,21 +122,19 @@ def as_read(
     return Files(spark, inputs, options, sorted(uris), [field.name for field in partitions], texts)
 
 
-def without_empty(files: Files, never_empty: list[str]) -> Files:
-    """`never_empty` are those whose format takes some bytes even for no rows."""
-    empty = paths.empty_files(files.spark, files.inputs, never_empty)
-    refuse_empty_files(empty)
-    if len(empty) == len(files.uris):
+def without_empty(files: Files, is_text: bool) -> Files:
+    """Plain text needs no bytes for no rows, so an input of nothing but such files is only empty."""
+    empty = paths.empty_files(files.spark, files.inputs, files.uris)
+    broken = [uri for uri in empty if not _EMPTY_BY_DESIGN.search(uri)]
+    is_plain_text = is_text and not any(re.search(COMPRESSED, uri) for uri in broken)
+    if len(empty) == len(files.uris) and (is_plain_text or not broken):
         raise NoRowsError("The input has no rows: its files are empty.")
-    return replace(files, uris=sorted({*files.uris} - {*empty}))
-
-
-def refuse_empty_files(empty: list[str]) -> None:
-    if broken := [uri for uri in empty if not _EMPTY_BY_DESIGN.search(uri)]:
+    if broken:
         raise SparkRocError(
             f"{len(broken):,} of the input files {'has' if len(broken) == 1 else 'have'} zero bytes, such as "
             f"{broken[0]}, as after a copy that broke off. Copy such files again, or remove them."
         )
+    return replace(files, uris=sorted({*files.uris} - {*empty}))
 
 
 def _with_data(uris: list[str]) -> list[str]:

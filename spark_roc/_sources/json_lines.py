@@ -6,10 +6,9 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_roc._model.errors import NoRowsError, SparkRocError
-from spark_roc._model.sql import split_tokens
 from spark_roc._rows.columns import quoted, trimmed
 from spark_roc._sources.files import Files, text_fields
-from spark_roc._sources.sql_uses import find_double_casts, find_number_uses
+from spark_roc._sources.sql_uses import Use, find_uses
 from spark_roc._sources.text_rows import KEEP_MALFORMED, MALFORMED, text_source
 from spark_roc._sources.wanted import Source, Wanted, overlaps
 
@@ -68,8 +67,7 @@ def _spans_lines(lines: DataFrame) -> bool:
 def _used_keys_as_text(lines: DataFrame, wanted: Wanted) -> list[T.StructField]:
     """For when two keys differ only by case, which Spark refuses, and which need not matter to this job."""
     for sql in (wanted.where or "", *wanted.columns.values()):
-        casts = find_double_casts(split_tokens(sql))
-        for token in (token for token in find_number_uses(sql) if len(token.path) > 1 and token not in casts):
+        for token in (token for token, use in find_uses(sql).items() if len(token.path) > 1 and use is Use.NUMBER):
             raise SparkRocError(
                 f"Some keys differ only by case, so values are read as text, and SQL would take {token.text} for "
                 f"text too. Write double({token.text}) or string({token.text})."

@@ -79,12 +79,12 @@ def list_dialects(separator: str, options: dict[str, str]) -> list[Dialect]:
     return [Dialect(separator, quote, escape) for escape in escapes] if quote else []
 
 
-def check_quotes(files: Files, separator: str, titles: Iterable[str]) -> dict[str, Quoting]:
+def check_quotes(files: Files, separator: str, titles: Iterable[str], has_comments: bool) -> dict[str, Quoting]:
     """How each file quotes. One that fits no dialect is refused. `titles` are the lines above the headers."""
     if not (dialects := list_dialects(separator, files.options)):
         return dict.fromkeys(files.uris, Quoting(""))
     found = {as_in_metadata(uri): Quoting(dialects[0].escape) for uri in files.uris}
-    lines = _read_lines(files, dialects[0], titles)
+    lines = _read_lines(files, dialects[0], titles, has_comments)
     fits = (F.bool_and(F.col("line").rlike(dialect.whole_line)) for dialect in dialects)
     spanning = []
     for file, *own in lines.where(F.col("line").contains(dialects[0].quote)).groupBy("file").agg(*fits).collect():
@@ -108,11 +108,13 @@ def check_quotes(files: Files, separator: str, titles: Iterable[str]) -> dict[st
     return {uri: found[as_in_metadata(uri)] for uri in files.uris}
 
 
-def _read_lines(files: Files, dialect: Dialect, titles: Iterable[str]) -> DataFrame:
+def _read_lines(files: Files, dialect: Dialect, titles: Iterable[str], has_comments: bool) -> DataFrame:
     reader = line_reader(files) if needs_parser(files.options) else files.reader("text")
     text = F.col("_line")
     # A title or a comment is no row, so a quote inside its words does no harm.
-    is_prose = (F.ltrim(text).isin(*titles) | text.startswith("# ")) & ~text.rlike(dialect.opening_quote)
+    is_prose = (F.ltrim(text).isin(*titles) | (text.startswith("# ") & F.lit(has_comments))) & ~text.rlike(
+        dialect.opening_quote
+    )
     return files.load(reader, text_fields(["_line"])).select(
         F.col("_metadata.file_path").alias("file"),
         F.col("_metadata.file_block_start").alias("block"),

@@ -19,7 +19,7 @@ from spark_roc._sources.columnar import read_columnar
 from spark_roc._sources.delimited import read_delimited
 from spark_roc._sources.json_lines import read_json_lines
 from spark_roc._sources.lake_tables import refuse_lake_tables
-from spark_roc._sources.sql_numbers import NUMBER_PREFIX
+from spark_roc._sources.sql_numbers import hide_prefixes
 from spark_roc._sources.wanted import Source, Wanted
 
 _TEXT_READERS = {"csv": read_delimited, "json": read_json_lines}
@@ -64,7 +64,7 @@ def _naming_faults(wanted: Wanted, file_format: str | None) -> Iterator[None]:
         is_about_sql = wanted.shown_sql and _ABOUT_A_CONDITION.search(str(error))
         subject = f"{wanted.shown_sql} cannot be applied" if is_about_sql else "The input cannot be opened"
         reason = hide_expressions(first_line(error), wanted.secrets) if wanted.shown_sql else first_line(error)
-        raise SparkRocError(f"{subject}: {reason.replace(NUMBER_PREFIX, '')}.") from None
+        raise SparkRocError(f"{subject}: {hide_prefixes(reason)}.") from None
     except Exception as error:
         if "DATA_SOURCE_NOT_FOUND" not in str(error):
             raise
@@ -84,7 +84,7 @@ def _locate_files(
 
 def _open_files(found: files.Files, file_format: str, wanted: Wanted) -> Source:
     is_text = file_format in _TEXT_READERS
-    found = files.without_empty(found, [uri for uri in found.uris if not is_text or re.search(files.COMPRESSED, uri)])
+    found = files.without_empty(found, is_text)
     if not is_text:
         return _filtered(read_columnar(found, file_format, wanted), wanted)
     if found.options.get("mode", "permissive").lower() != "permissive":

@@ -1,63 +1,73 @@
 """Showing the user's SQL a text file's numbers as numbers. As texts, 9 would be greater than 10."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_roc._model.sql import Token, replace_tokens, split_tokens
-from spark_roc._rows.columns import quoted, text_as_number, trimmed
+from spark_roc._rows.columns import quote_name, quoted, text_as_number, trimmed
 from spark_roc._rows.labels import MISSING_WORDS, as_word
 from spark_roc._sources import decimals
-from spark_roc._sources.sql_uses import find_double_casts, find_number_uses
+from spark_roc._sources.sql_uses import Use, find_uses
 from spark_roc._sources.wanted import Wanted
 
-NUMBER_PREFIX = "_spark_roc_number_"
+_NUMBER_PREFIX, _DECIMAL_PREFIX = "_spark_roc_number_", "_spark_roc_decimal_"
 _SAMPLE_ROWS = 1000
 _CODE = r"^0\d+$|^[+-]?\d{20,}$"  # 007, or an id that no integer type holds
 _WHOLE = r"^[+-]?\d+(\.0*)?$"
 
 
-def name_number_sources(rows: DataFrame, wanted: Wanted) -> dict[str, str]:
-    """The text columns that the SQL may take as numbers, each with the name of a column for those."""
-    used = {token.path for sql, added in _list_sql(wanted) for token in _find_uses(sql, added)}
-    texts = (name for name, kind in rows.dtypes if kind == "string" and (name.lower(),) in used)
-    return {name: NUMBER_PREFIX + name.lower() for name in texts}
+def name_decimal_columns(rows: DataFrame, wanted: Wanted) -> dict[str, str]:
+    """The text columns that the SQL may take as numbers, each with a name for its text with a decimal point."""
+    used = {source for _, uses in _list_uses(wanted) for source, _ in uses.values()}
+    return {
+        name: _DECIMAL_PREFIX + name.lower() for name, kind in rows.dtypes if kind == "string" and name.lower() in used
+    }
 
 
 def add_numbers(rows: DataFrame, wanted: Wanted, is_sound: Column, partitions: list[str]) -> tuple[DataFrame, Wanted]:
-    """With a column of numbers beside each text column that holds them, and SQL that names those in its place.
-
-    Such a column may be there already, as text with a decimal point.
-    """
-    tokens = [token for sql, _ in _list_sql(wanted) for token in find_double_casts(split_tokens(sql))]
-    numbers: dict[tuple[str, ...], str] = {}
-    for name, own in name_number_sources(rows, wanted).items():
-        if kind := _infer_type(rows.where(is_sound), name):
-            kind = "double" if any(token.path == (name.lower(),) for token in tokens) else kind
-            number = _read_number(name, quoted(own if own in rows.columns else name), kind)
+    """With a column of numbers beside each text column that holds them, and SQL that names those in its place."""
+    every_use = {use for _, uses in _list_uses(wanted) for use in uses.values()}
+    columns: dict[tuple[str, Use], str] = {}
+    for name, decimal in name_decimal_columns(rows, wanted).items():
+        uses = {use for source, use in every_use if source == name.lower()}
+        if decimal in rows.columns:
+            columns[name.lower(), Use.CAST] = decimal
+        if uses != {Use.CAST} and (kind := _infer_type(rows.where(is_sound), name)):
+            text = quoted(decimal if decimal in rows.columns else name)
+            number = _read_number(name, text, "double" if Use.DOUBLE in uses else kind)
             # A folder's value is sound on every line, and left bare it lets Spark skip folders.
-            rows = rows.withColumn(own, number if name in partitions else F.when(is_sound, number))
-            numbers[name.lower(),] = own
+            rows = rows.withColumn(
+                own := _NUMBER_PREFIX + name.lower(), number if name in partitions else F.when(is_sound, number)
+            )
+            columns |= {(name.lower(), use): own for use in (Use.NUMBER, Use.DOUBLE)}
 
-    def rewrite(sql: str, added: Container[str]) -> str:
-        uses = (token for token in _find_uses(sql, added) if token.path in numbers)
-        return replace_tokens(sql, {token: f"`{numbers[token.path].replace('`', '``')}`" for token in uses})
-
-    *columns, where = (rewrite(*each) for each in _list_sql(wanted))
-    return rows, replace(wanted, columns=dict(zip(wanted.columns, columns, strict=True)), where=where or wanted.where)
-
-
-def _list_sql(wanted: Wanted) -> Iterator[tuple[str, list[str]]]:
-    """Each `--column` and then `--where`, with the names that no longer mean the input's columns by then."""
-    added = list(map(str.lower, wanted.columns))
-    for at, sql in enumerate([*wanted.columns.values(), wanted.where or ""]):
-        yield sql, added[:at]
+    *added, where = (
+        replace_tokens(sql, {token: quote_name(columns[use]) for token, use in uses.items() if use in columns})
+        for sql, uses in _list_uses(wanted)
+    )
+    return rows, replace(wanted, columns=dict(zip(wanted.columns, added, strict=True)), where=where or wanted.where)
 
 
-def _find_uses(sql: str, added: Container[str]) -> list[Token]:
-    return [token for token in find_number_uses(sql) if token.path[0] not in added]
+def hide_prefixes(message: str) -> str:
+    return message.replace(_NUMBER_PREFIX, "").replace(_DECIMAL_PREFIX, "")
+
+
+def _list_uses(wanted: Wanted) -> Iterator[tuple[str, dict[Token, tuple[str, Use]]]]:
+    """Each `--column` and then `--where`, with the input's column that each name means, and how it is taken."""
+    keys = set(map(str.lower, wanted.settings.group_columns))
+    sources: dict[str, str | None] = {}  # of the added columns: the input's that one only renames
+
+    def find_source(token: Token) -> str | None:
+        return sources.get(token.path[0], token.path[0]) if token.kind == "n" and len(token.path) == 1 else None
+
+    for name, sql in [*wanted.columns.items(), ("", wanted.where or "")]:
+        uses = find_uses(sql, is_key=name.lower() in keys).items()
+        yield sql, {token: (source, use) for token, use in uses if (source := find_source(token))}
+        tokens = split_tokens(sql)
+        sources[name.lower()] = find_source(tokens[0]) if len(tokens) == 1 else None
 
 
 def _infer_type(rows: DataFrame, name: str) -> str | None:
@@ -82,7 +92,7 @@ def _read_number(name: str, text: Column, kind: str) -> Column:
     cause = f"' of the column {name!r} is not {expected}, as its first values are"
     cause += f" (double({name}) takes fractions)" * (kind == "bigint")
     fault = F.raise_error(F.concat(F.lit("[CAST_INVALID_INPUT] The value '"), quoted(name), F.lit(cause)))
-    return F.coalesce(number, F.when(~_is_missing(text), fault.cast(kind)))
+    return F.coalesce(F.when(~trimmed(quoted(name)).rlike(_CODE), number), F.when(~_is_missing(text), fault.cast(kind)))
 
 
 def _is_missing(text: Column) -> Column:

@@ -59,12 +59,12 @@ def before_each_step(monkeypatch, act):
     """Returns the steps taken. Writes that `act` makes itself are no steps."""
     steps = []
 
-    def replace_table(table, path):
+    def replace_table(table, path, *partitions):
         steps.append(name_step(path))
         with monkeypatch.context() as patch:
             patch.setattr(output, "_replace_table", REPLACE_TABLE)
             act(len(steps) - 1, path)
-        REPLACE_TABLE(table, path)
+        REPLACE_TABLE(table, path, *partitions)
 
     monkeypatch.setattr(output, "_replace_table", replace_table)
     return steps
@@ -157,10 +157,10 @@ def test_a_writer_that_is_overtaken_is_refused(spark, results, tmp_path, loaded,
 def test_of_two_writers_that_stage_at_the_same_moment_one_wins(spark, results, tmp_path, loaded, monkeypatch):
     folder, together = tmp_path / "result", threading.Barrier(2, timeout=120)
 
-    def replace_table(table, path):
+    def replace_table(table, path, *partitions):
         is_commit = name_step(path) == "staged run" and "state" in table.columns
         is_commit and together.wait()
-        REPLACE_TABLE(table, path)
+        REPLACE_TABLE(table, path, *partitions)
         is_commit and together.wait()
 
     monkeypatch.setattr(output, "_replace_table", replace_table)

@@ -146,3 +146,11 @@ def test_a_gate_does_not_pass_on_the_others(spark):
     ):
         with pytest.raises(GateError, match=reason):
             result(**asked).check(reference=reference, **gate)
+
+
+@pytest.mark.once
+def test_a_reference_that_means_something_else_is_refused(spark):
+    result = result_of(spark, R, positive=1)
+    for asked, message in (({"positive": 0}, "different labels as positive"), ({"lower_is_positive": True}, "negate")):
+        with pytest.raises(SparkRocError, match=message):
+            result.check(reference=result_of(spark, R, **asked), max_drop=0)

@@ -217,7 +217,9 @@ def test_a_parquet_file_of_zero_bytes_is_refused_but_hives_and_a_folders_marker_
     assert (done.status, "has zero bytes" in done.error, "day=1/part-1.parquet" in done.error) == (2, True, True)
 
 
-@pytest.mark.parametrize("files", [{"a.orc": b""}, {"a.json.GZ": b""}, {"a.csv": CLEAN, "b.csv": ""}])
+@pytest.mark.parametrize(
+    "files", [{"a.orc": b""}, {"a.json.GZ": b""}, {"a.csv": CLEAN, "202603_01.csv": ""}, {"a.json": "{}", "b.json": ""}]
+)
 def test_other_files_of_zero_bytes_are_refused(evaluate, files):
     assert "has zero bytes" in evaluate(files).error
 

@@ -52,7 +52,7 @@ def test_the_line_is_counted_over_the_splits_of_a_large_file(spark, evaluate, mo
         (with_notes({3: '"Great', 6: '15"'}), ["--option=quote="]),
         (with_notes({3: "'it''s, 15\"'"}), ["--option=quote='"]),
         (with_notes({3: '"a ~"b~", c"'}), ["--option=escape=~"]),
-        (with_notes({3: '"a\n1,0.5,b"'}), []),
+        (with_notes({3: '"a\n1,0.5,b"', 5: '"intro\n# Title"'}), []),
         (with_notes({3: '"a \\"b\nc"'}), []),
         (with_notes({3: '"a\r\nb"'}).encode("utf-16"), ["--option=encoding=UTF-16"]),
         ('Model "B" on 15" screens\n' + with_notes({}), []),

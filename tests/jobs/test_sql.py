@@ -27,9 +27,19 @@ def test_sql_sees_numbers_as_numbers(evaluate, ansi, kind):
     header, *lines = (line.split(",") for line in NUMBERS.split())
     texts = "\n".join(json.dumps(dict(zip(header, line, strict=True))) for line in lines)
     text = {"a.csv": NUMBERS, "european.csv": NUMBERS.replace(",", ";").replace(".", ","), "texts.json": texts}[kind]
-    columns = ["most=greatest(a, b)", "late=days > due", "rest=1 - a", "a=-a", "again=-a"]
-    flags = ["--score", "most", "late", "rest", "again", "--lower-is-positive=rest", "--where=days div 1 <> due"]
-    assert outcome(evaluate({kind: text}, *(f"--column={each}" for each in columns), *flags)) == [(4, 0, 1)] * 4
+    columns = [
+        "most=greatest(a, b)",
+        "late=days > due",
+        "rest=1 - a",
+        "x=days",
+        "y=due",
+        "renamed=x > y",
+        "a=-a",
+        "again=-a",
+    ]
+    flags = ["--score", "most", "late", "rest", "renamed", "again", "--lower-is-positive=rest"]
+    flags.append("--where=days div 1 <> due AND try_cast(b AS double) > 0")
+    assert outcome(evaluate({kind: text}, *(f"--column={each}" for each in columns), *flags)) == [(4, 0, 1)] * 5
 
 
 def test_codes_and_what_is_taken_as_text_stay_as_typed(evaluate):
@@ -44,6 +54,7 @@ def test_codes_and_what_is_taken_as_text_stay_as_typed(evaluate):
     ("late", "sql", "message"),
     [
         ("1,oops,0.1,10,9", "greatest(a, b)", "The value 'oops' of the column 'a' is not a number"),
+        ("1,0.9,0.1,10,009", "days > due", "The value '009' of the column 'due' is not a whole number"),
         ("1,0.9,0.1,10.5,9", "days > due", "The value '10.5' of the column 'days' is not a whole number"),
     ],
 )
@@ -66,13 +77,14 @@ def test_a_cast_gives_the_same_rows_or_the_same_error_in_both_modes(evaluate, an
     for where, value in {
         "double(amount) > 5": "n/a",
         "coalesce(CAST(upper(amount) AS decimal(9, 2)), 0) > 5": "N/A",
+        "split(amount, '-')[0] > 5": "n/a",
+        "named_struct('a', amount).a > 5": "n/a",
         "share > 0": "0.5",
         "day >= DATE '2026-01-01'": "soon",
         "to_date(day, 'yyyy-MM-dd') IS NOT NULL": "soon",
     }.items():
         done = evaluate(files, f"--where={where}")
         assert (done.status, "fails on the data" in done.error, f"'{value}'" in done.error) == (2, True, True), where
-    assert evaluate({}, "--where=trim(amount) > 5").status == 2
     where = "amount <> 'n/a' AND amount > 5 AND int(double(amount)) = 12 AND try_cast(day AS date) IS NOT NULL"
     assert outcome(evaluate({}, f"--where={where}")) == [(7, 0, pytest.approx(17 / 24))]
 

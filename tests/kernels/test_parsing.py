@@ -11,7 +11,7 @@ from spark_roc import SparkRocError
 from spark_roc._model.rules import parse_rule
 from spark_roc._rows.class_order import check_class_order
 from spark_roc._sources.quotes import Dialect
-from spark_roc._sources.sql_uses import find_number_uses
+from spark_roc._sources.sql_uses import Use, find_uses
 
 
 @pytest.mark.parametrize("separator", ",;\t|")
@@ -39,7 +39,7 @@ def test_whatever_the_csv_module_writes_fits_and_a_quote_more_does_not(separator
     ],
 )
 def test_where_sql_may_take_a_column_as_a_number(sql, numbers):
-    assert [token.text for token in find_number_uses(sql)] == numbers
+    assert [token.text for token, use in find_uses(sql).items() if use is not Use.CAST] == numbers
 
 
 @pytest.mark.parametrize(
@@ -48,6 +48,7 @@ def test_where_sql_may_take_a_column_as_a_number(sql, numbers):
         ("a b c", "a c b"),
         ("prob_a prob_b prob_c", "a c b"),
         ("probCat probCow", "cow cat"),
+        ("probcat probdog", "dog cat"),
         ("not_fraud fraud", "fraud not-fraud"),
         ("p0 p1 p2", "2.0 1.0 0.0"),
         ("model_1_class_0 model_1_class_2 model_1_class_1", "0 1 2"),
@@ -75,3 +76,8 @@ def test_names_that_agree_or_say_nothing_are_taken_by_position():
 
 def test_recall_means_tpr():
     assert parse_rule("recall=0.8") == parse_rule("tpr=0.8")
+
+
+def test_a_group_that_picks_among_columns_keeps_their_text():
+    for sql in ("if(c > d, a, b)", "CASE WHEN c > d THEN a ELSE b END", "coalesce(c, 0) > d"):
+        assert {token.text for token in find_uses(sql, is_key=True)} - {"END"} == {"c", "d"}

@@ -72,3 +72,9 @@ def test_sparks_messages_lose_their_literals():
         hide_expressions(said, secrets) == """Cannot resolve "…": the value '…bob' of "STRING" is no "DECIMAL(10,2)"."""
     )
     assert hide_secrets("blue s3cret\n== SQL (line 1) ==\n...cret', user)\n   ^^^^\nat X", secrets) == "blue …\n\nat X"
+
+
+def test_a_salt_of_signs_is_hidden_and_a_digest_covers_earlier_columns():
+    assert hide_secrets("The value 'a-b!c9bob'", find_secrets("", ["concat('a-b!c9', user)"])) == "The value '…bob'"
+    one, other = (record_origin({"column": {"x": sql, "score": "x * 2", "y": "1"}})["column"] for sql in "ab")
+    assert [name for name in one if one[name] != other[name]] == ["x", "score"]
