@@ -36,7 +36,7 @@ class Measured:
 
 
 def measure_rows(df: DataFrame, summary: Summary, scratch: Scratch | None) -> Measured:
-    summary = replace(summary, settings=with_score_layout(df, summary.settings))
+    summary = replace(summary, settings=with_score_layout(df, summary.settings).with_bucket_cuts())
     rows = parse_rows(df, summary.settings)
     engine = _choose_engine(rows)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -78,13 +79,15 @@ def slices(rows: int, size: int) -> Iterator[slice]:
 
 
 def stable_order(numbers: Array) -> Array:
-    """Several times as fast as NumPy's stable argsort."""
-    places = numbers.astype(np.int64)
-    places <<= 32
-    places |= np.arange(len(places))
-    places.sort()
-    places &= 0xFFFFFFFF
-    return places
+    """Of small numbers. In 16 bits or fewer, NumPy sorts them by radix."""
+    return np.argsort(numbers.astype(np.min_scalar_type(numbers.max(initial=0)), copy=False), kind="stable")
+
+
+def split_table(table: Table, parts: Array, count: int) -> list[Table]:
+    """Into `count` parts, given the part of each row."""
+    ordered = take(table, order := stable_order(parts))
+    bounds = np.searchsorted(parts.take(order), np.arange(count + 1, dtype=parts.dtype)).tolist()
+    return [take(ordered, slice(start, stop)) for start, stop in pairwise(bounds)]
 
 
 def run_starts(first: Array, *others: Array) -> Array:

@@ -1,50 +1,60 @@
-"""Observations of the bucket method: ranked by their bucket, with the lowest and highest score that each stands for."""
+"""The bucket method counts its rows, and sorts none: only the histogram leaves the task."""
 
 import math
 
 import numpy as np
+import pyarrow as pa
 
-from spark_roc._kernels.arrays import OPS, Array, Table, run_lengths, run_starts
-from spark_roc._kernels.sorting import in_order, is_plain
-from spark_roc._metrics.grid import NO_BUCKET, bucket
+from spark_roc._kernels.arrays import BLOCK, OPS, Array, Table, length, slices
+from spark_roc._kernels.keys import number_values
+from spark_roc._kernels.observations import with_weighted_counts
+from spark_roc._metrics.grid import NO_BUCKET, bucket, split_bucket
 from spark_roc._metrics.probability import probability_sums
-from spark_roc._metrics.sweep import Terms
-
-STRIDE = 8
+from spark_roc._model.settings import Settings
 
 
-def in_buckets(observations: Table, with_ends: bool, with_sums: bool = False) -> Table:
-    """`with_sums` keeps what the figures of probabilities need."""
-    if is_plain(observations) and len(observations["rank"]):
-        table = _tallied(in_order(observations), with_sums)
-    else:
-        has_weight = (observations["pos"] + observations["neg"]).astype(bool, copy=False)
-        score = OPS.where(has_weight, 0.0 - observations["rank"], math.nan)
-        table = observations | {"rank": bucket_ranks(score), "lowest": score, "highest": score}
-        table |= _sums(observations) if with_sums else {}
-    return {name: column for name, column in table.items() if with_ends or name not in ("lowest", "highest")}
+def count_buckets(observations: Table, settings: Settings, with_sums: bool) -> Table:
+    """One observation for each curve and bucket, with the `lowest` and `highest` score that it stands for."""
+    if not length(observations):
+        return observations
+    sort_key, curve = observations["rank"], observations["curve"]
+    has_weight = (observations["pos"] + observations["neg"]).astype(bool, copy=False)
+    codes = np.empty(len(sort_key), np.int64)
+    for rows in slices(len(codes), BLOCK // 2):
+        score = 0.0 - sort_key[rows]
+        # Adding the cuts below a score keeps the buckets apart, and their codes close together.
+        code = bucket(OPS, score) + (
+            np.searchsorted(settings.bucket_cuts, score, "right") if settings.bucket_cuts else 0
+        )
+        codes[rows] = OPS.where(has_weight[rows], code, NO_BUCKET)
+    if curve.any():
+        codes, buckets = number_values(pa.array(codes))
+        codes = curve.astype(np.int64) * buckets + codes
+    numbers, count = number_values(pa.array(codes))
+    numbers = numbers.astype(np.intp, copy=False)
 
-
-def bucket_ranks(scores: Array) -> Array:
-    return np.asarray(np.fmin(0.0 - bucket(OPS, scores), -NO_BUCKET))
-
-
-def _sums(observations: Table) -> Terms:
-    return probability_sums(OPS, 0.0 - observations["rank"], observations["pos"], observations["neg"])
-
-
-def _tallied(ordered: Table, with_sums: bool) -> Table:
-    """Buckets keep the order, so a stretch whose ends share one needs no closer look."""
-    rank = ordered["rank"]
-    ends = np.append(np.arange(0, len(rank), STRIDE), len(rank) - 1)
-    of_ends = bucket_ranks(0.0 - rank[ends])
-    changing = ends[:-1][of_ends[1:] != of_ends[:-1]]
-    rows = np.append(0, np.minimum(changing[:, None] + np.arange(1, STRIDE + 1), ends[-1]))
-    found = bucket_ranks(0.0 - rank[rows])
-    firsts = run_starts(found)
-    starts = rows[firsts]
-    sizes, pos = run_lengths(starts, len(rank)), np.add.reduceat(ordered["pos"], starts, dtype=np.int32)
-    counts = {"curve": ordered["curve"][starts], "rank": found[firsts], "pos": pos * 1.0, "neg": (sizes - pos) * 1.0}
+    counts = _add_up_counts(with_weighted_counts(observations), numbers, count)
     if with_sums:
-        counts |= {name: np.add.reduceat(term, starts) for name, term in _sums(ordered).items()}
-    return counts | {"lowest": 0.0 - rank[starts + sizes - 1], "highest": 0.0 - rank[starts]}
+        sums = probability_sums(OPS, 0.0 - sort_key, observations["pos"], observations["neg"])
+        counts |= {name: np.bincount(numbers, term, count) for name, term in sums.items()}
+    first, last = np.full(count, math.inf), np.full(count, -math.inf)
+    np.minimum.at(first, numbers, sort_key)
+    np.maximum.at(last, numbers, sort_key)
+    is_filled = counts["pos"] + counts["neg"] > 0
+    highest, lowest = (np.where(is_filled, 0.0 - ends, math.nan) for ends in (first, last))
+    curves = np.zeros(count, curve.dtype)
+    if curve.any():
+        curves[numbers] = curve
+    return counts | {"curve": curves, "rank": bucket_ranks(lowest, settings), "lowest": lowest, "highest": highest}
+
+
+def bucket_ranks(scores: Array, settings: Settings) -> Array:
+    return np.asarray(np.fmin(0.0 - split_bucket(OPS, scores, settings.bucket_cuts), -NO_BUCKET))
+
+
+def _add_up_counts(observations: Table, numbers: Array, count: int) -> Table:
+    if observations["pos"].dtype == bool and "rows_dropped" not in observations:
+        neg, pos = np.bincount(2 * numbers + observations["pos"], minlength=2 * count).reshape(-1, 2).T * 1.0
+        return {"pos": pos, "neg": neg}
+    counts = (name for name in observations if name not in ("curve", "rank"))
+    return {name: np.bincount(numbers, observations[name], count) for name in counts}

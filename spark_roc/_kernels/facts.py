@@ -2,7 +2,6 @@
 
 import json
 import operator
-import secrets
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -48,9 +47,8 @@ class Facts:
         for score, facts in enumerate(json.loads(body)):
             self.note(score, facts)
 
-    @property
-    def piece(self) -> Piece:
-        return Piece(FACTS, secrets.randbits(63), 0, json.dumps(self.by_score).encode())
+    def to_piece(self, sender: int) -> Piece:
+        return Piece(FACTS, sender, 0, json.dumps(self.by_score).encode())
 
     @property
     def input_rows(self) -> int:

@@ -10,7 +10,17 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from spark_roc._kernels.arrays import Array, Table, concatenated, length, run_starts, scrambled, stable_order, take
+from spark_roc._kernels.arrays import (
+    Array,
+    Table,
+    concatenated,
+    length,
+    run_starts,
+    scrambled,
+    split_table,
+    stable_order,
+    take,
+)
 
 Keys: TypeAlias = list[pa.Array]  # no columns at all where there is one curve
 _NULL_HASH = 0x5BD1E9955BD1E995
@@ -41,14 +51,19 @@ class Keyed(NamedTuple):
         bounds = [*starts[run_starts(starts // size)], length(self.table)]
         yield from map(self.part, map(slice, bounds[:-1], bounds[1:]))
 
-    def in_order_of(self, values: Array) -> "Keyed":
-        """The curves numbered anew, by a value that each has. The rows do not move."""
+    def split(self, parts: Array, count: int) -> Iterator["Keyed"]:
+        """Into `count` parts, given the part of each curve."""
+        order, curve = stable_order(parts), self.table["curve"]
+        firsts = np.cumsum([0, *np.bincount(parts, minlength=count)])
+        numbers = np.empty(len(order), np.min_scalar_type(len(order)))
+        numbers[order] = np.arange(len(order)) - firsts[parts[order]]
         if self.curves == 1:
-            return self
-        order = stable_order(values)
-        numbers = np.empty(len(order), np.int32)
-        numbers[order] = np.arange(len(order))
-        return Keyed(keys_at(self.keys, order), self.table | {"curve": numbers.take(self.table["curve"])})
+            tables = [self.table if at == parts[0] else take(self.table, slice(0)) for at in range(count)]
+        else:
+            of_rows = parts.astype(np.min_scalar_type(count)).take(curve)
+            tables = split_table(self.table | {"curve": numbers.take(curve)}, of_rows, count)
+        for at, table in enumerate(tables):
+            yield Keyed(keys_at(self.keys, order[firsts[at] : firsts[at + 1]]), table)
 
 
 def keys_at(keys: Keys, positions: Array) -> Keys:
@@ -61,8 +76,8 @@ def distinct(keys: Keys, rows: int) -> tuple[Keys, Array]:
     if not keys:
         return [], numbers
     for position, key in enumerate(keys):
-        own, count = _numbered(key)
-        numbers, count = _numbered(pa.array(numbers.astype(np.int64) * count + own)) if position else (own, count)
+        own, count = number_values(key)
+        numbers, count = number_values(pa.array(numbers.astype(np.int64) * count + own)) if position else (own, count)
     examples = np.empty(count, np.int64)
     examples[numbers] = np.arange(rows)
     return keys_at(keys, examples), numbers
@@ -92,7 +107,8 @@ def hashes(keys: Keys) -> Array:
     return found
 
 
-def _numbered(values: pa.Array) -> tuple[Array, int]:
+def number_values(values: pa.Array) -> tuple[Array, int]:
+    """Each value's position among the distinct ones, and how many those are."""
     if pa.types.is_integer(values.type) and len(values) and not values.null_count:
         integers = values.to_numpy()
         # Ids and codes mostly lie close together. A plain table then does, which is many times as fast as a hashed one.

@@ -1,14 +1,15 @@
 """What a worker makes of all that was sent to one address."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from spark_roc._kernels.arrays import OPS, Table, by_curve, concatenated, length, take
+from spark_roc._kernels.arrays import BLOCK, OPS, Table, by_curve, concatenated, length, slices, take
 from spark_roc._kernels.bands import band_errors, band_rows, whole_bands
+from spark_roc._kernels.class_scores import ClassSweep
 from spark_roc._kernels.clusters import cluster_sums, curve_sums, lot_sums
 from spark_roc._kernels.facts import Facts
 from spark_roc._kernels.families import Family
@@ -17,14 +18,15 @@ from spark_roc._kernels.messages import Message, received, routed
 from spark_roc._kernels.observations import completed, swapped
 from spark_roc._kernels.pieces import Address, stored
 from spark_roc._kernels.points import candidates, curve_rows, operating_points, origins_and_thinned, with_both_classes
-from spark_roc._kernels.routes import Outside, Routes
+from spark_roc._kernels.routes import Outside, Part, Routes
 from spark_roc._kernels.shards import by_shard, summed
-from spark_roc._kernels.sorting import collapsed, in_order
-from spark_roc._kernels.sweeping import placed, swept
+from spark_roc._kernels.sorting import ClassScores, collapsed, in_order
+from spark_roc._kernels.sweeping import Block, placed, swept
 from spark_roc._metrics.cautions import caution_terms
 from spark_roc._metrics.clusters import error_columns, has_few_clusters
 from spark_roc._metrics.comparison import SHIFT_SUMS, comparison_columns, curve_terms, shift_terms
 from spark_roc._metrics.counts import SIDES, total_terms
+from spark_roc._metrics.grid import grid_key
 from spark_roc._metrics.group_auc import group_auc_columns, member_terms
 from spark_roc._metrics.summary import Summary
 from spark_roc._metrics.sweep import Terms
@@ -62,24 +64,36 @@ class Measurer:
             same_keys, *tables = zip(*contents, strict=True)
             yield from self._finished(same_keys[0], *map(concatenated, tables))
         elif any(part for part, *_ in contents):
-            (keys, table), outside, clusters = received(contents)
+            part, clusters = received(contents)
             contents.clear()
-            table = collapsed(in_order(table))
-            is_placed = self.family.purpose in ("baseline", "challenger", "clusters")
-            for lot in Keyed(keys, table).lots(LOT if clusters is None else LOT * _LOTS_OF_CLUSTERS):
-                yield from self._placed(lot, outside, clusters) if is_placed else self.measured(lot, outside)
+            yield from self._sweep_part(part, clusters)
 
-    def measured(self, lot: Keyed, outside: Outside | None) -> Iterator[Message]:
-        keys, observations = lot
+    def _sweep_part(self, part: Part, clusters: pa.Array | None) -> Iterator[Message]:
+        keys, rows, outside = part
+        if isinstance(rows, ClassScores):
+            if outside and len(rows.pos) + len(rows.neg):
+                block = ClassSweep(rows, outside.weights, self.summary, self.sign).sweep()
+                yield from self._measure_blocks(keys, [block], outside)
+                return
+            rows = rows.to_table()
+        for lot in Keyed(keys, collapsed(in_order(rows))).lots(LOT if clusters is None else LOT * _LOTS_OF_CLUSTERS):
+            if self.family.purpose in ("baseline", "challenger", "clusters"):
+                yield from self._placed(lot, outside, clusters)
+            else:
+                yield from self._measure_blocks(lot.keys, swept(lot.table, outside, self.summary, self.sign), outside)
+
+    def _measure_blocks(self, keys: Keys, blocks: Iterable[Block], outside: Outside | None) -> Iterator[Message]:
         segments, points, bands = [], [], []
-        for block in swept(observations, outside, self.summary, self.sign):
+        for block in blocks:
             segments.append(block.segments)
             points.append(candidates(block.points, block.curves, self.settings, self.sign))
             bands.append(block.bands)
-            if self.settings.points == "all" and length(drawn := with_both_classes(block.points, block.curves)):
-                yield self._table("curve", keys, curve_rows(drawn, block.curves, self.sign))
+            if self.settings.points == "all":
+                drawn = with_both_classes(block.points, block.curves)
+                for rows in slices(length(drawn), 2 * BLOCK):
+                    yield self._table("curve", keys, curve_rows(take(drawn, rows), block.curves, self.sign))
             if self.settings.method == "bucket" and self.family.purpose == "curves":
-                counts = block.counts | {"bucket": 0.0 - block.counts["rank"]}
+                counts = block.counts | {"bucket": grid_key(OPS, 0.0 - block.counts["rank"])}
                 columns = {column: counts[count] for column, count in bucket_columns(self.settings).items()}
                 yield self._table("buckets", keys, {"curve": counts["curve"], **columns})
         yield from self._passed_on(keys, outside, *map(concatenated, (segments, points, bands)))
@@ -91,7 +105,7 @@ class Measurer:
             challenger = self.family._replace(purpose="challenger")
             carried = {f"baseline_{side}_above": placements[f"{side}_above"] for side in SIDES}
             repacked = Keyed(keys, swapped(observations) | carried)
-            yield from routed("placements", challenger, self.routes[challenger], repacked, clusters, self.settings)
+            yield from routed("placements", challenger, self.routes[challenger], repacked, clusters)
             return
         if clusters is not None and (sums := cluster_sums(lot, placements, clusters, purpose == "challenger")):
             yield from self._sent("clusters", sums)

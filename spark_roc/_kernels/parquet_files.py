@@ -19,11 +19,13 @@ import pyarrow.parquet as pq
 
 from spark_roc._kernels.facts import Facts
 from spark_roc._kernels.parquet_values import FileColumn, Labels, as_fed, check_type, from_folders, in_role
-from spark_roc._kernels.pieces import FACTS, Piece, as_rows
+from spark_roc._kernels.pieces import FACTS, Piece, as_rows, name_sender
 from spark_roc._model.errors import ShortcutError
 from spark_roc._model.settings import Settings
 
-Work: TypeAlias = Callable[[Iterable[pa.RecordBatch]], Iterator[pa.RecordBatch]]
+Work: TypeAlias = Callable[
+    [int, Iterable[pa.RecordBatch]], Iterator[pa.RecordBatch]
+]  # of a partition's number and rows
 
 # Hadoop's name for each kind of store that pyarrow may reach, and pyarrow's.
 STORES = {"file": "file", "hdfs": "hdfs", "s3": "s3", "s3a": "s3", "gs": "gs"}
@@ -63,14 +65,16 @@ class Reader:
                 yield from as_rows([Piece(FACTS, 0, 0, faults[0].encode())])
                 return
 
-    def into(self, work: Work, tasks: list[bytes], numbers: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def into(
+        self, work: Work, tasks: list[bytes], partition: int, numbers: Iterable[pa.RecordBatch]
+    ) -> Iterator[pa.RecordBatch]:
         """The pieces that `work` makes of the tasks' rows. Their facts say if some could not be read."""
         faults: list[str] = []
-        yield from work(self.batches(tasks, faults, numbers))
+        yield from work(partition, self.batches(tasks, faults, numbers))
         if faults:
             facts = Facts(1)
             facts.note(0, {"unread": faults[0]})
-            yield from as_rows([facts.piece])
+            yield from as_rows([facts.to_piece(name_sender(partition, 1))])
 
     def batches(
         self, tasks: list[bytes], faults: list[str], numbers: Iterable[pa.RecordBatch]

@@ -1,5 +1,6 @@
 """Pieces: what workers send each other through Spark's shuffle, and the finished rows that they send to the driver."""
 
+import gc
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -48,9 +49,16 @@ class Piece(NamedTuple):
     body: bytes
 
 
+def name_sender(partition: int, number: int) -> int:
+    """Never at random: Spark takes a retried task that sends other bytes for a fault."""
+    return partition << 32 | number
+
+
 def reusing_memory() -> None:
-    """Once it has freed a block this large, glibc reuses smaller ones. Fresh pages would cost a quarter of the time."""
+    # Once it has freed a block this large, glibc reuses smaller ones. Fresh pages would cost a quarter of the time.
     np.empty(31 << 20, np.uint8)
+    if not gc.get_freeze_count():  # Spark collects garbage after each task, which would walk all of pandas
+        gc.freeze()
 
 
 def as_rows(pieces: Iterable[Piece]) -> Iterator[pa.RecordBatch]:

@@ -30,6 +30,14 @@ def candidates(points: Table, curves: Table, settings: Settings, sign: float) ->
     return take(points, is_kept)
 
 
+def pick_best_scores(at: Point, curves: Table, settings: Settings) -> Array:
+    """Of some points of one curve, those that the rules pick."""
+    if not settings.at:
+        return np.empty(0)
+    points = {"curve": np.zeros(len(at.score), np.uint8), "score": at.score, "tp": at.tp, "fp": at.fp}
+    return np.asarray(at.score[_contenders(points, curves, settings, at.sign)])
+
+
 def with_both_classes(points: Table, curves: Table) -> Table:
     is_kept = is_defined(of_each(curves, points["curve"], "positives", "negatives"))
     return points if is_kept.all() else take(points, np.broadcast_to(is_kept, length(points)))

@@ -4,31 +4,47 @@ Routes only balance the load. Each piece of a range carries the counts above it,
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from spark_roc._kernels.arrays import Array, Table, length, run_lengths, run_starts, scrambled, stable_order, take
+from spark_roc._kernels.arrays import (
+    BLOCK,
+    Array,
+    Table,
+    length,
+    run_lengths,
+    run_starts,
+    scrambled,
+    slices,
+    split_table,
+)
 from spark_roc._kernels.keys import Keyed, Keys, distinct, hashes, keys_at
-from spark_roc._kernels.sorting import collapsed, in_order
+from spark_roc._kernels.sorting import ClassScores, collapse_many_ties, collapsed, in_order
 from spark_roc._metrics.counts import SIDES
 
 _POWERS = 2.0 ** np.arange(-20, 21)
 _PROBABILITY_EDGES = np.concatenate([_POWERS[:14], np.arange(1, 64) / 64])
 _OTHER_EDGES = np.concatenate([-_POWERS, _POWERS])
-# A collapsed observation is over twice the size of a plain one.
-_WORTH_COLLAPSING = 0.4
+_LOOKUP_CELLS = 1 << 15
 
 
 class Outside(NamedTuple):
-    """What a range must know of the rest of its curve, from one flush or summed over all."""
+    """What a range must know of the rest of its curve, from one batch or summed over all."""
 
     curve: int  # its position among the large curves
-    thresholds: int  # the curve has at least this many
     weights: Array  # for each class: above the range, down to its end, and in all
+
+
+class Part(NamedTuple):
+    """What a batch has for one range or shard."""
+
+    keys: Keys
+    rows: Table | ClassScores
+    outside: Outside | None = None  # None for a shard
 
 
 @dataclass(frozen=True)
@@ -43,33 +59,14 @@ class Routes:
     def ranges(self) -> int:
         return sum(int(shares.sum()) for shares in self.shares)
 
-    def pieces(
-        self, flush: Keyed, to_all: bool, graded: Callable[[Table], Table]
-    ) -> Iterator[tuple[int, Keyed, Outside | None]]:
-        """Each slot's observations: ranges first, then shards. `to_all` includes curves that the flush lacks.
-
-        `graded` gives observations the ranks that the cuts are in.
-        """
+    def split(self, batch: Keyed, to_all: bool) -> Iterator[tuple[int, Part]]:
+        """Each slot's part: ranges first, then shards. `to_all` includes those for which the batch has nothing."""
         slot = 0
-        for lane, part in enumerate(self._by_lane(flush)):
+        for lane, (keys, table) in enumerate(batch.split(self._lanes(batch), len(self.cuts) + self.shards)):
             is_large = lane < len(self.cuts)
-            if to_all or length(part.table):
-                part = Keyed(part.keys, graded(part.table))
-                # A shard is sorted here only for the sake of its ties, and rows that differ in their keys have none.
-                if is_large or part.curves <= length(part.table) * _WORTH_COLLAPSING:
-                    part = Keyed(part.keys, in_order(part.table))
-                for offset, (own, outside) in enumerate(self._ranges(lane, part) if is_large else [(part, None)]):
-                    yield slot + offset, Keyed(own.keys, collapsed(own.table, _WORTH_COLLAPSING)), outside
+            if to_all or length(table):
+                yield from enumerate(self._split_curve(lane, keys, table) if is_large else [Part(keys, table)], slot)
             slot += int(self.shares[lane].sum()) if is_large else 1
-
-    def _by_lane(self, flush: Keyed) -> Iterator[Keyed]:
-        lanes = self._lanes(flush)
-        if flush.curves > 1:
-            keys, table = flush.in_order_of(lanes)
-            flush = Keyed(keys, take(table, stable_order(table["curve"])))
-        first_curves = np.cumsum([0, *np.bincount(lanes, minlength=len(self.cuts) + self.shards)])
-        bounds = np.searchsorted(flush.table["curve"], first_curves.astype(flush.table["curve"].dtype))
-        return map(flush.part, map(slice, bounds[:-1], bounds[1:]))
 
     def _lanes(self, flush: Keyed) -> Array:
         """For each key: its position among the large curves, or else their number plus its shard."""
@@ -84,19 +81,48 @@ class Routes:
         found = positions[numbers[large:]]
         return np.where(found < 0, shards, found)
 
-    def _ranges(self, lane: int, curve: Keyed) -> Iterator[tuple[Keyed, Outside]]:
-        rank = curve.table["rank"]
-        bounds = np.concatenate([[0], np.searchsorted(rank, self.cuts[lane]), [len(rank)]])
-        above = np.array([_sums_before(curve.table[side], bounds) for side in SIDES])
-        thresholds = int(np.count_nonzero(rank[1:] != rank[:-1]))
+    def _split_curve(self, lane: int, keys: Keys, table: Table) -> Iterator[Part]:
+        cuts, ranges = self.cuts[lane], len(self.cuts[lane]) + 1
+        parts: list[Table] | list[ClassScores]
+        if (scores := ClassScores.from_table(table)) is not None:
+            pos, neg = (split_table({"rank": own}, find_ranges(cuts, own), ranges) for own in scores[:2])
+            dropped = [0] * len(cuts) + [scores.dropped]
+            parts = [ClassScores(p["rank"], n["rank"], d) for p, n, d in zip(pos, neg, dropped, strict=True)]
+            weights = [[len(own["rank"]) for own in side] for side in (pos, neg)]
+        else:
+            parts = split_table(table, find_ranges(cuts, table["rank"]), ranges)
+            weights = [[part[side].sum(dtype=float) for part in parts] for side in SIDES]
+        above = np.cumsum([[0.0, *own] for own in weights], axis=1)
         for at, shares in enumerate(self.shares[lane]):
-            part = curve.part(slice(bounds[at], bounds[at + 1]))
-            outside = Outside(lane, thresholds, above[:, [at, at + 1, -1]])
-            if shares == 1:
-                yield part, outside
+            part, outside = parts[at], Outside(lane, above[:, [at, at + 1, -1]])
+            if 0 < at < len(cuts) and cuts[at] == np.nextafter(cuts[at - 1], math.inf):  # the range is one tie
+                part = collapse_many_ties(part.to_table() if isinstance(part, ClassScores) else part)
+            if shares == 1 or isinstance(part, ClassScores):
+                yield Part(keys, part, outside)
             else:
-                own_share = scrambled(part.table["cluster" if "cluster" in part.table else "other"]) % np.uint64(shares)
-                yield from ((part.part(own_share == share), outside) for share in range(shares))
+                own_share = scrambled(part["cluster" if "cluster" in part else "other"]) % np.uint64(shares)
+                yield from (Part(keys, own, outside) for own in split_table(part, own_share, shares))
+
+
+def find_ranges(cuts: Array, keys: Array) -> Array:
+    """As `searchsorted(cuts, keys, "right")`, but several times as fast on keys in no order.
+
+    A table over equal cells has the range of each. Only the keys in a cell that holds a cut are searched for.
+    """
+    kind, finite = np.min_scalar_type(len(cuts) + 1), cuts[np.isfinite(cuts)]
+    scale = (_LOOKUP_CELLS - 3) / (finite[-1] - finite[0]) if len(finite) > 1 else 0.0
+    if len(keys) < _LOOKUP_CELLS or not 0 < scale < math.inf:
+        return np.searchsorted(cuts, keys, "right").astype(kind)
+
+    def find_cells(values: Array) -> Array:
+        return np.asarray(((values - finite[0]) * scale + 1).clip(0, _LOOKUP_CELLS - 1).astype(np.intp))
+
+    cuts_in_cell, unsure = np.bincount(find_cells(cuts), minlength=_LOOKUP_CELLS), len(cuts) + 1
+    of_cells = np.where(cuts_in_cell, unsure, np.cumsum(cuts_in_cell)).astype(kind)
+    found = np.concatenate([of_cells.take(find_cells(keys[rows])) for rows in slices(len(keys), BLOCK)])
+    searched = np.flatnonzero(found == unsure)
+    found[searched] = np.searchsorted(cuts, keys[searched], "right")
+    return found
 
 
 def plan_routes(sample: Keyed, parts: int, edges: Array) -> Routes:
@@ -135,10 +161,3 @@ def _unseen(edges: Array, sampled: Array) -> Array:
     ordered = np.sort(edges)
     before = np.searchsorted(sampled, ordered)
     return np.asarray(ordered[(before == 0) | (before == np.append(before[1:], len(sampled)))])
-
-
-def _sums_before(weights: Array, bounds: Array) -> Array:
-    starts = np.unique(bounds[bounds < len(weights)])
-    is_flags = weights.dtype == bool
-    own = map(np.count_nonzero, np.split(weights, starts)[1:]) if is_flags else np.add.reduceat(weights, starts)
-    return np.cumsum([0.0, *own])[np.searchsorted(starts, bounds)]

@@ -6,7 +6,6 @@ A shard holds whole curves, so it finishes them at once. Only ranges send segmen
 """
 
 import pickle
-import secrets
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -16,14 +15,13 @@ import numpy as np
 import pyarrow as pa
 
 from spark_roc._kernels.buckets import bucket_ranks
-from spark_roc._kernels.compacting import least_expanded_bytes
 from spark_roc._kernels.facts import Facts
 from spark_roc._kernels.families import Family, families
 from spark_roc._kernels.keys import Keyed
 from spark_roc._kernels.measuring import Measurer
-from spark_roc._kernels.messages import Message, graded, routed
+from spark_roc._kernels.messages import Message, routed, shrink_observations
 from spark_roc._kernels.observations import CHECKSUM_SPAN, Flush, flushes, ranks
-from spark_roc._kernels.pieces import FACTS, KINDS, Address, Piece, as_rows, from_rows, reusing_memory
+from spark_roc._kernels.pieces import FACTS, KINDS, Address, Piece, as_rows, from_rows, name_sender, reusing_memory
 from spark_roc._kernels.routes import Routes, fixed_edges, plan_routes
 from spark_roc._metrics.summary import Summary
 from spark_roc._model.errors import INPUT_CHANGED
@@ -57,9 +55,11 @@ class Run:
                 # Every flush sends every range a piece, so hundreds of families get fewer edges each.
                 edges = edges[:: len(edges) * len(planned) // MOST_PARTS + 1]
                 keys, table = flush.observations(family)
-                ranked = bucket_ranks(edges) if settings.method == "bucket" else ranks(edges)
+                ranked = bucket_ranks(edges, settings) if settings.method == "bucket" else ranks(edges)
                 own_parts = min(parts * family.copies(settings), MOST_PARTS)
-                routes[family] = plan_routes(Keyed(keys, graded(family, settings, table)), own_parts, ranked)
+                routes[family] = plan_routes(
+                    Keyed(keys, shrink_observations(family, settings, table)), own_parts, ranked
+                )
         return cls(summary, routes, most_bytes)
 
     @property
@@ -74,34 +74,39 @@ class Run:
     def locally(self, batches: Iterable[pa.RecordBatch]) -> list[Piece]:
         # Formulas are worked out for every row before `where` picks, and weights that overflow are refused later.
         with np.errstate(all="ignore"):
-            pieces = list(self.first_step(batches))
+            pieces = list(self.first_step(0, batches))
             for kind in self.steps:
-                pieces = list(self.step(kind, sorted(pieces, key=attrgetter("address", "sender"))))
+                pieces = list(self.step(kind, 0, sorted(pieces, key=attrgetter("address", "sender"))))
         return pieces
 
-    def on_executor(self, kind: str | None, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def on_executor(
+        self, kind: str | None, partition: int, batches: Iterable[pa.RecordBatch]
+    ) -> Iterator[pa.RecordBatch]:
         """One step for `mapInArrow`. The first has no kind."""
         reusing_memory()
         with np.errstate(all="ignore"):
-            yield from as_rows(self.first_step(batches) if kind is None else self.step(kind, from_rows(batches)))
+            yield from as_rows(
+                self.first_step(partition, batches) if kind is None else self.step(kind, partition, from_rows(batches))
+            )
 
-    def first_step(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Piece]:
-        """Sort each flush, and send every range and shard its piece, even an empty one."""
+    def first_step(self, partition: int, batches: Iterable[pa.RecordBatch]) -> Iterator[Piece]:
+        """Split each flush, and send every range and shard its piece, even an empty one."""
         settings = self.summary.settings
         facts = Facts(settings.target_count)
-        for flush in flushes(batches, settings):
-            sender, checksum = secrets.randbits(63), flush.checksum()
+        for number, flush in enumerate(flushes(batches, settings)):
+            sender, checksum = name_sender(partition, number), flush.checksum()
             facts.note(0, {"input_rows": flush.rows, "input_bytes": flush.bytes, "checksum": checksum})
             facts.note(0, {"unlabelled": flush.unlabelled()})
             for family, routes in self.routes.items():
                 facts.note(family.score, {"marks": flush.marks(family.score)})
                 if family.purpose != "challenger":
-                    observations = flush.observations(family)
-                    messages = routed("observations", family, routes, observations, flush.clusters, settings)
+                    keys, table = flush.observations(family)
+                    observations = Keyed(keys, shrink_observations(family, settings, table))
+                    messages = routed("observations", family, routes, observations, flush.clusters)
                     yield from (self._piece(message, sender, checksum) for message in messages)
-        yield facts.piece
+        yield facts.to_piece(name_sender(partition, 0))
 
-    def step(self, kind: str, pieces: Iterable[Piece]) -> Iterator[Piece]:
+    def step(self, kind: str, partition: int, pieces: Iterable[Piece]) -> Iterator[Piece]:
         """Deal with the pieces of one kind, and pass the others on."""
         facts = Facts(self.summary.settings.target_count)
         # A range may prove too large in only one of two attempts. Counting what is sent and received shows that.
@@ -109,7 +114,7 @@ class Run:
             pieces = _counted(pieces, facts, -1)
         answers = self._answers(kind, pieces, facts)
         yield from answers if kind == self.steps[-1] else _counted(answers, facts, 1)
-        yield facts.piece
+        yield facts.to_piece(name_sender(partition, 0))
 
     def _answers(self, kind: str, pieces: Iterable[Piece], facts: Facts) -> Iterator[Piece]:
         for number, own in groupby(pieces, attrgetter("address")):
@@ -131,10 +136,9 @@ class Run:
         for piece in pieces:
             checksums.append(piece.checksum)
             if piece.body:
-                content = pickle.loads(piece.body)
-                size += max(len(piece.body), least_expanded_bytes(content[0]) if is_routed else 0)
+                size += len(piece.body)
                 if most_bytes is None or size <= most_bytes:
-                    kept.append((piece.checksum, content))
+                    kept.append((piece.checksum, pickle.loads(piece.body)))
         # A flush has seen only its own rows, and each later sender all of them.
         seen = {sum(checksums) % CHECKSUM_SPAN} if address.kind == "observations" else set(checksums)
         if self.checksum is not None and seen != {self.checksum}:

@@ -11,7 +11,6 @@ from spark_roc._kernels.arrays import (
     Array,
     Table,
     by_curve,
-    concatenated,
     length,
     merged,
     run_lengths,
@@ -21,12 +20,10 @@ from spark_roc._kernels.arrays import (
     take,
 )
 from spark_roc._kernels.bands import band_parts
-from spark_roc._kernels.constants import ONE, ZERO
 from spark_roc._kernels.observations import completed
 from spark_roc._kernels.routes import Outside
-from spark_roc._kernels.sorting import is_plain
 from spark_roc._metrics.auc import unsure_pairs
-from spark_roc._metrics.counts import COUNTS, SIDES, mass_names, unweighted_counts
+from spark_roc._metrics.counts import COUNTS, SIDES, mass_names
 from spark_roc._metrics.metric import is_defined
 from spark_roc._metrics.summary import Summary
 from spark_roc._metrics.sweep import Sweep, Terms, pinned, weight_above
@@ -46,29 +43,22 @@ def swept(thresholds: Table, outside: Outside | None, summary: Summary, sign: fl
     """`thresholds` are collapsed observations. Without `outside` they make up whole curves."""
     running, curves = _accumulated(thresholds, outside)
     has_weight = (thresholds["pos"] + thresholds["neg"]).astype(bool, copy=False)
-    own = by_curve({"thresholds": has_weight}, summary.merges, thresholds["curve"])["thresholds"]
-    curves["thresholds"] = np.maximum(own, outside.thresholds if outside else 0)
+    curves["thresholds"] = by_curve({"thresholds": has_weight}, summary.merges, thresholds["curve"])["thresholds"]
     has_points = bool(summary.settings.points or summary.settings.at)
     is_one_class_enough = bool(summary.settings.thresholds)
-    is_unweighted = is_plain(thresholds)
-    for rows in slices(length(thresholds), 2 * BLOCK if is_unweighted else BLOCK):
+    for rows in slices(length(thresholds), BLOCK):
         block, through = take(thresholds, rows), take(running, rows)
         curve = block["curve"]
         facts = of_each(curves, curve, "positives", "negatives", "fp_above", "tp_end")
-        if is_unweighted:
-            counts = block | {"lowest": 0.0 - block["rank"]}
-            segments = concatenated(list(_class_by_class(counts, through, facts, summary, sign)))
-        else:
-            counts = completed(block)
-            terms = _terms(counts, through | facts, summary, sign)
-            terms["thresholds"] = 1.0 if has_weight[rows].all() else has_weight[rows]
-            terms["unsure_pairs"] = unsure_pairs(OPS, counts) if "lowest" in thresholds else 0.0
-            segments = by_curve(terms, summary.merges, curve)
+        counts = completed(block)
+        at = _at(counts, through | facts, summary, sign)
+        terms = {name: counts[name] for name in COUNTS} | summary.terms(at)
+        terms["thresholds"] = 1.0 if has_weight[rows].all() else has_weight[rows]
+        terms["unsure_pairs"] = unsure_pairs(OPS, counts) if "lowest" in thresholds else 0.0
+        segments = by_curve(terms, summary.merges, curve)
         points = {"curve": curve, "score": counts["lowest"], **through}
         is_point = has_weight[rows] & (is_defined(facts) | is_one_class_enough) & has_points
-        bands = {"curve": curve[:0]}
-        if summary.settings.bands:
-            bands = band_parts(curve, _at(counts, through | facts, summary, sign), summary.settings)
+        bands = band_parts(curve, at, summary.settings) if summary.settings.bands else {"curve": curve[:0]}
         yield Block(counts, segments, points if is_point.all() else take(points, is_point), bands, curves)
 
 
@@ -80,22 +70,6 @@ def _at(counts: Terms, known: Table, summary: Summary, sign: float) -> Sweep:
         "buckets": counts if summary.settings.method == "bucket" else None,
     }
     return Sweep(OPS, score=counts["lowest"], sign=sign, **own, **known)
-
-
-def _terms(counts: Terms, known: Table, summary: Summary, sign: float) -> Terms:
-    return {name: counts[name] for name in COUNTS} | summary.terms(_at(counts, known, summary, sign))
-
-
-def _class_by_class(block: Table, through: Table, facts: Table, summary: Summary, sign: float) -> Iterator[Table]:
-    """Where each threshold is one row, half of every formula is zero there."""
-    for side in SIDES:
-        if len(rows := np.flatnonzero(block[side])):
-            score = block["lowest"].take(rows)
-            counts: Terms = {each: ONE if each == side else ZERO for each in SIDES}
-            counts |= unweighted_counts(counts) | {"rows": ONE, "rows_dropped": ZERO, "lowest": score, "highest": score}
-            terms = _terms(counts, take(through, rows) | facts, summary, sign)
-            terms |= {"lowest": score[-1], "highest": score[0], "thresholds": ONE, "unsure_pairs": ZERO}
-            yield {"curve": block["curve"][:1], **merged(terms, summary.merges, np.zeros(1, int), len(rows))}
 
 
 def placed(observations: Table, outside: Outside | None) -> Table:

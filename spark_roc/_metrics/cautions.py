@@ -5,9 +5,10 @@ from typing import Any
 
 from spark_roc._metrics.auc import AUC
 from spark_roc._metrics.clusters import FEW_CLUSTERS
-from spark_roc._metrics.cut_buckets import may_cut_buckets
+from spark_roc._metrics.cut_buckets import MAX_SHARE_IN_DOUBT, may_cut_buckets
 from spark_roc._metrics.metric import is_defined
 from spark_roc._metrics.sweep import Merges, Ops, Sums, Terms
+from spark_roc._model.errors import SparkRocError
 from spark_roc._model.settings import Settings, Target
 from spark_roc._model.texts import listed
 
@@ -17,7 +18,7 @@ FEW_ROWS = 50
 # Over all the curves of a score.
 CAUTIONS: Merges = {
     **dict.fromkeys(("curves", "reversed", "lean", "small", "tied", "undefined", "few_clusters"), "sum"),
-    **dict.fromkeys(("most_thresholds", "width", "most_low", "most_high", "most_in_doubt"), "max"),
+    **dict.fromkeys(("most_thresholds", "width", "most_low", "most_high", "most_in_doubt", "share_in_doubt"), "max"),
     **dict.fromkeys(("least_low", "least_high"), "min"),
 }
 
@@ -27,6 +28,7 @@ def caution_terms(ops: Ops, curve: Sums, settings: Settings) -> Terms:
     sizes = ("pos_rows", "neg_rows") if settings.is_sampling else ("positives", "negatives")
     has_two_scores = (curve["thresholds"] == 2) & (curve["unsure_pairs"] == 0)
     low, high = (ops.where(has_two_scores, curve[end], None) for end in ("lowest", "highest"))
+    may_cut = may_cut_buckets(settings)
     is_reversed = ops.count(measured["verdict"] == "worse_than_random")
     return {
         "curves": 1.0,
@@ -36,7 +38,8 @@ def caution_terms(ops: Ops, curve: Sums, settings: Settings) -> Terms:
         "tied": ops.count(curve["thresholds"] < curve["rows"]),
         "small": ops.count(is_defined(curve) & (ops.least(*(curve[size] for size in sizes)) < FEW_ROWS)),
         "undefined": ops.count(~is_defined(curve)),
-        "most_in_doubt": curve["rows_in_doubt"] if may_cut_buckets(settings) else 0.0,
+        "most_in_doubt": curve["rows_in_doubt"] if may_cut else 0.0,
+        "share_in_doubt": curve["share_in_doubt"] if may_cut else 0.0,
         "most_thresholds": curve["thresholds"],
         "width": measured["auc_upper_bound"] - measured["auc_lower_bound"],
         **{"least_low": low, "most_low": low, "least_high": high, "most_high": high},
@@ -75,11 +78,16 @@ def cautions(target: Target, found: Mapping[str, Any], settings: Settings, has_i
             f"The bucket bounds on the AUC of {name} are up to {found['width']:.2g} apart, because different "
             'scores share buckets. Use method="exact" for the exact figure.'
         )
+    if found["share_in_doubt"] > MAX_SHARE_IN_DOUBT:
+        raise SparkRocError(
+            f"A threshold or edge cuts a stored bucket of {name}, which leaves up to {found['share_in_doubt']:.1%} of "
+            "what it flags in doubt. Evaluate the results with it, or give the merge other `at` and `bands`."
+        )
     if found["most_in_doubt"]:
         yield (
-            f"A given threshold or edge cuts a bucket of {name}, so {found['most_in_doubt']:,.0f} rows are in doubt"
+            f"A new threshold or edge cuts a bucket of {name}, so {found['most_in_doubt']:,.0f} rows are in doubt"
             f"{' in the worst result' * (found['curves'] > 1)}. They count as not flagged by it. "
-            'Use method="exact" for the exact counts.'
+            "For exact counts, evaluate the results with it."
         )
     if found.get("few_clusters"):
         yield (

@@ -8,6 +8,7 @@ Stored results hold these keys. Any change to them needs a new GRID_VERSION.
 """
 
 import math
+from collections.abc import Sequence
 
 from spark_roc._metrics.sweep import Ops, Values
 
@@ -16,6 +17,7 @@ NO_BUCKET = -1  # for rows that make no threshold, being invalid or weightless
 
 _CELLS = float(1 << 18)
 _REGION_WIDTH = 1 << 19
+_PARTS = float(1 << 16)  # more than a run has cuts
 
 
 def bucket(ops: Ops, score: Values) -> Values:
@@ -29,3 +31,14 @@ def bucket(ops: Ops, score: Values) -> Values:
     for region, lone_score in ((0, -math.inf), (2, 0.0), (4, 1.0), (6, math.inf)):
         key = ops.where(score == lone_score, region * _REGION_WIDTH, key)
     return ops.where(is_probability, 3 * _REGION_WIDTH - cells, key)
+
+
+def split_bucket(ops: Ops, score: Values, cuts: Sequence[float]) -> Values:
+    """The key of a bucket, with those cut in two that hold one of a run's own thresholds or edges, which rise."""
+    key = bucket(ops, score) * _PARTS
+    return key + (len(cuts) - ops.count_above(cuts, score)) if cuts else key
+
+
+def grid_key(ops: Ops, split_key: Values) -> Values:
+    """As it is stored. The parts of a bucket share it, and differ in their scores."""
+    return ops.floor(split_key / _PARTS)

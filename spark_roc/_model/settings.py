@@ -1,6 +1,7 @@
 """What to compute: the arguments of a run, checked once and stored with its result."""
 
 import json
+import math
 from collections.abc import Set
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, NamedTuple
@@ -49,6 +50,7 @@ class Settings(RunOptions):
     baseline: str | None = None
     has_column_per_class: bool = False  # the score columns are then one model, not a vector each
     float32_scores: tuple[str, ...] | None = None  # None in a stored result that does not say
+    bucket_cuts: tuple[float, ...] = ()  # mirrored scores at which the buckets are cut, beside the grid
 
     @classmethod
     def parse(cls, **arguments: Any) -> "Settings":
@@ -195,6 +197,14 @@ class Settings(RunOptions):
 
     def has_float32(self, position: int) -> bool:
         return self.target(position).column in (self.float32_scores or ())
+
+    def with_bucket_cuts(self) -> "Settings":
+        """One list serves all scores, since a cut that some score does not need does it no harm."""
+        if self.method != "bucket":
+            return self
+        kinds = [self, *([self.with_precision(True)] if self.float32_scores else [])]
+        cuts = {sign * cut + 0.0 for own in kinds for cut in (*own.cuts, *own.thresholds) for sign in self.directions}
+        return replace(self, bucket_cuts=tuple(sorted(filter(math.isfinite, cuts))))
 
     def round_rule(self, rule: Rule) -> Rule:
         return replace(rule, numbers=(self._round_threshold(rule.numbers[0]),)) if rule.name == "threshold" else rule

@@ -26,8 +26,7 @@ _FAILURES_NAMED = 5
 _WHY_NULL = {
     "difference_ci_low": "needs two rows a class and two clusters, and weights need a weight_kind",
     "difference": "needs this curve in the reference",
-    "psi": "needs this curve in the reference, and the same edges in bands for both results; or two bucket results, "
-    "and a reference whose scores are not nearly all tied",
+    "psi": "needs this curve in the reference, and the same edges in bands for both results, or two bucket results",
 }
 
 

@@ -168,6 +168,11 @@ def _settings(parts: Sequence[Result], **asked: Any) -> Settings:
     drops = any(part.settings.invalid == "drop" for part in parts)
     kept = asdict(parts[0].settings) | {"invalid": "drop" if drops else "error", "method": "bucket"}
     kept |= {"within": None, "cluster": None, "baseline": None}
+    kept["bucket_cuts"] = tuple(sorted(set.intersection(*(set(part.settings.bucket_cuts) for part in parts))))
+    for name in ("at", "bands", "max_fpr"):
+        own = {getattr(part.settings, name) for part in parts}
+        if len(own) == 1 and not len(as_several(asked.get(name))):
+            asked[name] = own.pop()
     if stated := [set(part.settings.float32_scores) for part in parts if part.settings.float32_scores is not None]:
         kept["float32_scores"] = tuple(sorted(set.intersection(*stated)))
     if parts[0].settings.classes:

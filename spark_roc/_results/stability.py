@@ -17,16 +17,17 @@ def psi_table(part: Result, reference: Result, matching: Matching) -> DataFrame 
     if part.is_empty or reference.is_empty:
         return None
     if own.edges and own.edges == theirs.edges:
-        columns = {"band": F.col("band"), "weight": _weight()}
-        bands = matching.theirs(reference, "bands", **columns)
-        listed = _listed(bands, matching, F.lit(None))
-        rows = matching.own(part, "bands", **columns).join(listed, same(matching.matched))
+        columns = {"band": F.col("band").cast("int"), "weight": _weight()}
+        rows, then = matching.own(part, "bands", **columns), matching.theirs(reference, "bands", **columns)
+        rows = rows.join(_list_bands(then, matching, F.lit(len(own.edges) + 1)), same(matching.matched))
     elif "buckets" in part.tables and "buckets" in reference.tables and len(_grids(part) | _grids(reference)) == 1:
-        columns = {"bucket": F.col("bucket_key"), "weight": _weight()}
-        listed = _listed(_tenths(matching.theirs(reference, "buckets", **columns), matching), matching, F.col("cut"))
+        columns = {"bucket": F.col("bucket_key"), "weight": _weight(), "rows": F.col("rows")}
+        then = _with_cuts(matching.theirs(reference, "buckets", **columns), matching)
+        listed = _list_bands(
+            then.withColumn("reference_band", _find_band("reference_bucket")), matching, F.size("cuts") + 1
+        )
         rows = matching.own(part, "buckets", **columns).join(listed, same(matching.matched))
-        cuts_above = F.size(F.filter("cuts", lambda cut: cut > F.col("bucket")))
-        rows = rows.withColumn("band", F.least(cuts_above + 1, F.size("cuts")))  # the last band takes the rest
+        rows = rows.withColumn("band", _find_band("bucket"))
     else:
         return None
     return _summed(rows, matching)
@@ -40,28 +41,39 @@ def _grids(result: Result) -> set[int]:
     return {run.grid_version for run in result.runs}
 
 
-def _tenths(buckets: DataFrame, matching: Matching) -> DataFrame:
-    """The reference's bands, each with its last bucket as `cut`."""
-    curve, weight = Window.partitionBy(*matching.reference_keys), F.col("reference_weight")
-    before = F.sum(weight).over(curve.orderBy(F.desc("reference_bucket")).rowsBetween(Window.unboundedPreceding, -1))
-    band = equal_band(OPS, F.coalesce(before, F.lit(0.0)), F.sum(weight).over(curve), PSI_BANDS)
-    banded = buckets.where(F.col("reference_bucket") != NO_BUCKET).withColumn("reference_band", band)
-    sums = F.sum(weight).alias("reference_weight"), F.min("reference_bucket").alias("cut")
-    return banded.groupBy(*matching.reference_keys, "reference_band").agg(*sums)
+def _with_cuts(buckets: DataFrame, matching: Matching) -> DataFrame:
+    """Adds `cuts`: the keys at which the reference's bands end. Those are its tenths, and both sides of a large tie."""
+    keys, key, weight = matching.reference_keys, F.col("reference_bucket"), F.col("reference_weight")
+    sums = F.sum(weight).alias("reference_weight"), F.sum("reference_rows").alias("rows")
+    whole = buckets.where(key != NO_BUCKET).groupBy(*keys, key).agg(*sums)
+    curve = Window.partitionBy(*keys)
+    total, through = F.sum(weight).over(curve), F.sum(weight).over(curve.orderBy(key.desc()))
+    own, following = (equal_band(OPS, before, total, PSI_BANDS) for before in (through - weight, through))
+    is_tie = (weight * PSI_BANDS > total) & (F.col("rows") > 1)
+    is_end = (own != following) & (key > F.min(key).over(curve))
+    ends = whole.withColumn("ends", F.when(is_tie, F.array(key + 1, key)).when(is_end, F.array(key)))
+    return ends.withColumn("cuts", F.array_distinct(F.flatten(F.collect_list("ends").over(curve))))
 
 
-def _listed(bands: DataFrame, matching: Matching, cut: Column) -> DataFrame:
-    """A row for each curve of the reference, with the `weights` and `cuts` of its bands in order."""
-    each = F.struct("reference_band", F.col("reference_weight").alias("weight"), cut.cast("bigint").alias("cut"))
-    found = bands.groupBy(*matching.reference_keys).agg(F.sort_array(F.collect_list(each)).alias("bands"))
-    return found.withColumns({"weights": F.col("bands.weight"), "cuts": F.col("bands.cut")}).drop("bands")
+def _find_band(bucket: str) -> Column:
+    return F.size(F.filter("cuts", lambda cut: cut > F.col(bucket))) + 1
+
+
+def _list_bands(rows: DataFrame, matching: Matching, count: Column) -> DataFrame:
+    """A row for each curve of the reference, with the `count` of its bands and their `weights`."""
+    keys = [*matching.reference_keys, "count", *(["cuts"] if "cuts" in rows.columns else [])]
+    bands = rows.withColumn("count", count).groupBy(*keys, "reference_band").agg(F.sum("reference_weight").alias("sum"))
+    weights = F.map_from_entries(F.collect_list(F.struct("reference_band", "sum")))
+    listed = bands.groupBy(*keys).agg(weights.alias("weights"), F.sum("sum").alias("reference_total"))
+    dense = F.transform(F.sequence(F.lit(1), "count"), lambda band: F.try_element_at("weights", band))
+    return listed.withColumn("weights", dense)
 
 
 def _summed(rows: DataFrame, matching: Matching) -> DataFrame:
-    bands = rows.groupBy(*matching.keys, "weights", "band").agg(F.sum("weight").alias("weight"))
-    own = F.map_from_entries(F.collect_list(F.struct(F.col("band").cast("int"), "weight")))
-    curves = bands.groupBy(*matching.keys, "weights").agg(own.alias("own"), F.sum("weight").alias("total"))
-    curves = curves.withColumn("reference_total", F.aggregate("weights", F.lit(0.0), lambda total, each: total + each))
+    keys = [*matching.keys, "weights", "reference_total"]
+    bands = rows.groupBy(*keys, "band").agg(F.sum("weight").alias("weight"))
+    own = F.map_from_entries(F.collect_list(F.struct("band", "weight")))
+    curves = bands.groupBy(*keys).agg(own.alias("own"), F.sum("weight").alias("total"))
 
     def term(weight: Column, position: Column) -> Column:
         share = F.try_divide(F.try_element_at("own", position + 1), "total")

@@ -42,19 +42,25 @@ def fed(rows, settings):
 
 
 def planned(sample, parts, most_bytes=None, **options):
-    settings = Settings.parse(**options)
+    settings = Settings.parse(**options).with_bucket_cuts()
     return Run.planned(Summary(settings), fed(sample, settings), parts, most_bytes)
 
 
-def packed(run, tasks):
-    return [batch for rows in tasks for batch in run.on_executor(None, [fed(rows, run.summary.settings)])]
+def packed(run, tasks, first=0):
+    return [
+        batch
+        for at, rows in enumerate(tasks, first)
+        for batch in run.on_executor(None, at, [fed(rows, run.summary.settings)])
+    ]
 
 
 def stepped(run, batches):
     for kind in run.steps:
         # Batches of three rows cut pieces anywhere.
         ordered = pa.Table.from_batches(batches).sort_by(ORDER)
-        batches = list(run.on_executor(kind, ordered.to_batches(max_chunksize=3 if ordered.num_rows < 300 else 1000)))
+        batches = list(
+            run.on_executor(kind, 0, ordered.to_batches(max_chunksize=3 if ordered.num_rows < 300 else 1000))
+        )
     return batches
 
 

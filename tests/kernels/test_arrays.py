@@ -1,18 +1,17 @@
 """The shortcuts for sorting, numbering and packing, against the plain way to do each."""
 
-import operator
-import pickle
-
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
-from spark_roc._kernels.arrays import take
-from spark_roc._kernels.buckets import in_buckets
-from spark_roc._kernels.compacting import compacted, expanded
-from spark_roc._kernels.constants import ONE, ZERO
-from spark_roc._kernels.keys import Keyed, distinct
-from spark_roc._kernels.sorting import collapsed, in_order
+from spark_roc._kernels.arrays import OPS, take
+from spark_roc._kernels.buckets import count_buckets
+from spark_roc._kernels.keys import distinct
+from spark_roc._kernels.routes import find_ranges
+from spark_roc._kernels.sorting import collapse_many_ties, in_order
+from spark_roc._metrics.grid import bucket
+from spark_roc._model.settings import Settings
 
 DRAW = np.random.default_rng(11)
 RANKS = {
@@ -35,11 +34,23 @@ def as_rows(table):
 
 
 @pytest.mark.parametrize("name", RANKS)
-def test_sorting_with_the_class_in_a_spare_bit(name):
-    table = observations(RANKS[name])
-    ordered = in_order(table)
-    assert ordered["rank"].tolist() == sorted(RANKS[name])
-    assert sorted(as_rows(ordered)) == sorted(as_rows(table))
+@np.errstate(all="ignore")
+def test_the_table_of_cells_finds_the_range_that_a_search_does(name):
+    cuts = np.unique(RANKS[name][:300])
+    keys = DRAW.choice(
+        np.concatenate([RANKS[name], np.nextafter(cuts, 9), np.nextafter(cuts, -9), RANKS["extremes"]]), 40_000
+    )
+    assert find_ranges(cuts, keys).tolist() == np.searchsorted(cuts, keys, "right").tolist()
+
+
+@pytest.mark.parametrize("arrange", [np.sort, np.copy])
+@pytest.mark.parametrize(("scores", "collapses"), [(10, True), (10_000, True), (10**9, False)])
+def test_ties_are_collapsed_only_where_they_are_many(scores, collapses, arrange):
+    table = observations(arrange(DRAW.integers(0, scores, 100_000)) * 1.0)
+    found = collapse_many_ties(table)
+    assert (found is not table) == collapses
+    for side in ("pos", "neg"):
+        assert np.sort(np.repeat(found["rank"], found[side].astype(int))).tolist() == sorted(table["rank"][table[side]])
 
 
 @pytest.mark.parametrize("curves", [1, 3, 5000])
@@ -53,38 +64,16 @@ def test_sorting_by_leading_bits_and_settling_the_rest(name, curves):
     assert as_rows(in_order(table)) == as_rows(take(table, expected))
 
 
+@pytest.mark.parametrize("curves", [1, 3])
 @pytest.mark.parametrize("name", RANKS)
 @np.errstate(all="ignore")
-def test_tallying_sorted_rows_finds_the_bucket_of_each(name):
-    plain = observations(np.concatenate([RANKS[name], RANKS[name] * 0.99999, np.repeat(RANKS[name][:3], 20)]))
-    tallied = in_buckets(plain, with_ends=True)
-    one_by_one = in_buckets(plain | {"rows_dropped": np.zeros(len(plain["rank"]), bool)}, with_ends=True)
-    assert len(tallied["rank"]) < len(one_by_one["rank"])
-    expected = collapsed(in_order(one_by_one))
-    assert {name: column.tolist() for name, column in tallied.items()} == {n: expected[n].tolist() for n in tallied}
-
-
-def test_zero_and_one_spare_work_and_change_no_value():
-    values = DRAW.random(5) + 1
-    assert values * ONE is ONE * values is values - ZERO * 0.5 is values
-    assert values * ZERO is ZERO * values is ZERO
-    for operation in (operator.add, operator.sub, operator.mul, operator.lt, np.minimum):
-        for constant in (ZERO, ONE):
-            assert np.all(operation(values, constant) == operation(values, float(constant)))
-            assert np.all(operation(constant, values) == operation(float(constant), values))
-
-
-@pytest.mark.parametrize("arrange", [np.sort, np.copy])
-@pytest.mark.parametrize("name", RANKS)
-def test_packing_loses_nothing(name, arrange):
-    table = observations(arrange(RANKS[name]))
-    assert as_rows(expanded(compacted(Keyed([], table))).table) == as_rows(table)
-
-
-@pytest.mark.parametrize(("kind", "most"), [(np.float64, 5.5), (np.float32, 4)])
-def test_a_packed_score_is_smaller_than_its_type(kind, most):
-    rank = np.sort(np.random.default_rng(0).random(500_000, kind) + 1).astype(float)
-    assert len(pickle.dumps(compacted(Keyed([], observations(rank))), protocol=5)) < most * len(rank)
+def test_counting_finds_the_rows_and_ends_of_each_bucket(name, curves):
+    table = observations(np.concatenate([RANKS[name], RANKS[name] * 0.99999, np.repeat(RANKS[name][:3], 20)]))
+    table["curve"] = DRAW.integers(0, curves, len(table["rank"]))
+    rows = pd.DataFrame(table).assign(score=-table["rank"], key=bucket(OPS, -table["rank"]))
+    expected = rows.groupby(["curve", "key"]).agg({"score": ["min", "max"], "pos": "sum", "neg": "sum"})
+    found = pd.DataFrame(count_buckets(table, Settings.parse(), with_sums=False)).sort_values(["curve", "lowest"])
+    assert found[["lowest", "highest", "pos", "neg"]].to_numpy().tolist() == expected.to_numpy().tolist()
 
 
 @pytest.mark.parametrize("keys", [[7, 5, 7, 9], [-(2**63), 2**63 - 1, 0, 0], [2**63 - 1, 2**63 - 3], [1, None, 1]])

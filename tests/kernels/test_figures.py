@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from spark_roc._kernels import measuring, sweeping
+from spark_roc._kernels import class_scores, measuring, sorting, sweeping
 from spark_roc._kernels import points as choosing
 from tests import cases as seeded
 from tests import reference
@@ -92,7 +92,7 @@ def test_buckets(spread, kind):
     for case, rows in ALL.items():
         seeded.assert_bucket_figures(*found.figures(case), seen_as(rows, kind), kind)
         buckets = found.of("buckets", case)
-        assert len({bucket.bucket_key for bucket in buckets}) == len(buckets)
+        assert len({(bucket.bucket_key, (bucket.bucket_lowest or 0) >= 0.5) for bucket in buckets}) == len(buckets)
         assert sum(bucket.rows for bucket in buckets) == len(rows)
 
 
@@ -140,3 +140,37 @@ def test_thinning_does_not_depend_on_the_cuts(most):
     assert cut == [point for point in whole if point in set(cut)]
     assert (cut[0], cut[-1]) == (whole[0], whole[-1])
     assert len(cut) == len(whole) if most >= len(whole) else len(cut) <= most
+
+
+@pytest.mark.parametrize("share", [0.02, 0.5, 0.97])
+@pytest.mark.parametrize("digits", [2, 3, 12])
+@pytest.mark.parametrize(
+    "asked", [{"points": 12, "bands": 7}, {"points": 0, "bands": [0.25, 0.6]}, {"points": "all"}], ids=str
+)
+def test_the_classes_apart_give_what_a_sweep_of_every_score_does(monkeypatch, share, digits, asked):
+    monkeypatch.setattr(class_scores, "BLOCK", 28)
+    monkeypatch.setattr(class_scores, "STRETCH", 5)
+    monkeypatch.setattr(sorting, "_WORTH_COLLAPSING", 0)
+    sweeps, sweep = [], class_scores.ClassSweep.sweep
+    monkeypatch.setattr(class_scores.ClassSweep, "sweep", lambda own: sweeps.append(own) or sweep(own))
+    draw = random.Random(digits)
+    labels = [int(draw.random() < share) for _ in range(500)]
+    rows = [(round(draw.random() ** (2 - label), digits), label, 1, 0, 0, None) for label in labels]
+    tasks = [rows[:150], [*rows[150:], (None, 1, 1, 0, 0, None)]]
+    run = planned(rows[:100], 4, probability=True, **FIGURES, **asked)
+    apart, together = measured(run, tasks), measured(run.in_one_shard(run.summary), tasks)
+    assert len(sweeps) >= 4
+    for table in ("summary", "curve", "operating_points", "bands"):
+        assert [vars(row) for row in apart.of(table)] == [pytest.approx(vars(row)) for row in together.of(table)]
+    row, valid = apart.figures()[0], seen_as(rows, None)
+    assert (row.auc, row.rows_dropped) == close((reference.auc(valid), 1))
+    seeded.assert_probability_figures(row, apart.of("bands"), valid)
+
+
+@pytest.mark.parametrize("kind", [None, "sampling"])
+def test_buckets_count_their_own_thresholds_and_edges_exactly(kind):
+    rows = [(0.500001 if label else 0.5000001, label, 1, 0, 0, None) for label in (0, 1) * 100]
+    run = planned(rows, 2, method="bucket", at="threshold=0.5000005", bands=[0.5000005], **weighting(kind))
+    found = measured(run, [rows[:51], rows[51:]])
+    assert [(row.tp, row.fp) for row in (*found.of("operating_points"), found.of("bands")[0])] == [(100, 0)] * 2
+    assert (len(found.of("buckets")), len({row.bucket_key for row in found.of("buckets")})) == (2, 1)

@@ -27,7 +27,7 @@ def retried(run, first_attempt, second_attempt):
     """Half of the ranges get the pieces of one attempt of a task, and the others those of another."""
 
     def part(rows, is_odd):
-        batches = packed(run, [rows])
+        batches = packed(run, [rows], first=1)
         return [batch.filter(pc.equal(pc.bit_wise_and(batch["address"], 1), is_odd)) for batch in batches]
 
     return finished(run, [*packed(run, [ROWS[100:]]), *part(first_attempt, 0), *part(second_attempt, 1)])
@@ -37,6 +37,11 @@ def test_a_retried_task_may_see_its_rows_in_another_order():
     found = retried(planned(ROWS, 8), ROWS[:100], ROWS[99::-1])
     assert found.facts.is_one_input
     assert found.figures()[0].auc == close(reference.auc([row[:2] for row in ROWS]))
+
+
+def test_a_retried_task_sends_the_same_bytes():
+    run = planned(ROWS, 4, **EVERY_COLUMN)
+    assert packed(run, [ROWS]) == packed(run, [ROWS]) != packed(run, [ROWS], first=1)
 
 
 def test_two_attempts_with_other_rows_are_noticed():
@@ -55,7 +60,6 @@ def test_the_checksum_sees_every_column_but_no_order(column):
 
 
 def test_a_range_that_is_too_large_says_so():
-    # Evenly spaced, they pack into far less than they take to sweep.
     rising = [(0.5 + at * 2**-30, at % 2, 1, 0, 0, None) for at in range(5000)]
     assert measured(planned(rising[:100], 8, most_bytes=20_000), [rising]).facts.is_too_large
     assert not measured(planned(rising[::50], 8, most_bytes=20_000), [rising]).facts.is_too_large
@@ -64,11 +68,11 @@ def test_a_range_that_is_too_large_says_so():
 def test_a_range_that_is_too_large_in_one_attempt_of_two_is_noticed():
     run = planned(ROWS, 4)
     sent = list(from_rows(pa.Table.from_batches(packed(run, [ROWS])).sort_by(ORDER).to_batches()))
-    answers = sorted(run.step("observations", sent))
+    answers = sorted(run.step("observations", 0, sent))
 
     def facts_after(pieces):
         facts = Facts(1)
-        facts.add(list(run.step("segments", pieces))[-1].body)
+        facts.add(list(run.step("segments", 0, pieces))[-1].body)
         return facts
 
     assert facts_after(answers).is_one_input
@@ -88,7 +92,7 @@ def test_text_keys_may_come_as_large_binary():
     batch = fed(ROWS, run.summary.settings)
     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
     large = pa.RecordBatch.from_pydict(columns | {"group0": batch["group0"].cast(pa.large_binary())})
-    found = finished(run, list(run.on_executor(None, [large])))
+    found = finished(run, list(run.on_executor(None, 0, [large])))
     assert found.figures("a")[0].auc == close(reference.auc([row[:2] for row in ROWS[::2]]))
 
 

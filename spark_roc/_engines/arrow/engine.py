@@ -11,14 +11,13 @@ from pyspark import cloudpickle
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_roc._engines.arrow import holding, rare
+from spark_roc._engines.arrow import holding
 from spark_roc._engines.arrow.feed import Feed, key_codings
 from spark_roc._engines.arrow.holding import Held
 from spark_roc._engines.arrow.parquet_feed import ParquetFeed
-from spark_roc._engines.arrow.rows import PIECE_ROWS, shuffled
+from spark_roc._engines.arrow.rows import PIECE_ROWS, map_partitions, shuffled
 from spark_roc._engines.assembling import assembled
 from spark_roc._engines.outcome import Outcome, Scratch
-from spark_roc._kernels.compacting import PLAIN_BYTES
 from spark_roc._kernels.facts import Facts
 from spark_roc._kernels.families import families
 from spark_roc._kernels.pieces import ROW_COLUMNS, as_rows, from_rows
@@ -64,8 +63,7 @@ def _measure(rows: ParsedRows, feed: Feed, summary: Summary, scratch: Scratch | 
         log.info("all %s rows are among the first, so the driver measures them", f"{first.num_rows:,}")
     else:
         validate_so_far(rows, held.facts(settings.target_count).by_score)
-        found = rare.measured_without_shuffle(feed, summary) if isinstance(feed, ParquetFeed) else None
-        held = found or _sorted(first, feed, summary, scratch)
+        held = _sorted(first, feed, summary, scratch)
     facts = held.facts(settings.target_count)
     for total in facts.by_score:
         counted = total.get("rows", 0) + total.get("rows_dropped", 0)
@@ -93,7 +91,7 @@ def _sorted(first: pa.RecordBatch, feed: Feed, summary: Summary, scratch: Scratc
         size = max(score["bytes"] for score in facts.by_score)
         parts = min(math.ceil(size / PART_BYTES), MOST_PARTS)
         # Ties say nothing of where to cut, so what counts is the rows that were left once they had collapsed.
-        share = parts * _SAMPLES_PER_PART / min(size / PLAIN_BYTES, facts.input_rows)
+        share = parts * _SAMPLES_PER_PART / min(size / 8, facts.input_rows)
         sample = feed.sample(min(share, _MOST_SAMPLE_BYTES / facts.by_score[0]["input_bytes"]))
         run = Run.planned(summary, sample, parts, None)
         held, facts = _run(run, feed, scratch)
@@ -141,7 +139,7 @@ def _steps(run: Run, feed: Feed) -> DataFrame:
         # Even if the input has lost all its rows, some worker must be there to miss them.
         pieces = pieces.unionByName(_seed(pieces.sparkSession))
     for kind in run.steps:
-        pieces = shuffled(pieces).mapInArrow(partial(run.on_executor, kind), PIECE_ROWS)
+        pieces = map_partitions(shuffled(pieces), partial(run.on_executor, kind))
     return pieces
 
 

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_roc._engines.arrow import plans
-from spark_roc._engines.arrow.rows import PIECE_ROWS, as_batch, as_schema
+from spark_roc._engines.arrow.rows import as_batch, as_schema, map_partitions
 from spark_roc._kernels.facts import Facts
 from spark_roc._kernels.parquet_files import Work
 from spark_roc._model.keys import class_flags
@@ -88,7 +88,7 @@ class Feed:
 
     def pieces(self, work: Work) -> DataFrame:
         """What `work` makes of each task's rows."""
-        return self.frame.mapInArrow(work, PIECE_ROWS)
+        return map_partitions(self.frame, work)
 
     def check_all_read(self, facts: Facts) -> None:
         """Spark raises by itself."""

@@ -14,7 +14,7 @@ from pyspark.sql import functions as F
 
 from spark_roc._engines.arrow.feed import Feed
 from spark_roc._engines.arrow.plain_files import plain_files
-from spark_roc._engines.arrow.rows import PIECE_ROWS, as_batch, as_ddl, as_pieces
+from spark_roc._engines.arrow.rows import PIECE_ROWS, as_batch, as_ddl, as_pieces, map_partitions
 from spark_roc._kernels.facts import Facts
 from spark_roc._kernels.parquet_files import Listed, Reader, Work
 from spark_roc._kernels.parquet_values import Labels, as_fed
@@ -75,9 +75,9 @@ class ParquetFeed(Feed):
     def estimated_bytes(self) -> float:
         return float(self.rows * self._first.nbytes / self._first.num_rows)
 
-    def pieces(self, work: Work, least_task_rows: int = 0) -> DataFrame:
-        tasks = self.tasks(least_task_rows)
-        return self._numbers(tasks).mapInArrow(partial(self._reader.into, work, tasks), PIECE_ROWS)
+    def pieces(self, work: Work) -> DataFrame:
+        tasks = self.tasks()
+        return map_partitions(self._numbers(tasks), partial(self._reader.into, work, tasks))
 
     def check_all_read(self, facts: Facts) -> None:
         if fault := facts.by_score[0].get("unread"):
@@ -85,9 +85,9 @@ class ParquetFeed(Feed):
         if facts.input_rows != self.rows:
             raise ShortcutError("the files do not hold as many rows as they say")
 
-    def tasks(self, least_rows: int = 0) -> list[bytes]:
+    def tasks(self) -> list[bytes]:
         """Runs of row groups. Each is pickled apart, so that a worker unpacks only its own."""
-        most = max(TASK_ROWS, least_rows, self.rows / MOST_TASKS)
+        most = max(TASK_ROWS, self.rows / MOST_TASKS)
         tasks: list[dict[int, list[int]]] = [{}]
         load = 0
         for position, file in enumerate(self.files):

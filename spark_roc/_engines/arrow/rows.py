@@ -1,8 +1,12 @@
 """Between Spark's rows and the kernels' batches and pieces."""
 
+from collections.abc import Iterable, Iterator
+
 import pyarrow as pa
+from pyspark import TaskContext
 from pyspark.sql import DataFrame, Row
 
+from spark_roc._kernels.parquet_files import Work
 from spark_roc._kernels.pieces import ROW_COLUMNS, Piece, from_rows
 
 PIECE_ORDER = ("address", "sender", "position")
@@ -39,3 +43,13 @@ def as_pieces(rows: list[Row]) -> list[Piece]:
 
 def shuffled(pieces: DataFrame) -> DataFrame:
     return pieces.repartition("address").sortWithinPartitions(*PIECE_ORDER)
+
+
+def map_partitions(table: DataFrame, work: Work) -> DataFrame:
+    """The pieces that `work` makes of each partition."""
+
+    def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        task = TaskContext.get()
+        return work(task.partitionId() if task else 0, batches)
+
+    return table.mapInArrow(run, PIECE_ROWS)

@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 
 from spark_roc._engines.formulas import COLUMN, OPS, merged_columns
 from spark_roc._metrics.counts import COUNTS, SIDES, unweighted_counts, weighted_counts
-from spark_roc._metrics.grid import NO_BUCKET, bucket
+from spark_roc._metrics.grid import NO_BUCKET, split_bucket
 from spark_roc._metrics.probability import PROBABILITY_SUMS, probability_sums
 from spark_roc._metrics.sweep import Merges
 from spark_roc._model.keys import CLASS_POSITION, class_flags, group_keys, row_keys
@@ -96,7 +96,9 @@ def counted(observed: DataFrame, keys: list[str], settings: Settings) -> DataFra
 
 
 def by_bucket(observed: DataFrame, keys: list[str], settings: Settings) -> DataFrame:
-    key = F.when(has_weight(settings), bucket(OPS, F.col("score")).cast("bigint")).otherwise(NO_BUCKET)
+    key = F.when(
+        has_weight(settings), split_bucket(OPS, F.col("score"), settings.bucket_cuts).cast("bigint")
+    ).otherwise(NO_BUCKET)
     return counted(observed.withColumn("bucket", key), [*keys, "bucket"], settings)
 
 

@@ -18,7 +18,7 @@ from spark_roc._metrics.cautions import CAUTIONS, caution_terms
 from spark_roc._metrics.clusters import error_columns, has_few_clusters
 from spark_roc._metrics.comparison import comparison_columns
 from spark_roc._metrics.counts import TOTALS, total_terms
-from spark_roc._metrics.grid import bucket
+from spark_roc._metrics.grid import NO_BUCKET, grid_key, split_bucket
 from spark_roc._metrics.group_auc import MEMBER_SUMS, group_auc_columns, member_terms
 from spark_roc._metrics.metric import is_defined
 from spark_roc._metrics.summary import Summary
@@ -71,6 +71,8 @@ def merge(stored: DataFrame, summary: Summary, scratch: Scratch | None) -> Outco
     counts = (F.col(column).alias(count) for column, count in bucket_columns(settings).items())
     buckets = stored.select(*group_keys(settings), *own_keys("buckets", settings)[1:], *counts)
     buckets = counting.with_pooled(buckets.select("*", counting.is_overall(settings)), settings)
+    key = split_bucket(OPS, F.col("lowest"), settings.bucket_cuts).cast("bigint")
+    buckets = buckets.withColumn("bucket", F.when(F.col("lowest").isNotNull(), key).otherwise(NO_BUCKET))
     checksum = F.when(F.col("lowest").isNotNull(), counting.row_hash(*buckets.columns))
     buckets = buckets.withColumns({"score_position": score_position(settings), "marks": F.lit(0), "checksum": checksum})
     run = _Run(summary, scratch, buckets)
@@ -108,6 +110,7 @@ class _Run:
         swept = sweeping.sweep_buckets(buckets, self.keys, self._settings)
         self.sweep(swept, counting.combined(buckets, self.keys))
         columns = {column: F.col(count) for column, count in bucket_columns(self._settings).items()}
+        columns["bucket_key"] = grid_key(OPS, F.col("bucket"))
         self.keep("buckets", counting.completed(buckets), columns, buckets)
         if "micro" in self._settings.averages:
             pooled = counting.combined(pooled_classes.micro(buckets, self._settings), [*self.keys, "bucket"])
@@ -164,7 +167,9 @@ class _Run:
         """The sums of other curves, of the same rows."""
         if summary.settings.method == "bucket":
             score = F.col("score")
-            observed = observed.withColumn("score", F.when(score.isNotNull(), bucket(OPS, score)))
+            observed = observed.withColumn(
+                "score", F.when(score.isNotNull(), split_bucket(OPS, score, summary.settings.bucket_cuts))
+            )
         counts, totals, ranges = self.count(observed, keys)
         plan = planning.plan(observed, keys, summary.settings, counts, totals, ranges)
         segments = sweeping.segments(sweeping.sweep_rows(observed, plan, summary.settings), keys, summary)

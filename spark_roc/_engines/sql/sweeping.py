@@ -62,7 +62,8 @@ def segments(swept: DataFrame, keys: list[str], summary: Summary) -> DataFrame:
     at = Sweep(OPS, sign=by_score(settings.signs), buckets=buckets, **named)
     terms = summary.terms(at)
     if may_cut_buckets(settings):
-        terms["rows_in_doubt"] = _by_precision(settings, lambda own: CUT_BUCKETS.terms(at, own)["rows_in_doubt"])
+        for name in CUT_BUCKETS.merges:
+            terms[name] = _by_precision(settings, lambda own, name=name: CUT_BUCKETS.terms(at, own)[name])  # type: ignore[misc]
     sums = merged(terms | {"thresholds": 1.0, "unsure_pairs": F.col("unsure_pairs")}, summary.merges)
     more = {"swept_checksum": F.sum("checksum"), "first_score": F.max("score")}
 
