@@ -8,8 +8,8 @@ INSTALL := install --quiet --no-compile
 # Or every driver and worker would compile pandas and pyspark anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-# A test's JVM spends its time loading classes, and one that lives for half a minute gains nothing by the slow compiler.
-UNVERIFIED := -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote
+# A test's JVM spends its time loading classes and starting chmod, and a short-lived one gains nothing by the slow compiler.
+UNVERIFIED := -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Djdk.lang.Process.launchMechanism=VFORK
 test-core test-properties test-jobs test-report test-rest test-connect test-spark35: export JAVA_TOOL_OPTIONS := $(UNVERIFIED)
 test-system test-airflow: export JAVA_TOOL_OPTIONS := $(UNVERIFIED) -XX:TieredStopAtLevel=1
 

@@ -15,13 +15,12 @@ from benchmarks.inputs import MILLION
 from benchmarks.report import Line
 from benchmarks.truth import Truth, cluster_error, expect, paired_test, probability_figures
 from spark_roc import roc_auc
-from spark_roc._model.settings import Settings
-from spark_roc._results.output import Output
+from spark_roc._config.settings import Settings
 from spark_roc._results.result import evaluate_rows
+from spark_roc._results.store import Output
 
 RULES = ("fpr=0.01", "tpr=0.9", "precision=0.8", "alert_rate=0.05", "threshold=0.5", "youden", "f1", "cost=1:5")
 SQL = ("--engine", "sql")
-ONE_MACHINE = {"DuckDB": peers.duckdb_rank_sum, "polars": peers.polars_rank_sum, "rapidstats": peers.rapidstats_auc}
 
 
 @cache
@@ -39,14 +38,22 @@ def large(bench: Bench, shape: str) -> float:
     return bench.checked_job(bench.input(shape, 100 * MILLION))
 
 
+@cache
+def large_peer(bench: Bench, peer: Callable[[str], float], shape: str) -> float:
+    return bench.checked_peer(peer, bench.input(shape, 100 * MILLION))
+
+
 def one_machine(bench: Bench) -> Iterator[Line]:
-    for shape, case, speedup in (("plain", "100M distinct", 1.5), ("one_percent", "100M distinct, 1% positives", 3)):
-        path, ours = bench.input(shape, 100 * MILLION), large(bench, shape)
-        theirs = {name: bench.checked_peer(peer, path) for name, peer in ONE_MACHINE.items()}
-        for name, seconds in theirs.items():
-            yield Line(case, ours, name, seconds, speedup=speedup if seconds == min(theirs.values()) else None)
-        script = bench.checked_peer(peers.numpy_script, path)
-        yield Line(case, ours, "NumPy script", script, cost=1 if shape == "plain" else None)
+    for shape, case, speedup in (("plain", "100M distinct", 2), ("few_positives", "100M distinct, 0.4% positives", 3)):
+        ours = large(bench, shape)
+        yield Line(case, ours, "DuckDB", large_peer(bench, peers.duckdb_rank_sum, shape), speedup=speedup)
+        script = large_peer(bench, peers.numpy_script, shape)
+        yield Line(case, ours, "NumPy script", script, cost=2.2 if shape == "plain" else None)
+
+
+def other_tools(bench: Bench) -> Iterator[Line]:
+    for name, peer in {"polars": peers.polars_rank_sum, "rapidstats": peers.rapidstats_auc}.items():
+        yield Line("100M distinct", large(bench, "plain"), name, large_peer(bench, peer, "plain"))
 
 
 def distinct(bench: Bench) -> Iterator[Line]:
@@ -62,7 +69,7 @@ def mllib(bench: Bench) -> Iterator[Line]:
     ours, ours_sql, ours_rounded = plain(bench), plain(bench, *SQL), four_decimals(bench)
     peer = partial(peers.mllib, bench.spark)
     theirs = bench.checked_peer(peer, bench.input("plain", 20 * MILLION))
-    yield Line("20M distinct", ours, "MLlib", theirs, speedup=50)
+    yield Line("20M distinct", ours, "MLlib", theirs, speedup=70)
     yield Line("20M distinct, `sql`", ours_sql, "MLlib", theirs, speedup=3)
     theirs = bench.checked_peer(peer, bench.input("four_decimals", 100 * MILLION))
     yield Line("100M, four decimals", ours_rounded, "MLlib", theirs, speedup=2)
@@ -81,7 +88,10 @@ def buckets(bench: Bench) -> Iterator[Line]:
     summary = bench.table("summary").iloc[0]
     width = summary["auc_upper_bound"] - summary["auc_lower_bound"]
     scan = bench.time("scan", lambda: peers.bare_scan(bench.spark, path))
-    yield Line(f"100M distinct, bucket (bounds {width:.6f} apart)", seconds, "bare scan", scan, cost=4)
+    yield Line(f"100M distinct, bucket (bounds {width:.6f} apart)", seconds, "bare scan", scan, cost=2)
+    yield Line(
+        "100M distinct, bucket", seconds, "NumPy script", large_peer(bench, peers.numpy_script, "plain"), speedup=1
+    )
 
 
 def skew(bench: Bench) -> Iterator[Line]:
@@ -188,6 +198,7 @@ def computed(bench: Bench) -> Iterator[Line]:
     rows = with_computed_score(bench, path)
     ours = bench.command("evaluate", "--table=computed")
     bench.check_result(path, score_factor=2)
+    yield Line("100M distinct, computed", ours, "DuckDB", large_peer(bench, peers.duckdb_rank_sum, "plain"), speedup=1)
     idle = bench.time("idle mapInArrow", lambda: peers.idle_map_in_arrow(rows))
     yield Line("100M distinct, computed", ours, "`mapInArrow` that does nothing", idle, cost=2.3)
 
@@ -214,7 +225,7 @@ def one_number(bench: Bench) -> Iterator[Line]:
     yield Line("1,000 rows, computed, `roc_auc`", ours, "MLlib", theirs, cost=1)
 
 
-_OF_100_MILLION = (one_machine, buckets, computed, growth)
+_OF_100_MILLION = (one_machine, other_tools, buckets, computed, growth)
 CASES: dict[str, Callable[[Bench], Iterator[Line]]] = {
     case.__name__: case
     for case in (

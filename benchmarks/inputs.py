@@ -37,7 +37,7 @@ SHAPES: dict[str, Callable[[DataFrame], DataFrame]] = {
     "one_score": _with_score(lambda score: F.when(F.rand(3) < 0.9, 0.25).otherwise(score)),
     "crowded": _with_score(lambda score: 0.3 + score * 1e-9),
     "rare": lambda rows: _plain(rows, positive_share=0.0001),
-    "one_percent": lambda rows: _plain(rows, positive_share=0.01),
+    "few_positives": lambda rows: _plain(rows, positive_share=0.004),
     "float32": _with_score(lambda score: score.cast("float")),
     "sorted": lambda rows: _plain(rows).orderBy("score"),
     "weighted": lambda rows: _plain(rows).withColumn("weight", F.rand(3) * 2),

@@ -12,8 +12,8 @@ if sys.version_info < (3, 11):  # noqa: UP036
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from spark_roc._model.errors import GateError, SparkRocError, SparkRocWarning
-from spark_roc._model.errors import require as _require
+from spark_roc._config.messages import GateError, SparkRocError, SparkRocWarning
+from spark_roc._config.messages import require as _require
 from spark_roc._version import __version__
 
 __all__ = [

@@ -1,113 +1,287 @@
-"""The public functions. Their keywords are declared in `_model/options.py`."""
+"""The public functions."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from pyspark.sql import DataFrame, SparkSession
 
-from spark_roc._evaluation import Evaluation, defined_figure
+from spark_roc._config.arguments import TagValue
+from spark_roc._config.messages import SparkRocError
+from spark_roc._config.options import Columns, Folder, Names, OneColumn, Points
+from spark_roc._config.settings import Settings
+from spark_roc._config.spark import require_dataframe
+from spark_roc._evaluation import Evaluation, require_defined
 from spark_roc._metrics.auc import AUC
-from spark_roc._metrics.metric import Metric
 from spark_roc._metrics.summary import Summary
-from spark_roc._model.errors import SparkRocError
-from spark_roc._model.options import (
-    AucOptions,
-    CompareOptions,
-    CurveOptions,
-    EvaluateOptions,
-    Folder,
-    MergeOptions,
-    takes,
-)
-from spark_roc._model.settings import Settings
-from spark_roc._model.tags import TagValue
+from spark_roc._metrics.sweep import Metric
 from spark_roc._pipeline import measure_rows
-from spark_roc._results.loading import read_result
-from spark_roc._results.merging import merge_results
+from spark_roc._results.load import read_result
+from spark_roc._results.merge import merge_results
 from spark_roc._results.paths import ScratchFolder
 from spark_roc._results.result import evaluate_rows
-from spark_roc._rows.classes import with_score_layout
-from spark_roc._rows.expressions import with_expressions
+from spark_roc._rows.classes import infer_score_layout
+from spark_roc._rows.expressions import add_expressions
 from spark_roc._rows.rewritten_files import check_local_files
 
 
-@takes(EvaluateOptions)
-def evaluate(df: DataFrame, options: dict[str, Any]) -> Evaluation:
+def evaluate(
+    df: DataFrame,
+    *,
+    label: OneColumn = "label",
+    score: Columns = "score",
+    positive: str | float | bool | None = None,
+    classes: Iterable[str | float | bool] | None = None,
+    score_index: int | None = None,
+    lower_is_positive: Columns | bool = (),
+    invalid: Literal["error", "drop"] = "error",
+    weight: OneColumn | None = None,
+    weight_kind: Literal["sampling", "frequency"] | None = None,
+    trials: OneColumn | None = None,
+    method: Literal["exact", "bucket"] = "exact",
+    engine: Literal["auto", "sql", "arrow"] = "auto",
+    feed: Literal["auto", "spark"] = "auto",
+    group_by: Columns = (),
+    overall: bool = False,
+    points: Points = 1000,
+    confidence: float = 0.95,
+    max_fpr: float | None = None,
+    at: Names = (),
+    bands: int | Iterable[float] | None = None,
+    average: Names = ("macro", "weighted"),
+    tags: Mapping[str, TagValue] | None = None,
+    within: OneColumn | None = None,
+    cluster: OneColumn | None = None,
+    probability: bool = False,
+    allow_empty: bool = False,
+    scratch: Folder | None = None,
+) -> Evaluation:
     """Compute the ROC curve, the AUC and their statistics, for each score column and group.
 
+    Args:
+        df: The scored rows.
+        label: The label column: 0/1, -1/1, true/false, yes/no, Y/N or T/F. Any other coding needs `positive`.
+        score: One or more columns of numbers, arrays or ML vectors.
+        positive: The label value of the positive class; every other value is then negative.
+        classes: Several classes, in the order of their scores; each is taken against the rest.
+        score_index: The element of a vector or array that is the score.
+        lower_is_positive: The score columns in which a low value means positive, or True for all.
+        invalid: Whether invalid rows are an error, or are dropped and counted.
+        weight: A column of weights, finite and not negative.
+        weight_kind: What the weights stand for; without it there is no standard error.
+        trials: For aggregated rows: the trials, of which the label counts the positives.
+        method: Bucket gives certain bounds on the AUC, and results that merge.
+        engine: Arrow reads once; sql needs no Python on the executors.
+        feed: Auto lets the workers read plain Parquet files themselves; spark never does.
+        group_by: Columns whose groups each get a result.
+        overall: Add the pooled result of all groups.
+        points: The most points of a curve; 0 for no curve.
+        confidence: The level of the intervals.
+        max_fpr: Where the partial AUC ends.
+        at: Operating points: fpr=X, tpr=X (or recall=X), precision=X, alert_rate=X, threshold=X, youden, f1 or
+            cost=A:B.
+        bands: The table `bands`: this many of equal weight, or cut at these scores.
+        average: Over the classes: macro, weighted, micro or ovo.
+        tags: Constant keys in front of every table, such as the day or the model.
+        within: Add the mean of the AUCs within each value, such as a user id.
+        cluster: Rows with one value are not independent, which widens the intervals.
+        probability: The scores are probabilities: add log loss, Brier, ECE and bands.
+        allow_empty: No rows give an empty result, which misses every gate.
+        scratch: A folder for tables too large to collect.
+
+    Example:
     >>> rows = spark.createDataFrame([(1, 0.9), (0, 0.8), (1, 0.7), (0, 0.1)], "label int, score double")
     >>> result = evaluate(rows, at="fpr=0")
     >>> result.auc, result.operating_points.first().threshold
     (0.75, 0.9)
+
+    References:
+        DeLong, DeLong and Clarke-Pearson (1988), "Comparing the areas under two or more correlated receiver operating
+        characteristic curves: a nonparametric approach", Biometrics 44.
     """
-    return Evaluation(evaluate_rows(*_parsed(df, options)))
+    options = _get_keywords(locals(), "df")
+    return Evaluation(evaluate_rows(*_parse_arguments(df, options)))
 
 
-@takes(AucOptions)
-def roc_auc(df: DataFrame, options: dict[str, Any]) -> float:
+def roc_auc(
+    df: DataFrame,
+    *,
+    label: OneColumn = "label",
+    score: Columns = "score",
+    positive: str | float | bool | None = None,
+    classes: Iterable[str | float | bool] | None = None,
+    score_index: int | None = None,
+    lower_is_positive: Columns | bool = (),
+    invalid: Literal["error", "drop"] = "error",
+    weight: OneColumn | None = None,
+    weight_kind: Literal["sampling", "frequency"] | None = None,
+    trials: OneColumn | None = None,
+    method: Literal["exact", "bucket"] = "exact",
+    engine: Literal["auto", "sql", "arrow"] = "auto",
+    feed: Literal["auto", "spark"] = "auto",
+    average: Names = ("macro", "weighted"),
+    scratch: Folder | None = None,
+) -> float:
     """The AUC alone; with `classes`, its first average. Raises if there is only one class.
 
+    Args:
+        df: The scored rows.
+        score: One column of numbers, arrays or ML vectors; or with `classes`, one for each class.
+        label, positive, classes, score_index, lower_is_positive, invalid, weight, weight_kind, trials, method, engine,
+            feed, average, scratch: As in `evaluate`.
+
+    Example:
     >>> roc_auc(spark.createDataFrame([(1, 0.9), (0, 0.9), (0, 0.1)], "label int, score double"))
     0.75
     """
-    return one_figure(df, AUC, **options)
+    options = _get_keywords(locals(), "df")
+    return compute_figure(df, AUC, **options)
 
 
-def one_figure(df: DataFrame, metric: Metric, **options: Any) -> float:
-    df, settings, scratch = _parsed(df, options | {"points": 0})
-    if len(with_score_layout(df, settings).models) > 1:
+def compute_figure(df: DataFrame, metric: Metric, **options: Any) -> float:
+    df, settings, scratch = _parse_arguments(df, options | {"points": 0})
+    if len(infer_score_layout(df, settings).models) > 1:
         raise SparkRocError("There is one AUC for each score column: use evaluate, and read them from `summary`.")
     if settings.classes:
         return Evaluation(evaluate_rows(df, replace(settings, average=settings.average[:1]), scratch, False)).auc
-    facts = measure_rows(df, Summary(settings, statistics=False, headline=metric), scratch).outcome.facts[0]
-    return defined_figure(facts["figure"], facts)
+    stats = measure_rows(df, Summary(settings, statistics=False, headline=metric), scratch).outcome.stats[0]
+    return require_defined(stats["figure"], stats)
 
 
-@takes(CurveOptions)
-def roc_curve(df: DataFrame, options: dict[str, Any]) -> DataFrame:
+def roc_curve(
+    df: DataFrame,
+    *,
+    label: OneColumn = "label",
+    score: Columns = "score",
+    positive: str | float | bool | None = None,
+    classes: Iterable[str | float | bool] | None = None,
+    score_index: int | None = None,
+    lower_is_positive: Columns | bool = (),
+    invalid: Literal["error", "drop"] = "error",
+    weight: OneColumn | None = None,
+    weight_kind: Literal["sampling", "frequency"] | None = None,
+    trials: OneColumn | None = None,
+    method: Literal["exact", "bucket"] = "exact",
+    engine: Literal["auto", "sql", "arrow"] = "auto",
+    feed: Literal["auto", "spark"] = "auto",
+    group_by: Columns = (),
+    overall: bool = False,
+    scratch: Folder | None = None,
+    points: Points = "all",
+) -> DataFrame:
     """The table `curve`, whole unless `points` is given.
 
+    Args:
+        df: The scored rows.
+        points: The most points of a curve, or "all".
+        label, score, positive, classes, score_index, lower_is_positive, invalid, weight, weight_kind, trials, method,
+            engine, feed, group_by, overall, scratch: As in `evaluate`.
+
+    Example:
     >>> curve = roc_curve(spark.createDataFrame([(1, 0.9), (0, 0.1)], "label int, score double"))
     >>> [(point.threshold, point.fpr, point.tpr) for point in curve.collect()]
     [(inf, 0.0, 0.0), (0.9, 0.0, 1.0), (0.1, 1.0, 1.0)]
     """
-    return evaluate_rows(*_parsed(df, options), statistics=False).table("curve")
+    options = _get_keywords(locals(), "df")
+    return evaluate_rows(*_parse_arguments(df, options), statistics=False).table("curve")
 
 
-@takes(CompareOptions)
-def compare(df: DataFrame, options: dict[str, Any]) -> Evaluation:
+def compare(
+    df: DataFrame,
+    *,
+    baseline: OneColumn,
+    label: OneColumn = "label",
+    score: Columns = "score",
+    positive: str | float | bool | None = None,
+    classes: Iterable[str | float | bool] | None = None,
+    score_index: int | None = None,
+    lower_is_positive: Columns | bool = (),
+    invalid: Literal["error", "drop"] = "error",
+    weight: OneColumn | None = None,
+    weight_kind: Literal["sampling", "frequency"] | None = None,
+    trials: OneColumn | None = None,
+    method: Literal["exact", "bucket"] = "exact",
+    engine: Literal["auto", "sql", "arrow"] = "auto",
+    feed: Literal["auto", "spark"] = "auto",
+    group_by: Columns = (),
+    overall: bool = False,
+    points: Points = 1000,
+    confidence: float = 0.95,
+    max_fpr: float | None = None,
+    at: Names = (),
+    bands: int | Iterable[float] | None = None,
+    average: Names = ("macro", "weighted"),
+    tags: Mapping[str, TagValue] | None = None,
+    within: OneColumn | None = None,
+    cluster: OneColumn | None = None,
+    probability: bool = False,
+    allow_empty: bool = False,
+    scratch: Folder | None = None,
+) -> Evaluation:
     """Evaluate `baseline` and each challenger in `score`, and add `comparison`: the paired DeLong test.
 
     Only rows that are valid for all the scores count.
 
+    Args:
+        df: The scored rows.
+        baseline: The score column that each other one is tested against.
+        score: One or more challengers.
+        method: Only "exact", since single rows are paired.
+        label, positive, classes, score_index, lower_is_positive, invalid, weight, weight_kind, trials, engine, feed,
+            group_by, overall, points, confidence, max_fpr, at, bands, average, tags, within, cluster, probability,
+            allow_empty, scratch: As in `evaluate`.
+
+    Example:
     >>> rows = [(1, 0.9, 0.9), (1, 0.2, 0.8), (0, 0.5, 0.3), (0, 0.1, 0.1)]
     >>> scored = spark.createDataFrame(rows, "label int, old double, new double")
     >>> compare(scored, baseline="old", score="new").comparison.first().difference
     0.25
     """
-    if options["baseline"] is None:
+    options = _get_keywords(locals(), "df")
+    if baseline is None:
         raise SparkRocError("baseline must name the score column to compare against.")
-    return Evaluation(evaluate_rows(*_parsed(df, options)))
+    return Evaluation(evaluate_rows(*_parse_arguments(df, options)))
 
 
-@takes(MergeOptions)
-def merge(results: Evaluation | Iterable[Evaluation], options: dict[str, Any]) -> Evaluation:
+def merge(
+    results: Evaluation | Iterable[Evaluation],
+    *,
+    points: Points = 1000,
+    confidence: float = 0.95,
+    max_fpr: float | None = None,
+    at: Names = (),
+    bands: int | Iterable[float] | None = None,
+    tags: Mapping[str, TagValue] | None = None,
+    scratch: Folder | None = None,
+    group_by: Columns | None = None,
+    overall: bool | None = None,
+) -> Evaluation:
     """Combine bucket results into what one bucket run over all their rows gives, without reading those rows.
 
     Without `group_by`, it keeps the groups, and the tags on which all agree.
 
+    Args:
+        results: A list of bucket results, or many that were loaded as one.
+        group_by: The groups and tags to keep as groups. An empty list pools them all.
+        overall: Add the pooled result of all groups; unset, as the results do.
+        tags: Tags to add or replace.
+        at: Rules for `operating_points`. Unset, those that all the results share.
+        bands: A count or edges for the table `bands`. Unset, those that all the results share.
+        max_fpr: Where the partial AUC ends. Unset, where it does in all the results.
+        points, confidence, scratch: As in `evaluate`.
+
+    Example:
     >>> monday = spark.createDataFrame([(1, 0.9), (0, 0.8)], "label int, score double")
     >>> tuesday = spark.createDataFrame([(1, 0.2), (0, 0.1)], "label int, score double")
     >>> merge([evaluate(day, method="bucket") for day in (monday, tuesday)]).auc
     0.75
     """
+    options = _get_keywords(locals(), "results")
     given = list(results) if isinstance(results, Iterable) else [results]
     parts = [part._result for part in given if isinstance(part, Evaluation)]
     if len(parts) < len(given):
         raise SparkRocError("merge takes a list of results, or many that were loaded as one: load(spark, 'daily/*').")
-    scratch = _scratch(options.pop("scratch"))
-    return Evaluation(merge_results(parts, scratch, **options))
+    return Evaluation(merge_results(parts, _open_scratch(options.pop("scratch")), **options))
 
 
 def load(spark: SparkSession, path: Folder | Iterable[Folder] | Mapping[Any, Mapping[str, TagValue]]) -> Evaluation:
@@ -115,17 +289,26 @@ def load(spark: SparkSession, path: Folder | Iterable[Folder] | Mapping[Any, Map
 
     A pattern such as "daily/*", or a list of paths, gives many results side by side. A dict from paths to tags
     labels those that were stored without.
+
+    Args:
+        spark: The session to read with.
+        path: A folder or a pattern, a list of them, or a dict from them to tags.
     """
     return Evaluation(read_result(spark, path))
 
 
-def _parsed(df: DataFrame, options: dict[str, Any]) -> tuple[DataFrame, Settings, ScratchFolder | None]:
-    scratch = _scratch(options.pop("scratch", None))
-    df, options = with_expressions(df, options)
+def _get_keywords(arguments: dict[str, Any], first: str) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if name != first}
+
+
+def _parse_arguments(df: DataFrame, options: dict[str, Any]) -> tuple[DataFrame, Settings, ScratchFolder | None]:
+    require_dataframe(df)
+    scratch = _open_scratch(options.pop("scratch", None))
+    df, options = add_expressions(df, options)
     settings = Settings.parse(**options)
     check_local_files(df)
     return df, settings, scratch
 
 
-def _scratch(folder: Folder | None) -> ScratchFolder | None:
+def _open_scratch(folder: Folder | None) -> ScratchFolder | None:
     return None if folder is None else ScratchFolder(folder)

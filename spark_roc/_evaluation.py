@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any, Literal
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_roc._engines.outcome import naming_changed_input
-from spark_roc._engines.publishing import with_internal_names
-from spark_roc._model.errors import SparkRocError, require
-from spark_roc._model.options import Folder, GateOptions, declared, require_keywords, takes
-from spark_roc._report import destination, text, tracking
-from spark_roc._results.drift import with_drift
-from spark_roc._results.faults import naming_bad_files, naming_replaced_result, naming_unwritable
-from spark_roc._results.gates import Gates, enforce
-from spark_roc._results.loading import read_result
-from spark_roc._results.output import Output
+from spark_roc._config.messages import SparkRocError, require
+from spark_roc._config.options import Folder
+from spark_roc._engines.outcome import explain_changed_input
+from spark_roc._engines.tables import to_internal_names
+from spark_roc._report import text, tracking
+from spark_roc._report.page import check_report_path, render_page
+from spark_roc._results.drift import add_drift
+from spark_roc._results.faults import explain_bad_files, explain_replaced_result, explain_unwritable
+from spark_roc._results.gates import Gates, enforce_gates
+from spark_roc._results.load import read_result
 from spark_roc._results.result import Result
+from spark_roc._results.store import Output
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -84,12 +85,12 @@ class Evaluation:
             raise SparkRocError("There is one AUC for each score column: read them from `summary`.")
         if settings.group_by and not settings.overall:
             raise SparkRocError("There is one AUC for each group: read them from `summary`, or pass overall=True.")
-        with naming_changed_input(), naming_replaced_result():
-            table = with_internal_names(self.averages if settings.classes else self.summary, settings)
+        with explain_changed_input(), explain_replaced_result():
+            table = to_internal_names(self.averages if settings.classes else self.summary, settings)
             rows = table.where(F.col("is_overall") == settings.overall).collect()
         if not settings.classes:
             (row,) = rows
-            return defined_figure(row["auc"], row.asDict())
+            return require_defined(row["auc"], row.asDict())
         (value,) = (row["auc"] for row in rows if row["average"] == settings.average[0])
         if value is None:
             raise SparkRocError("The AUC is undefined: no class has both rows of its own and others. Check any filter.")
@@ -98,43 +99,77 @@ class Evaluation:
     def write(self, path: Folder, overwrite: bool = False) -> None:
         """Write the tables as Parquet folders under `path`. A complete result there is replaced only on request."""
         result = self._result
-        with naming_bad_files(), naming_replaced_result(), naming_unwritable(f"The output {path}"):
+        with explain_bad_files(), explain_replaced_result(), explain_unwritable(f"The output {path}"):
             inputs = (file for table in result.inputs for file in table.inputFiles())
             Output(self.summary.sparkSession, path, overwrite, inputs, result.run.sources).write(result)
 
     def against(self, reference: "Evaluation | Folder") -> DataFrame:
         """The table `drift`: each curve's AUC and scores against those of an earlier result."""
-        return with_drift(self._result, self._opened(reference)).tables["drift"]
+        return add_drift(self._result, self._open_reference(reference)).tables["drift"]
 
-    @takes(GateOptions)
-    def check(self, options: dict[str, Any]) -> None:
-        """Raise GateError, naming what failed, unless the result passes every gate that is given."""
-        gates = Gates(**options)
+    def check(
+        self,
+        *,
+        min_auc: float | None = None,
+        min_positives: float = 0,
+        max_dropped: float | None = None,
+        require_better: bool = False,
+        reference: "Evaluation | Folder | None" = None,
+        max_drop: float | None = None,
+        max_psi: float | None = None,
+    ) -> None:
+        """Raise GateError, naming what failed, unless the result passes every gate that is given.
+
+        Args:
+            min_auc: Every judged AUC must reach this.
+            min_positives: Do not judge groups with fewer positives.
+            max_dropped: At most this share of rows may be dropped.
+            require_better: Each challenger must be significantly better.
+            reference: An earlier result, or its folder, to stand against.
+            max_drop: No AUC may lie further below the reference's, unless that is within the noise.
+            max_psi: No psi against the reference may pass this.
+        """
+        gates = Gates.pick(locals())
         if not gates.are_set:
             raise SparkRocError(
                 "There is nothing to check: give min_auc, max_dropped, require_better, max_drop or max_psi."
             )
-        with naming_replaced_result():
-            enforce(gates.judge(self._against(gates.reference)))
+        with explain_replaced_result():
+            enforce_gates(gates.judge(self._add_reference(gates.reference)))
 
-    def report(self, path: Folder, **gates: Any) -> None:
-        """Write the HTML page. With the arguments of `check`, it shows the drift and the gates, but raises for none."""
-        require_keywords("Evaluation.report", gates, declared(GateOptions))
-        page, judged = destination.checked(path), Gates(**gates)
-        with naming_replaced_result():
-            result = self._against(judged.reference)
-            destination.write(destination.rendered(result, judged.judge(result)), page)
+    def report(
+        self,
+        path: Folder,
+        *,
+        min_auc: float | None = None,
+        min_positives: float = 0,
+        max_dropped: float | None = None,
+        require_better: bool = False,
+        reference: "Evaluation | Folder | None" = None,
+        max_drop: float | None = None,
+        max_psi: float | None = None,
+    ) -> None:
+        """Write the HTML page. It shows the drift and the gates, but raises for none.
+
+        Args:
+            path: A local or /Volumes path that ends in .html.
+            min_auc, min_positives, max_dropped, require_better, reference, max_drop, max_psi: As in `check`.
+        """
+        judged, page = Gates.pick(locals()), check_report_path(path)
+        with explain_replaced_result():
+            result = self._add_reference(judged.reference)
+            page.write_text(render_page(result, judged.judge(result)), encoding="utf-8")
 
     def metrics(self) -> dict[str, float]:
         """The ungrouped or pooled figures, under flat names such as "auc" and "youden.tpr"."""
-        with naming_changed_input(), naming_replaced_result():
-            return tracking.metrics(self._result)
+        with explain_changed_input(), explain_replaced_result():
+            return tracking.collect_metrics(self._result)
 
     def log_to_mlflow(self, prefix: str = "") -> str:
         """Log `metrics()`, the settings and the report to the active run, or to a new one. Returns that run's id."""
         tracking.require_mlflow()
-        with naming_changed_input(), naming_replaced_result():
-            return tracking.log_to_mlflow(self._result, destination.rendered(self._result, []), prefix)
+        with explain_changed_input(), explain_replaced_result():
+            return tracking.log_to_mlflow(self._result, render_page(self._result, []), prefix)
 
     def plot(
         self,
@@ -147,27 +182,27 @@ class Evaluation:
         require("matplotlib", extra="plot")
         from spark_roc._report.plot import plot
 
-        with naming_replaced_result():
+        with explain_replaced_result():
             return plot(self._result, kind, ax, over)
 
-    def _opened(self, reference: object) -> Result:
+    def _open_reference(self, reference: object) -> Result:
         if isinstance(reference, Evaluation):
             return reference._result
         return read_result(self.summary.sparkSession, reference)
 
-    def _against(self, reference: object) -> Result:
-        return self._result if reference is None else with_drift(self._result, self._opened(reference))
+    def _add_reference(self, reference: object) -> Result:
+        return self._result if reference is None else add_drift(self._result, self._open_reference(reference))
 
     def __repr__(self) -> str:
-        with naming_changed_input(), naming_replaced_result():
-            return text.as_text(self._result)
+        with explain_changed_input(), explain_replaced_result():
+            return text.format_text(self._result)
 
     def _repr_html_(self) -> str:
-        with naming_changed_input(), naming_replaced_result():
-            return text.as_html(self._result)
+        with explain_changed_input(), explain_replaced_result():
+            return text.format_html(self._result)
 
 
-def defined_figure(value: float | None, curve: Mapping[str, Any]) -> float:
+def require_defined(value: float | None, curve: Mapping[str, Any]) -> float:
     if value is None or math.isnan(value):
         raise SparkRocError(
             f"The AUC is undefined with one class only: there are {curve['positives']:g} positives and "

@@ -1,4 +1,11 @@
-"""The whole way from scored rows to result tables."""
+"""The whole way from scored rows to result tables.
+
+1. `parse_rows` checks the user's columns, and gives each row a label's code, scores and weights (`_rows`).
+2. An engine reads the rows, cuts each large curve into ranges of scores, and tells each range the counts above it.
+   It then sorts and sweeps the ranges in parallel (`_engines/arrow/stages.py`, or `_engines/sql/driver.py`).
+3. Each metric's formula turns a range into a few sums, and the sums of all ranges into its figures (`_metrics`).
+4. The figures become the result's tables (`_engines/tables.py`), and what is easy to misread gets a warning.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,22 +14,21 @@ from functools import partial
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
-from spark_roc._engines.arrow import engine as arrow
-from spark_roc._engines.assembling import empty_tables
-from spark_roc._engines.outcome import Engine, Outcome, Scratch, naming_changed_input
-from spark_roc._engines.sql import engine as sql
-from spark_roc._metrics.cautions import cautions, class_cautions
+from spark_roc._config.messages import INPUT_CHANGED, NoRowsError, SparkRocError, log, warn
+from spark_roc._config.settings import Settings
+from spark_roc._engines.arrow import driver as arrow
+from spark_roc._engines.outcome import Engine, Outcome, Scratch, explain_changed_input
+from spark_roc._engines.sql import driver as sql
+from spark_roc._engines.tables import build_empty_tables
+from spark_roc._metrics.cautions import list_cautions, list_class_cautions
 from spark_roc._metrics.summary import Summary
-from spark_roc._model.errors import INPUT_CHANGED, NoRowsError, SparkRocError, warn
-from spark_roc._model.progress import log
-from spark_roc._model.settings import Settings
-from spark_roc._rows.classes import with_score_layout
+from spark_roc._rows.classes import infer_score_layout
 from spark_roc._rows.observations import ParsedRows, parse_rows
 from spark_roc._rows.validation import refuse_rounded_ties
 
 
 @dataclass(frozen=True)
-class Measured:
+class Measurement:
     settings: Settings  # with what only the columns could tell
     outcome: Outcome
     # Set if a table is too large to collect and had no scratch: computes all tables again, into the given one.
@@ -30,19 +36,19 @@ class Measured:
 
     @property
     def rows_unlabelled(self) -> int:
-        """Of the dropped rows. With trials, the label is a count and has no mark."""
-        first = self.outcome.facts[0] if self.outcome.facts and self.settings.trials is None else {}
+        """Of the dropped rows. With trials, the label is a count and has no code."""
+        first = self.outcome.stats[0] if self.outcome.stats and self.settings.trials is None else {}
         return int(first.get("unlabelled", 0))
 
 
-def measure_rows(df: DataFrame, summary: Summary, scratch: Scratch | None) -> Measured:
-    summary = replace(summary, settings=with_score_layout(df, summary.settings).with_bucket_cuts())
+def measure_rows(df: DataFrame, summary: Summary, scratch: Scratch | None) -> Measurement:
+    summary = replace(summary, settings=infer_score_layout(df, summary.settings).with_bucket_cuts())
     rows = parse_rows(df, summary.settings)
     engine = _choose_engine(rows)
 
     def run(folder: Scratch | None) -> Outcome:
         outcome = engine(rows, summary, folder)
-        refuse_rounded_ties(rows, outcome.facts)
+        refuse_rounded_ties(rows, outcome.stats)
         return outcome
 
     try:
@@ -54,18 +60,18 @@ def measure_rows(df: DataFrame, summary: Summary, scratch: Scratch | None) -> Me
 
 def measure_if_allowed(
     error: NoRowsError, spark: SparkSession, settings: Settings, group_types: list[T.DataType]
-) -> Measured:
+) -> Measurement:
     if not settings.allow_empty:
         raise error
     warn(f"{error.cause} The result is empty.")
     return measure_nothing(spark, settings, group_types)
 
 
-def measure_nothing(spark: SparkSession, settings: Settings, group_types: list[T.DataType]) -> Measured:
-    return Measured(settings, Outcome([], partial(empty_tables, spark, settings, group_types), None), None)
+def measure_nothing(spark: SparkSession, settings: Settings, group_types: list[T.DataType]) -> Measurement:
+    return Measurement(settings, Outcome([], partial(build_empty_tables, spark, settings, group_types), None), None)
 
 
-def measure_buckets(buckets: DataFrame, settings: Settings, scratch: Scratch | None) -> Measured:
+def measure_buckets(buckets: DataFrame, settings: Settings, scratch: Scratch | None) -> Measurement:
     """From the `buckets` tables of earlier results, as one."""
     summary = Summary(settings)
     return _measure(partial(sql.merge, buckets, summary), summary, scratch)
@@ -73,11 +79,11 @@ def measure_buckets(buckets: DataFrame, settings: Settings, scratch: Scratch | N
 
 def _choose_engine(rows: ParsedRows) -> Engine:
     asked = rows.settings.engine
-    if asked != "sql" and (key := arrow.ungroupable_key(rows)):
+    if asked != "sql" and (key := arrow.find_ungroupable_key(rows)):
         name, reason = "sql", f"because only Spark can group values of the type of {key!r}"
     elif asked == "sql":
         name, reason = asked, "as asked"
-    elif fault := arrow.probe(rows.observations.sparkSession):
+    elif fault := arrow.probe_workers(rows.observations.sparkSession):
         name, reason = "sql", f"because mapInArrow fails here: {fault}"
     else:
         name, reason = "arrow", "because the executors can run mapInArrow"
@@ -85,21 +91,21 @@ def _choose_engine(rows: ParsedRows) -> Engine:
     return arrow.measure if name == "arrow" else sql.measure
 
 
-def _measure(run: Callable[[Scratch | None], Outcome], summary: Summary, scratch: Scratch | None) -> Measured:
-    with naming_changed_input():
+def _measure(run: Callable[[Scratch | None], Outcome], summary: Summary, scratch: Scratch | None) -> Measurement:
+    with explain_changed_input():
         outcome = run(scratch)
     settings = summary.settings
-    for caution in class_cautions(outcome.facts, settings):
+    for caution in list_class_cautions(outcome.stats, settings):
         warn(caution)
-    for target, facts in sorted(zip(settings.targets, outcome.facts, strict=True)):
-        for caution in cautions(target, facts, settings, summary.has_interval):
+    for target, stats in sorted(zip(settings.targets, outcome.stats, strict=True)):
+        for caution in list_cautions(target, stats, settings, summary.has_interval):
             warn(caution)
 
     def recompute(folder: Scratch) -> dict[str, DataFrame]:
-        with naming_changed_input():
+        with explain_changed_input():
             again = run(folder)
         if again.checksum != outcome.checksum:
             raise SparkRocError(INPUT_CHANGED)
         return again.tables()
 
-    return Measured(settings, outcome, recompute if outcome.is_lazy else None)
+    return Measurement(settings, outcome, recompute if outcome.is_lazy else None)

@@ -8,14 +8,10 @@ from pyspark.ml.param.shared import HasLabelCol, HasRawPredictionCol, HasWeightC
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
-from spark_roc._api import one_figure
+from spark_roc._api import compute_figure
+from spark_roc._config.messages import InvalidRowsError, NotBinaryError, SparkRocError, describe_values
 from spark_roc._metrics.auc import AUC
-from spark_roc._metrics.average_precision import AVERAGE_PRECISION
-from spark_roc._metrics.pr_area import PR_AREA
-from spark_roc._model.errors import InvalidRowsError, NotBinaryError, SparkRocError
-from spark_roc._model.frames import require_dataframe
-from spark_roc._model.options import require_keywords
-from spark_roc._model.texts import listed
+from spark_roc._metrics.precision_recall import AVERAGE_PRECISION, PR_AREA
 
 __all__ = ["RocAucEvaluator"]
 
@@ -52,7 +48,8 @@ class RocAucEvaluator(
         self.setParams(rawPredictionCol=rawPredictionCol, labelCol=labelCol, weightCol=weightCol, metricName=metricName)
 
     def setParams(self, **params: Any) -> Self:
-        require_keywords("RocAucEvaluator.setParams", params, [param.name for param in self.params])
+        for name in (name for name in params if not self.hasParam(name)):
+            raise TypeError(f"RocAucEvaluator.setParams() got an unexpected keyword argument {name!r}")
         self._set(**{name: value for name, value in params.items() if value is not None})
         self._check_metric()
         return self
@@ -74,11 +71,10 @@ class RocAucEvaluator(
 
     def _evaluate(self, dataset: DataFrame) -> float:
         self._check_metric()
-        require_dataframe(dataset)
         weight = self.getWeightCol() if self.isDefined(self.weightCol) else None
         columns = {"label": self.getLabelCol(), "score": self.getRawPredictionCol(), "weight": weight or None}
         try:
-            return one_figure(dataset, _METRICS[self.getMetricName()], **columns)
+            return compute_figure(dataset, _METRICS[self.getMetricName()], **columns)
         except InvalidRowsError as error:
             raise SparkRocError(f"{error.cause} Filter those rows out first.") from None
         except NotBinaryError as error:
@@ -90,4 +86,4 @@ class RocAucEvaluator(
 
     def _check_metric(self) -> None:
         if self.getMetricName() not in _METRICS:
-            raise SparkRocError(f"metricName must be one of {listed(_METRICS)}, not {self.getMetricName()!r}.")
+            raise SparkRocError(f"metricName must be one of {describe_values(_METRICS)}, not {self.getMetricName()!r}.")

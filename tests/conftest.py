@@ -7,8 +7,9 @@ import sys
 import pytest
 from pyspark.sql import SparkSession
 
-from spark_roc._engines.arrow import feed, parquet_feed
-from spark_roc._engines.sql import planning
+from spark_roc._engines.arrow import feed
+from spark_roc._engines.arrow.parquet import feed as parquet_feed
+from spark_roc._engines.sql import plan
 
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 os.environ["PYSPARK_PYTHON"] = sys.executable
@@ -71,8 +72,8 @@ def small_files(monkeypatch):
 @pytest.fixture
 def small_ranges(monkeypatch, logged):
     """Makes a few rows span several ranges on the executors, and fails a test in which they did not."""
-    monkeypatch.setattr(planning, "RANGE_ROWS", 1)
-    monkeypatch.setattr(planning, "MOST_LARGE_CURVES", 60)
+    monkeypatch.setattr(plan, "RANGE_ROWS", 1)
+    monkeypatch.setattr(plan, "MAX_LARGE_CURVES", 60)
     monkeypatch.setattr(feed, "FIRST_ROWS", 2)
     yield
     assert max(map(int, re.findall(r"(\d+) ranges", logged())), default=0) > 1

@@ -9,8 +9,8 @@ from examples.imbalance import imbalance
 from examples.streaming import running_auc, store_stream
 from examples.sweep import sweep
 from spark_roc import _api, load, ml
-from spark_roc._cli.options import JOBS, flag
-from spark_roc._model.schema import COLUMNS
+from spark_roc._cli.flags import JOBS, name_flag
+from spark_roc._config.schema import COLUMNS
 from tests.support import ROOT, SCORED, R
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "examples" / "README.md"]
@@ -42,7 +42,7 @@ def test_links_lead_somewhere():
 
 
 def test_every_flag_and_column_is_documented():
-    flags = {flag(key) for job in JOBS.values() for key in job.options}
+    flags = {name_flag(key) for job in JOBS.values() for key in job.options}
     assert flags - set(re.findall(r"--[a-z-]+", (ROOT / "docs/command-line.md").read_text())) == set()
     columns = {column for table in COLUMNS.values() for column in table}
     assert columns - set(re.findall(r"`(\w+)`", (ROOT / "docs/output.md").read_text())) == set()

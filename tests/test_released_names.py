@@ -1,11 +1,14 @@
 """Programs rely on each name, default and flag below. Entries may be added, never changed or removed."""
 
 import inspect
+import re
+from dataclasses import MISSING, fields
 
 import pytest
 
 import spark_roc
-from spark_roc._cli.options import parse
+from spark_roc._cli.flags import parse
+from spark_roc._config.options import CompareOptions, EvaluateOptions, GateOptions, MergeOptions
 from spark_roc.ml import RocAucEvaluator
 
 NEEDED = inspect.Parameter.empty
@@ -42,7 +45,7 @@ SIGNATURES = {
     spark_roc.Evaluation.write: ({"self": NEEDED, "path": NEEDED, "overwrite": False}, {}),
     spark_roc.Evaluation.check: ({"self": NEEDED}, GATES | DRIFT_GATES),
     spark_roc.Evaluation.against: ({"self": NEEDED, "reference": NEEDED}, {}),
-    spark_roc.Evaluation.report: ({"self": NEEDED, "path": NEEDED}, {"gates": NEEDED}),
+    spark_roc.Evaluation.report: ({"self": NEEDED, "path": NEEDED}, GATES | DRIFT_GATES),
     spark_roc.Evaluation.metrics: ({"self": NEEDED}, {}),
     spark_roc.Evaluation.log_to_mlflow: ({"self": NEEDED, "prefix": ""}, {}),
     spark_roc.Evaluation.plot: ({"self": NEEDED, "kind": "roc"}, {"ax": None, "over": None}),
@@ -114,3 +117,25 @@ def test_the_arguments_and_their_defaults(function):
 def test_the_flags(job):
     expected = {name: value for options in FLAGS[job].values() for name, value in options.items()}
     assert parse([job, *" ".join(FLAGS[job]).split()]) == (job, expected)
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        (spark_roc.evaluate, EvaluateOptions),
+        (spark_roc.compare, CompareOptions),
+        (spark_roc.merge, MergeOptions),
+        (spark_roc.Evaluation.check, GateOptions),
+        (spark_roc.Evaluation.report, GateOptions),
+    ],
+)
+def test_a_function_has_the_keywords_and_defaults_of_its_job(function, options):
+    keywords = [each for each in inspect.signature(function).parameters.values() if each.kind is each.KEYWORD_ONLY]
+    declared = {each.name: NEEDED if each.default is MISSING else each.default for each in fields(options)}
+    assert {each.name: each.default for each in keywords} == declared
+
+
+@pytest.mark.parametrize("name", ["evaluate", "compare", "roc_auc", "roc_curve", "merge", "load"])
+def test_each_argument_is_in_the_docstring(name):
+    function = getattr(spark_roc, name)
+    assert set(inspect.signature(function).parameters) <= set(re.findall(r"(\w+)[,:]", function.__doc__))

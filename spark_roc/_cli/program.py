@@ -8,11 +8,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from spark_roc._cli import options
-from spark_roc._model.errors import GateError, SparkRocError, SparkRocWarning, require
-from spark_roc._model.progress import log
-from spark_roc._model.secrets import find_secrets, hide_credentials, hide_secrets
-from spark_roc._model.texts import printable
+from spark_roc._cli import flags
+from spark_roc._config.messages import GateError, SparkRocError, SparkRocWarning, escape_text, log, require
+from spark_roc._config.secrets import find_secrets, hide_credentials, hide_secrets
 
 BAD_INPUT, GATE_MISSED = 2, 3
 _SECRET_OPTION = re.compile("password|secret|token|key$|url")
@@ -26,18 +24,18 @@ def main(argv: Sequence[str] | None = None) -> None:
     argv = sys.argv[1:] if argv is None else argv
     secrets: set[str] = set()
     try:
-        job, given = options.parse(argv)
+        job, given = flags.parse(argv)
         secrets = _find_secrets(given)
         require("pyspark", extra="spark")
         from spark_roc._cli import jobs
 
-        with _messages_on_stderr():
+        with _log_to_stderr():
             jobs.run(job, given)
     except SparkRocError as error:
         message = hide_credentials(str(error))
         if any(word.startswith("--config") for word in argv):  # a value that does not fit there may be a stray secret
             message = re.sub(r"^(\w+ must be .*), not .*", r"\1.", message)
-        print(f"spark-roc: error: {printable(message)}", file=sys.stderr)
+        print(f"spark-roc: error: {escape_text(message)}", file=sys.stderr)
         raise SystemExit(GATE_MISSED if isinstance(error, GateError) else BAD_INPUT) from None
     except Exception as error:
         if (hidden := hide_secrets(hide_credentials(str(error)), secrets)) == str(error):
@@ -52,11 +50,11 @@ def _find_secrets(given: dict[str, Any]) -> set[str]:
 
 class _Printable(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return printable(hide_credentials(super().format(record)))
+        return escape_text(hide_credentials(super().format(record)))
 
 
 @contextmanager
-def _messages_on_stderr() -> Iterator[None]:
+def _log_to_stderr() -> Iterator[None]:
     handler = logging.StreamHandler()
     handler.setFormatter(_Printable("spark-roc %(asctime)s %(message)s", "%H:%M:%S"))
     level, propagate = log.level, log.propagate

@@ -13,9 +13,8 @@ import pyspark
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
-from spark_roc._model.errors import SparkRocError
-from spark_roc._model.frames import is_connect
-from spark_roc._model.progress import log
+from spark_roc._config.messages import SparkRocError, log
+from spark_roc._config.spark import is_connect
 
 # conf/spark.properties gives the reason for each.
 JOB_SETTINGS = {
@@ -28,6 +27,7 @@ JOB_SETTINGS = {
 LAUNCH_SETTINGS = {
     "spark.driver.memory": "4g",
     "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+    "spark.shuffle.compress": "false",
     "spark.sql.artifact.isolation.enabled": "false",
     "spark.sql.codegen.cache.maxEntries": "1000",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
@@ -37,13 +37,13 @@ _GET_JAVA = "install Java 17 or later, and put it on PATH or set JAVA_HOME to it
 
 
 @contextmanager
-def job_session(job: str) -> Iterator[SparkSession]:
-    with _muting_query_errors(), _opened_session(job) as spark:
+def open_session(job: str) -> Iterator[SparkSession]:
+    with _mute_query_errors(), _get_or_start_session(job) as spark:
         yield spark
 
 
 @contextmanager
-def _muting_query_errors() -> Iterator[None]:
+def _mute_query_errors() -> Iterator[None]:
     """pyspark 4 logs a failed query with its SQL, literals and all, before the job can say what is wrong."""
     if find_spec("pyspark.logger") is None:
         yield
@@ -62,7 +62,7 @@ def _muting_query_errors() -> Iterator[None]:
 
 
 @contextmanager
-def _opened_session(job: str) -> Iterator[SparkSession]:
+def _get_or_start_session(job: str) -> Iterator[SparkSession]:
     active = SparkSession.getActiveSession()
     if active is not None or os.environ.keys() & {"DATABRICKS_RUNTIME_VERSION", "SPARK_REMOTE"}:
         yield active or SparkSession.builder.getOrCreate()

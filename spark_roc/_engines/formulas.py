@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from spark_roc._metrics.sweep import Merges, Ops, Terms
 
 
-def _erfc(value: Column) -> Column:
+def _compute_erfc(value: Column) -> Column:
     """Spark has none: a power series serves near 0, and Laplace's continued fraction in the tail."""
 
     def normal_tails(z: Column) -> Column:
@@ -48,7 +48,7 @@ OPS = Ops(
     sqrt=F.sqrt,
     log=F.log,
     log1p=F.log1p,
-    erfc=_erfc,
+    erfc=_compute_erfc,
     count_above=_count_above,
     pick=_pick,
 )
@@ -63,9 +63,9 @@ class _Columns:
 COLUMN = _Columns()
 
 
-def merged(terms: Terms, merges: Merges) -> list[Column]:
+def merge_terms(terms: Terms, merges: Merges) -> list[Column]:
     return [MERGE_FUNCTIONS[merges[name]](F.lit(term)).alias(name) for name, term in terms.items()]
 
 
-def merged_columns(names: list[str], merges: Merges) -> list[Column]:
-    return merged({name: F.col(name) for name in names}, merges)
+def merge_columns(names: list[str], merges: Merges) -> list[Column]:
+    return merge_terms({name: F.col(name) for name in names}, merges)

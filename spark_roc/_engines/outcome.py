@@ -7,8 +7,8 @@ from typing import Any, Protocol, TypeAlias
 
 from pyspark.sql import DataFrame
 
+from spark_roc._config.messages import INPUT_CHANGED, SparkRocError
 from spark_roc._metrics.summary import Summary
-from spark_roc._model.errors import INPUT_CHANGED, SparkRocError
 from spark_roc._rows.observations import ParsedRows
 
 
@@ -22,7 +22,7 @@ class Scratch(Protocol):
 @dataclass(frozen=True)
 class Outcome:
     # For each target: TOTALS, CAUTIONS, and the most `figure`, `positives` and `negatives`. Nothing without rows.
-    facts: list[dict[str, Any]]
+    stats: list[dict[str, Any]]
     tables: Callable[[], dict[str, DataFrame]]  # building them takes longer than measuring a small input
     checksum: object  # equal for two runs of one engine on the same rows
     is_lazy: bool = False  # some table reads the input again when it is used, and fails if that has changed
@@ -32,7 +32,7 @@ Engine: TypeAlias = Callable[[ParsedRows, Summary, Scratch | None], Outcome]
 
 
 @contextmanager
-def naming_changed_input() -> Iterator[None]:
+def explain_changed_input() -> Iterator[None]:
     """Turn a task's complaint about changed input back into our own error."""
     try:
         yield

@@ -1,10 +1,20 @@
 """The table `bands`, which is the gains, lift and reliability table; and the calibration error over its rows."""
 
-from spark_roc._metrics.curve import point_columns
-from spark_roc._metrics.metric import Metric
-from spark_roc._metrics.probability import score_sum
-from spark_roc._metrics.sweep import Merges, Ops, Point, Sums, Sweep, Terms, Values, by_direction, cuts_above
-from spark_roc._model.settings import Settings
+from spark_roc._config.settings import Settings
+from spark_roc._metrics.curve import compute_point_columns
+from spark_roc._metrics.probability import sum_scores
+from spark_roc._metrics.sweep import (
+    Merges,
+    Metric,
+    Ops,
+    Point,
+    Sums,
+    Sweep,
+    Terms,
+    Values,
+    count_cuts_above,
+    pick_by_direction,
+)
 
 # So that rounding does not hold back a threshold that starts a band exactly.
 _NUDGE = 1e-9
@@ -15,28 +25,30 @@ BAND_SUMS: Merges = {
 }
 
 
-def band_number(at: Sweep, settings: Settings) -> Values:
+def assign_band(at: Sweep, settings: Settings) -> Values:
     if not isinstance(settings.bands, int):
-        return cuts_above(at, at.score, settings.cuts, settings.directions) + 1.0
-    return equal_band(at.ops, at.tp - at.pos + (at.fp - at.neg), at.positives + at.negatives, settings.bands)
+        return count_cuts_above(at, at.score, settings.cuts, settings.directions) + 1.0
+    return assign_equal_band(at.ops, at.tp - at.pos + (at.fp - at.neg), at.positives + at.negatives, settings.bands)
 
 
-def equal_band(ops: Ops, before: Values, total: Values, bands: int) -> Values:
+def assign_equal_band(ops: Ops, before: Values, total: Values, bands: int) -> Values:
     return ops.least(ops.floor(ops.ratio(before, total) * bands + _NUDGE) + 1, float(bands))
 
 
-def band_terms(at: Sweep, settings: Settings) -> Terms:
-    terms = {"band_pos": at.pos, "band_neg": at.neg, "band_score_sum": score_sum(at) if settings.probability else 0.0}
+def compute_band_terms(at: Sweep, settings: Settings) -> Terms:
+    terms = {"band_pos": at.pos, "band_neg": at.neg, "band_score_sum": sum_scores(at) if settings.probability else 0.0}
     return terms | {"band_lowest": at.score, "band_tp": at.tp, "band_fp": at.fp}
 
 
-def band_columns(ops: Ops, band: Sums, curve: Sums, sign: Values, settings: Settings) -> Terms:
+def compute_band_columns(ops: Ops, band: Sums, curve: Sums, sign: Values, settings: Settings) -> Terms:
     at = Point(ops, band["band_lowest"], sign, band["band_tp"], band["band_fp"], curve["positives"], curve["negatives"])
-    through = point_columns(at)
+    through = compute_point_columns(at)
     weight, total = band["band_pos"] + band["band_neg"], at.positives + at.negatives
     rate, base_rate = ops.divide(band["band_pos"], weight), ops.divide(at.positives, total)
     if edges := settings.edges:
-        edge = by_direction(ops, sign, settings.directions, lambda own: ops.pick(edges[:: -int(own)], band["band"] - 1))
+        edge = pick_by_direction(
+            ops, sign, settings.directions, lambda own: ops.pick(edges[:: -int(own)], band["band"] - 1)
+        )
         through["threshold"] = ops.where(band["band"] <= len(edges), edge, through["threshold"])
     return {
         "band": band["band"],
@@ -52,13 +64,13 @@ def band_columns(ops: Ops, band: Sums, curve: Sums, sign: Values, settings: Sett
     }
 
 
-def band_error(ops: Ops, band: Sums) -> Values:
+def compute_band_error(ops: Ops, band: Sums) -> Values:
     """An engine adds these up over a curve's whole bands, as `band_errors`."""
     return ops.abs(band["band_score_sum"] - band["band_pos"])
 
 
-def _finish(ops: Ops, curve: Sums, settings: Settings) -> Terms:
+def _finish_ece(ops: Ops, curve: Sums, settings: Settings) -> Terms:
     return {"ece": ops.divide(curve["band_errors"], curve["positives"] + curve["negatives"])}
 
 
-CALIBRATION_ERROR = Metric(lambda at, settings: {}, {"band_errors": "sum"}, _finish)
+CALIBRATION_ERROR = Metric(lambda at, settings: {}, {"band_errors": "sum"}, _finish_ece)

@@ -3,14 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from spark_roc._config.messages import SparkRocError, describe_values
+from spark_roc._config.settings import Settings, Target
 from spark_roc._metrics.auc import AUC
+from spark_roc._metrics.buckets import MAX_SHARE_IN_DOUBT, may_cut_buckets
 from spark_roc._metrics.clusters import FEW_CLUSTERS
-from spark_roc._metrics.cut_buckets import MAX_SHARE_IN_DOUBT, may_cut_buckets
-from spark_roc._metrics.metric import is_defined
-from spark_roc._metrics.sweep import Merges, Ops, Sums, Terms
-from spark_roc._model.errors import SparkRocError
-from spark_roc._model.settings import Settings, Target
-from spark_roc._model.texts import listed
+from spark_roc._metrics.sweep import Merges, Ops, Sums, Terms, is_defined
 
 WIDE_BOUNDS = 0.001
 FEW_ROWS = 50
@@ -23,7 +21,7 @@ CAUTIONS: Merges = {
 }
 
 
-def caution_terms(ops: Ops, curve: Sums, settings: Settings) -> Terms:
+def compute_caution_terms(ops: Ops, curve: Sums, settings: Settings) -> Terms:
     measured = AUC.finish(ops, curve, settings)
     sizes = ("pos_rows", "neg_rows") if settings.is_sampling else ("positives", "negatives")
     has_two_scores = (curve["thresholds"] == 2) & (curve["unsure_pairs"] == 0)
@@ -46,16 +44,16 @@ def caution_terms(ops: Ops, curve: Sums, settings: Settings) -> Terms:
     }
 
 
-def class_cautions(facts: Sequence[Mapping[str, Any]], settings: Settings) -> Iterator[str]:
-    targets = (target for target, found in zip(settings.targets, facts, strict=True) if found["undefined"])
+def list_class_cautions(stats: Sequence[Mapping[str, Any]], settings: Settings) -> Iterator[str]:
+    targets = (target for target, found in zip(settings.targets, stats, strict=True) if found["undefined"])
     if settings.classes and (lacking := dict.fromkeys(settings.classes[each.class_position] for each in targets)):
         yield (
             f"These classes have no rows, or all of them{', in some group' * bool(settings.group_by)}: "
-            f'{listed(lacking)}. They have no AUC there, and are left out of every average but "micro".'
+            f'{describe_values(lacking)}. They have no AUC there, and are left out of every average but "micro".'
         )
 
 
-def cautions(target: Target, found: Mapping[str, Any], settings: Settings, has_interval: bool) -> Iterator[str]:
+def list_cautions(target: Target, found: Mapping[str, Any], settings: Settings, has_interval: bool) -> Iterator[str]:
     of_class = f" for the class {settings.classes[target.class_position]!r}" if settings.classes else ""
     name = f"{target.column!r}{of_class}"
 

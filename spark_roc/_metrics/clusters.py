@@ -2,18 +2,18 @@
 
 A cluster takes part in some weight of pairs, and loses some of it. Its total influence is how far that loss lies from
 the curve's mean, times its pairs. The mean is known only at the end, and raw squares would cancel. So clusters are
-gathered into lots, whose moments are taken about the lot's own mean.
+gathered into chunks, whose moments are taken about the chunk's own mean.
 """
 
-from spark_roc._metrics.delong import moments, squared_errors
+from spark_roc._config.settings import Settings
+from spark_roc._metrics.delong import compute_moments, sum_squared_errors
 from spark_roc._metrics.sweep import DRIFT, Ops, Sums, Terms, Values
-from spark_roc._model.settings import Settings
 
 FEW_CLUSTERS = 50
 _ROUNDING = 1e-14
 
 
-def pair_terms(placed: Sums, is_difference: bool) -> Terms:
+def count_cluster_pairs(placed: Sums, is_difference: bool) -> Terms:
     """From an observation's weights, and the weight of each class that outscores it. They add up by cluster."""
     pos, neg = placed["pos"], placed["neg"]
     if is_difference:
@@ -24,24 +24,26 @@ def pair_terms(placed: Sums, is_difference: bool) -> Terms:
     return {"lost": lost, "pairs": pos * placed["negatives"] + neg * placed["positives"]}
 
 
-def mean_loss(ops: Ops, sums: Sums) -> Values:
+def compute_mean_loss(ops: Ops, sums: Sums) -> Values:
     return ops.ratio(sums["lost"], sums["pairs"])
 
 
-def cluster_terms(ops: Ops, cluster: Sums, lot: Sums) -> Terms:
-    """They add up by lot."""
-    own = moments("cluster", cluster["pairs"] * cluster["pairs"], mean_loss(ops, cluster) - mean_loss(ops, lot))
+def compute_cluster_terms(ops: Ops, cluster: Sums, chunk: Sums) -> Terms:
+    """They add up by chunk."""
+    own = compute_moments(
+        "cluster", cluster["pairs"] * cluster["pairs"], compute_mean_loss(ops, cluster) - compute_mean_loss(ops, chunk)
+    )
     return {"clusters": 1.0, "lost": cluster["lost"], "pairs": cluster["pairs"], **own}
 
 
-def lot_terms(ops: Ops, lot: Sums, curve: Sums) -> Terms:
+def compute_chunk_terms(ops: Ops, chunk: Sums, curve: Sums) -> Terms:
     """They add up by curve."""
-    errors = squared_errors(ops, lot, "cluster", mean_loss(ops, curve) - mean_loss(ops, lot))
-    return {name: lot[name] for name in ("clusters", "lost", "pairs", "cluster_m0")} | {"errors": errors}
+    errors = sum_squared_errors(ops, chunk, "cluster", compute_mean_loss(ops, curve) - compute_mean_loss(ops, chunk))
+    return {name: chunk[name] for name in ("clusters", "lost", "pairs", "cluster_m0")} | {"errors": errors}
 
 
-def error_columns(ops: Ops, curve: Sums, is_difference: bool, settings: Settings) -> Terms:
-    noise = ops.abs(mean_loss(ops, curve)) * _ROUNDING + (DRIFT if settings.weighted and is_difference else 0.0)
+def compute_error_columns(ops: Ops, curve: Sums, is_difference: bool, settings: Settings) -> Terms:
+    noise = ops.abs(compute_mean_loss(ops, curve)) * _ROUNDING + (DRIFT if settings.weighted and is_difference else 0.0)
     errors = ops.where(curve["errors"] > curve["cluster_m0"] * noise * noise, curve["errors"], 0.0)
     clusters = curve["clusters"]
     # Each pair counts in its positive's cluster and in its negative's.

@@ -1,13 +1,17 @@
-"""The table `comparison`: the paired DeLong test of a challenger against the baseline."""
+"""Differences of two AUCs: paired by DeLong's test in the table `comparison`, and of independent samples in `drift`."""
 
 import math
 
-from spark_roc._metrics.auc import auc, pair_terms
-from spark_roc._metrics.counts import SIDES, mass_names
-from spark_roc._metrics.delong import MOMENTS, interval, moments, squared_errors, standard_error
-from spark_roc._metrics.metric import per_pair
-from spark_roc._metrics.sweep import DRIFT, Merges, Ops, Sums, Terms, Values
-from spark_roc._model.settings import Settings
+from spark_roc._config.settings import Settings
+from spark_roc._metrics.auc import compute_auc, count_pairs
+from spark_roc._metrics.delong import (
+    MOMENTS,
+    compute_interval,
+    compute_moments,
+    compute_standard_error,
+    sum_squared_errors,
+)
+from spark_roc._metrics.sweep import DRIFT, SIDES, Merges, Ops, Sums, Terms, Values, divide_by_pairs, name_masses
 
 SHIFT_SUMS: Merges = {
     **MOMENTS,
@@ -18,48 +22,50 @@ SHIFT_SUMS: Merges = {
 _RIVALS = {"pos": "neg", "neg": "pos"}
 
 
-def shift_terms(placed: Sums, settings: Settings) -> Terms:
+def compute_shift_terms(placed: Sums, settings: Settings) -> Terms:
     """From an observation's counts, and the weight of each class that outscores it under either score."""
     terms: Terms = {}
-    for side, mass in zip(SIDES, mass_names(settings).values(), strict=True):
+    for side, mass in zip(SIDES, name_masses(settings).values(), strict=True):
         shift = placed[f"{_RIVALS[side]}_above"] - placed[f"baseline_{_RIVALS[side]}_above"]
-        terms |= {f"{side}_shift": placed[side] * shift, **moments(side, placed[mass], shift)}
+        terms |= {f"{side}_shift": placed[side] * shift, **compute_moments(side, placed[mass], shift)}
     return terms
 
 
-def curve_terms(placed: Sums) -> Terms:
+def compute_curve_terms(placed: Sums) -> Terms:
     """The rest of SHIFT_SUMS, for an engine that does not have the two curves at hand."""
     terms = {name: placed[name] for name in ("positives", "negatives", "pos_rows", "neg_rows")}
     for score in ("", "baseline_"):
-        pairs = pair_terms(placed["pos"], placed[f"{score}neg_above"], placed["negatives"])
+        pairs = count_pairs(placed["pos"], placed[f"{score}neg_above"], placed["negatives"])
         terms |= {f"{score}{name}": term for name, term in pairs.items()}
     return terms
 
 
-def comparison_columns(ops: Ops, sums: Sums, settings: Settings) -> Terms:
+def compute_comparison_columns(ops: Ops, sums: Sums, settings: Settings) -> Terms:
     drift = DRIFT if settings.weighted else 0.0
     errors = {}
     for side, own, rivals in (("pos", "positives", "negatives"), ("neg", "negatives", "positives")):
-        spread = squared_errors(ops, sums, side, ops.divide(sums[f"{side}_shift"], sums[own]))
+        spread = sum_squared_errors(ops, sums, side, ops.divide(sums[f"{side}_shift"], sums[own]))
         noise = sums[rivals] * drift
         errors[side] = ops.where(spread > sums[f"{side}_m0"] * noise * noise, spread, 0.0)
     # Not auc - baseline_auc: past 2^53 pairs, those round differently even for the same ranking.
-    difference = per_pair(ops, sums, sums["neg_shift"])
+    difference = divide_by_pairs(ops, sums, sums["neg_shift"])
     columns = {
         "baseline": settings.baseline,
-        "auc": auc(ops, sums["wins"], sums["losses"]),
-        "baseline_auc": auc(ops, sums["baseline_wins"], sums["baseline_losses"]),
+        "auc": compute_auc(ops, sums["wins"], sums["losses"]),
+        "baseline_auc": compute_auc(ops, sums["baseline_wins"], sums["baseline_losses"]),
         "difference": difference,
     }
     if not settings.has_variance or settings.cluster is not None:
         return columns
-    return columns | difference_columns(ops, difference, standard_error(ops, sums, errors, settings), settings)
+    return columns | compute_difference_columns(
+        ops, difference, compute_standard_error(ops, sums, errors, settings), settings
+    )
 
 
-def difference_columns(ops: Ops, difference: Values, error: Values, settings: Settings) -> Terms:
+def compute_difference_columns(ops: Ops, difference: Values, error: Values, settings: Settings) -> Terms:
     is_none = (error == 0) & (ops.abs(difference) <= (DRIFT if settings.weighted else 0.0))
     z = ops.where(is_none, 0.0, ops.where(error == 0, difference * math.inf, ops.divide(difference, error)))
-    low, high = interval(ops.where(is_none, 0.0, difference), error, settings.confidence)
+    low, high = compute_interval(ops.where(is_none, 0.0, difference), error, settings.confidence)
     p_value = ops.erfc(ops.abs(z) / math.sqrt(2))
     return {
         "difference_se": error,
@@ -68,3 +74,20 @@ def difference_columns(ops: Ops, difference: Values, error: Values, settings: Se
         "z": z,
         "p_value": p_value,
     }
+
+
+PSI_BANDS = 10
+_EMPTY_SHARE = 0.0001
+
+
+def compute_drift_columns(ops: Ops, pair: Sums, settings: Settings) -> Terms:
+    difference = pair["auc"] - pair["reference_auc"]
+    error = ops.sqrt(pair["auc_se"] * pair["auc_se"] + pair["reference_auc_se"] * pair["reference_auc_se"])
+    kept = {name: pair[name] for name in ("auc", "reference_auc", "psi")}
+    return kept | {"difference": difference} | compute_difference_columns(ops, difference, error, settings)
+
+
+def compute_psi_term(ops: Ops, share: Values, reference_share: Values) -> Values:
+    """One band's part of the population stability index."""
+    now, then = (ops.where(own > 0, own, _EMPTY_SHARE) for own in (share, reference_share))
+    return (now - then) * ops.log(now / then)

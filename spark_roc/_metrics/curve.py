@@ -10,7 +10,7 @@ _LOG_SPAN = 1e8
 _EDGE_SHIFT = 1 / math.pi
 
 
-def point_columns(at: Point) -> Terms:
+def compute_point_columns(at: Point) -> Terms:
     return {
         "threshold": at.score * at.sign + 0.0,
         "tp": at.tp,
@@ -23,12 +23,12 @@ def point_columns(at: Point) -> Terms:
     }
 
 
-def origin_score(ops: Ops, curve: Sums) -> Values:
+def compute_origin_score(ops: Ops, curve: Sums) -> Values:
     """No threshold flags nothing when some score is infinite."""
     return ops.where(curve["highest"] < math.inf, math.inf, None)
 
 
-def cell(ops: Ops, tpr: Values, fpr: Values, points: int) -> Values:
+def assign_cell(ops: Ops, tpr: Values, fpr: Values, points: int) -> Values:
     """Which of the curve's equal stretches a point lies in, along TPR, FPR and log FPR together. The origin's is 0."""
     progress = tpr + fpr + ops.log1p(fpr * _LOG_SPAN) * (1 / math.log1p(_LOG_SPAN))
     return ops.floor(progress * ((points - 2) / 3) + _EDGE_SHIFT)
@@ -36,10 +36,10 @@ def cell(ops: Ops, tpr: Values, fpr: Values, points: int) -> Values:
 
 # A step into a new cell keeps its end. A step over a whole cell keeps its start too, and the skipped cell pays for
 # that. With the origin and the last point this makes at most `points`, however the curve was cut into ranges.
-def enters(cell_before: Values, own_cell: Values) -> Values:
+def enters_cell(cell_before: Values, own_cell: Values) -> Values:
     return own_cell != cell_before
 
 
-def leaps(own_cell: Values, cell_after: Values) -> Values:
+def skips_cell(own_cell: Values, cell_after: Values) -> Values:
     """After a curve's last point, `cell_after` is infinite."""
     return cell_after - own_cell > 1

@@ -1,51 +1,52 @@
 """How far the scores can be believed as probabilities. These are sums over rows, so buckets keep them exactly."""
 
-from spark_roc._metrics.metric import Metric, is_defined
-from spark_roc._metrics.sweep import Merges, Ops, Sums, Sweep, Terms, Values
-from spark_roc._model.settings import Settings
+from spark_roc._config.settings import Settings
+from spark_roc._metrics.sweep import Merges, Metric, Ops, Sums, Sweep, Terms, Values, is_defined
 
 _CLIP = 2.0**-52  # scikit-learn's, for doubles
 
 PROBABILITY_SUMS: Merges = dict.fromkeys(("score_sum", "log_loss_sum", "squared_error_sum"), "sum")
 
 
-def probability_sums(ops: Ops, score: Values, pos: Values, neg: Values) -> Terms:
-    score = _or_zero(ops, score)
+def compute_probability_sums(ops: Ops, score: Values, pos: Values, neg: Values) -> Terms:
+    score = _fill_missing(ops, score)
     miss = 1 - score
     return {
-        "score_sum": _weighed(score, pos, neg),
-        "log_loss_sum": _log_loss(ops, ops.least(ops.greatest(score, _CLIP), 1 - _CLIP), pos, neg),
+        "score_sum": _weigh_score(score, pos, neg),
+        "log_loss_sum": _compute_log_loss(ops, ops.least(ops.greatest(score, _CLIP), 1 - _CLIP), pos, neg),
         "squared_error_sum": pos * (miss * miss) + neg * (score * score),
     }
 
 
-def score_sum(at: Sweep) -> Values:
-    return _weighed(_or_zero(at.ops, at.score), at.pos, at.neg) if at.buckets is None else at.buckets["score_sum"]
+def sum_scores(at: Sweep) -> Values:
+    return (
+        _weigh_score(_fill_missing(at.ops, at.score), at.pos, at.neg) if at.buckets is None else at.buckets["score_sum"]
+    )
 
 
-def _or_zero(ops: Ops, score: Values) -> Values:
+def _fill_missing(ops: Ops, score: Values) -> Values:
     """Rows without weight have no score."""
     return ops.where(score >= 0, score, 0.0)
 
 
-def _weighed(score: Values, pos: Values, neg: Values) -> Values:
+def _weigh_score(score: Values, pos: Values, neg: Values) -> Values:
     return (pos + neg) * score
 
 
-def _log_loss(ops: Ops, chance: Values, pos: Values, neg: Values) -> Values:
+def _compute_log_loss(ops: Ops, chance: Values, pos: Values, neg: Values) -> Values:
     return -(pos * ops.log(chance) + neg * ops.log1p(-chance))
 
 
-def _terms(at: Sweep, settings: Settings) -> Terms:
+def _compute_terms(at: Sweep, settings: Settings) -> Terms:
     if at.buckets is None:
-        return probability_sums(at.ops, at.score, at.pos, at.neg)
+        return compute_probability_sums(at.ops, at.score, at.pos, at.neg)
     return {name: at.buckets[name] for name in PROBABILITY_SUMS}
 
 
-def _finish(ops: Ops, curve: Sums, settings: Settings) -> Terms:
+def _finish_figures(ops: Ops, curve: Sums, settings: Settings) -> Terms:
     positives, negatives = curve["positives"], curve["negatives"]
     weight = positives + negatives
-    of_the_base_rate = _log_loss(ops, ops.divide(positives, weight), positives, negatives)
+    of_the_base_rate = _compute_log_loss(ops, ops.divide(positives, weight), positives, negatives)
     return {
         "log_loss": ops.divide(curve["log_loss_sum"], weight),
         "brier": ops.divide(curve["squared_error_sum"], weight),
@@ -54,4 +55,4 @@ def _finish(ops: Ops, curve: Sums, settings: Settings) -> Terms:
     }
 
 
-PROBABILITY = Metric(_terms, PROBABILITY_SUMS, _finish)
+PROBABILITY = Metric(_compute_terms, PROBABILITY_SUMS, _finish_figures)

@@ -2,25 +2,21 @@
 
 from dataclasses import dataclass, replace
 
-from spark_roc._metrics.auc import AUC
-from spark_roc._metrics.average_precision import AVERAGE_PRECISION
+from spark_roc._config.settings import Settings
+from spark_roc._metrics.auc import AUC, KS, PARTIAL_AUC
 from spark_roc._metrics.bands import CALIBRATION_ERROR
-from spark_roc._metrics.counts import COUNTS
-from spark_roc._metrics.cut_buckets import CUT_BUCKETS, may_cut_buckets
+from spark_roc._metrics.buckets import CUT_BUCKETS, may_cut_buckets
 from spark_roc._metrics.delong import DELONG
-from spark_roc._metrics.ks import KS
-from spark_roc._metrics.metric import Metric
-from spark_roc._metrics.partial_auc import PARTIAL_AUC
+from spark_roc._metrics.precision_recall import AVERAGE_PRECISION
 from spark_roc._metrics.probability import PROBABILITY
-from spark_roc._metrics.sweep import Merges, Ops, Sums, Sweep, Terms, Values
-from spark_roc._model.settings import Settings
+from spark_roc._metrics.sweep import COUNTS, Merges, Metric, Ops, Sums, Sweep, Terms, Values
 
 
 @dataclass(frozen=True)
 class Summary:
     settings: Settings
     statistics: bool = True  # False leaves the AUC alone
-    headline: Metric = AUC  # its first figure reaches the driver with the facts, stored or not
+    headline: Metric = AUC  # its first figure reaches the driver with the statistics, stored or not
 
     @property
     def metrics(self) -> list[Metric]:
@@ -59,13 +55,13 @@ class Summary:
         own: Merges = {**COUNTS, "thresholds": "sum", "positives": "max", "negatives": "max"}
         return own | {name: merge for metric in self._swept for name, merge in metric.merges.items()}
 
-    def terms(self, at: Sweep) -> Terms:
+    def compute_terms(self, at: Sweep) -> Terms:
         terms = {"positives": at.positives, "negatives": at.negatives}
         for metric in self._swept:
             terms |= metric.terms(at, self.settings)
         return terms
 
-    def second_terms(self, ops: Ops, segment: Sums, curve: Sums) -> Terms:
+    def compute_second_terms(self, ops: Ops, segment: Sums, curve: Sums) -> Terms:
         return {name: term for each in self.metrics for name, term in each.second_terms(ops, segment, curve).items()}
 
     def finish(self, ops: Ops, curve: Sums) -> Terms:
@@ -74,8 +70,8 @@ class Summary:
             columns |= metric.finish(ops, curve, self.settings)
         return columns | {"method": self.settings.method}
 
-    def figure(self, ops: Ops, curve: Sums) -> Values:
+    def compute_figure(self, ops: Ops, curve: Sums) -> Values:
         return next(iter(self.headline.finish(ops, curve, self.settings).values()))
 
-    def micro_columns(self, ops: Ops, curve: Sums) -> Terms:
-        return {"micro_auc": self.finish(ops, curve)["auc"], "micro_average_precision": self.figure(ops, curve)}
+    def compute_micro_columns(self, ops: Ops, curve: Sums) -> Terms:
+        return {"micro_auc": self.finish(ops, curve)["auc"], "micro_average_precision": self.compute_figure(ops, curve)}

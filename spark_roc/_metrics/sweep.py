@@ -1,8 +1,10 @@
-"""The counts at each threshold, from which every metric follows, and the few operations that formulas need."""
+"""What every formula is made of: the counts at each threshold, a few operations, and the shape of a metric."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeAlias
+
+from spark_roc._config.settings import Settings
 
 Values: TypeAlias = Any  # a Spark column, a NumPy array or a plain number. What is null in Spark is NaN in NumPy.
 Terms: TypeAlias = dict[str, Values]
@@ -36,7 +38,7 @@ class Ops:
     count_above: Callable[[Sequence[float], Values], Values]  # how many of some rising numbers exceed each value
     pick: Callable[[Sequence[float], Values], Values]  # by position from 0; null past the end
 
-    def share(self, value: Values) -> Values:
+    def clip_share(self, value: Values) -> Values:
         """Clipped to the range from 0 to 1. Null stays null."""
         return self.where(value < 0, 0.0, self.where(value > 1, 1.0, value))
 
@@ -91,27 +93,80 @@ class Sweep(Point):
     buckets: Sums | None  # their counts and sums, where each entry is a bucket
 
 
-def by_direction(ops: Ops, sign: Values, signs: set[float], value: Callable[[float], Values]) -> Values:
+def pick_by_direction(ops: Ops, sign: Values, signs: set[float], value: Callable[[float], Values]) -> Values:
     """What `value` gives for each row's own sign, of those that occur."""
     return value(min(signs)) if len(signs) == 1 else ops.where(sign > 0, value(1.0), value(-1.0))
 
 
-def cuts_above(at: Point, score: Values, cuts: Sequence[float], signs: set[float]) -> Values:
+def count_cuts_above(at: Point, score: Values, cuts: Sequence[float], signs: set[float]) -> Values:
     """How many of the user's thresholds do not flag a mirrored score."""
-    return by_direction(
+    return pick_by_direction(
         at.ops, at.sign, signs, lambda sign: at.ops.count_above(sorted(cut * sign for cut in cuts), score)
     )
 
 
-def weight_above(through: Values, tied: Values) -> Values:
+def compute_weight_above(through: Values, tied: Values) -> Values:
     """The weight that outscores a row, a tie counting half, given the weight at or above its score."""
     return through - tied * 0.5
 
 
-def pinned(ops: Ops, running: Values, range_total: Values, above: Values, end: Values) -> Values:
+def pin_running_sum(ops: Ops, running: Values, range_total: Values, above: Values, end: Values) -> Values:
     """A range's running sum as a count over the whole curve.
 
     Weighted sums drift with their order. Pinning each range to where the next begins keeps the curve monotone, keeps
     flat stretches flat across ranges, and makes the last point exactly (1, 1).
     """
     return ops.where(running == range_total, end, ops.least(above + running, end))
+
+
+@dataclass(frozen=True)
+class Metric:
+    """An engine takes the terms at each threshold and merges them by segment, then by curve. `finish` gives columns."""
+
+    terms: Callable[[Sweep, Settings], Terms]
+    merges: Merges
+    finish: Callable[[Ops, Sums, Settings], Terms]
+    # More terms for each segment, from its own sums and those of its whole curve.
+    second_terms: Callable[[Ops, Sums, Sums], Terms] = lambda ops, segment, curve: {}
+
+
+def is_defined(curve: Sums) -> Values:
+    return (curve["positives"] > 0) & (curve["negatives"] > 0)
+
+
+def divide_by_pairs(ops: Ops, curve: Sums, total: Values) -> Values:
+    """Null where a curve has one class."""
+    return ops.divide(total, curve["positives"] * curve["negatives"])
+
+
+SIDES = ("pos", "neg")
+# Without weights these equal `pos` and `neg`, and are not worth a scan's time.
+_WEIGHTED_ONLY = {f"{side}_{count}": side for count in ("rows", "squares") for side in SIDES}
+
+COUNTS: Merges = {
+    **dict.fromkeys(("rows", "rows_dropped", *SIDES, *_WEIGHTED_ONLY), "sum"),
+    "lowest": "min",  # of the scores that have weight
+    "highest": "max",
+}
+# Over all the curves of a score: what decides whether its input is valid.
+TOTALS: Merges = {"rows": "sum", "rows_dropped": "sum", "lightest": "min", "heaviest": "max", "codes": "or"}
+
+
+def compute_weighted_counts(pos: Values, neg: Values) -> Terms:
+    return {"pos_rows": pos > 0, "neg_rows": neg > 0, "pos_squares": pos * pos, "neg_squares": neg * neg}
+
+
+def derive_unweighted_counts(counts: Sums) -> Terms:
+    return {name: counts[side] for name, side in _WEIGHTED_ONLY.items()}
+
+
+def name_masses(settings: Settings) -> Mapping[str, str]:
+    """Which count is each class's mass: sampling weights enter the variance squared."""
+    return {f"{side}_mass": f"{side}_squares" if settings.is_sampling else side for side in SIDES}
+
+
+def compute_total_terms(ops: Ops, curve: Sums) -> Terms:
+    pos, neg = curve["pos"], curve["neg"]
+    heaviest = ops.greatest(pos, neg)
+    lightest = ops.where((pos > 0) & (neg > 0), ops.least(pos, neg), ops.where(heaviest > 0, heaviest, None))
+    return {"rows": curve["rows"], "rows_dropped": curve["rows_dropped"], "lightest": lightest, "heaviest": heaviest}

@@ -1,33 +1,41 @@
-"""The HTML report: one page that needs no network."""
+"""The HTML report: one page that needs no network. Its path is tried before the heavy work, not after it."""
 
+import os
+import re
 from importlib.resources import files
+from pathlib import Path
 
-from jinja2 import Environment, StrictUndefined
-from markupsafe import Markup
-from plotly.offline import get_plotlyjs
-
-from spark_roc._model.tags import shown
+from spark_roc._config.arguments import format_tags
+from spark_roc._config.messages import SparkRocError, describe_value, require
+from spark_roc._config.options import Folder
+from spark_roc._config.schema import STORED_TABLES
 from spark_roc._report import answers, listing, provenance, trend, wording
-from spark_roc._report.extract import MOST_CURVES
-from spark_roc._report.page_data import page_data
+from spark_roc._report.extract import MAX_CURVES
+from spark_roc._report.page_data import build_page_data
 from spark_roc._results.gates import Verdict
 from spark_roc._results.result import Result
 
 _SCRIPTS = ("elements.js", "charts.js", "threshold.js", "curve_table.js", "page.js")
-_MOST_EMPTY_NAMED = 5
+_MAX_EMPTY_NAMED = 5
 
 
-def render(result: Result, verdicts: list[Verdict]) -> str:
+def render_page(result: Result, verdicts: list[Verdict]) -> str:
+    # These come with the extra `report`.
+    from jinja2 import Environment, StrictUndefined
+    from markupsafe import Markup
+    from plotly.offline import get_plotlyjs
+
+    result.require_told_apart()
     settings = result.settings
-    axis = next(iter(trend.time_axes(result)), None)
-    listed, course = listing.listing(result, axis), axis and trend.trend(result, axis)
-    headlines = [curve.summary for curve in listed.headlines[:MOST_CURVES]]
-    reversed_ones = [row for row in headlines if answers.verdict(row, settings) == answers.WORSE_THAN_CHANCE]
-    empty = sorted((shown(run.tags) for run in result.runs if run.is_empty and run.tags), reverse=True)
+    axis = next(iter(trend.list_time_axes(result)), None)
+    listed, course = listing.build_listing(result, axis), axis and trend.collect_trend(result, axis)
+    headlines = [curve.summary for curve in listed.headlines[:MAX_CURVES]]
+    reversed_ones = [row for row in headlines if answers.judge_auc(row, settings) == answers.WORSE_THAN_CHANCE]
+    empty = sorted((format_tags(run.tags) for run in result.runs if run.is_empty and run.tags), reverse=True)
 
     environment = Environment(autoescape=True, undefined=StrictUndefined, lstrip_blocks=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False, "ensure_ascii": False}
-    return environment.from_string(_asset("page.html")).render(
+    return environment.from_string(_read_asset("page.html")).render(
         result=result,
         settings=settings,
         wording=wording,
@@ -36,25 +44,52 @@ def render(result: Result, verdicts: list[Verdict]) -> str:
         listing=listed,
         trend=course,
         verdicts=verdicts,
-        facts=provenance.facts(result),
+        facts=provenance.describe_result(result),
         headlines=headlines,
-        notes=wording.notes(settings, reversed_ones),
-        empty=empty[:_MOST_EMPTY_NAMED] + ["earlier ones"] * (len(empty) > _MOST_EMPTY_NAMED),
+        notes=wording.list_notes(settings, reversed_ones),
+        empty=empty[:_MAX_EMPTY_NAMED] + ["earlier ones"] * (len(empty) > _MAX_EMPTY_NAMED),
         said={
-            "winner": list(answers.winner(listed, settings)),
-            "quality": list(answers.quality(listed, settings)),
-            "groups": list(answers.weakness(listed.others, settings, by_series=True)),
-            "course": list(answers.course(course, listed, settings)),
-            "bands": list(answers.calibration(listed, settings)) if not settings.classes else [],
-            "classes": list(answers.weakness(listed.headlines, settings, by_series=False)) if settings.classes else [],
+            "winner": list(answers.describe_winner(listed, settings)),
+            "quality": list(answers.describe_quality(listed, settings)),
+            "groups": list(answers.describe_weakness(listed.others, settings, by_series=True)),
+            "course": list(answers.describe_trend(course, listed, settings)),
+            "bands": list(answers.describe_calibration(listed, settings)) if not settings.classes else [],
+            "classes": list(answers.describe_weakness(listed.headlines, settings, by_series=False))
+            if settings.classes
+            else [],
         },
-        data=page_data(listed, course, settings),
-        style=Markup(_asset("page.css")),
+        data=build_page_data(listed, course, settings),
+        style=Markup(_read_asset("page.css")),
         plotly=Markup(get_plotlyjs()),
-        script=Markup("\n".join(map(_asset, _SCRIPTS))),
+        script=Markup("\n".join(map(_read_asset, _SCRIPTS))),
     )
 
 
-def _asset(name: str) -> str:
+def _read_asset(name: str) -> str:
     # Not by __file__: under spark-submit the package lies in a zip.
     return files("spark_roc._report").joinpath("assets").joinpath(name).read_text(encoding="utf-8")
+
+
+def check_report_path(given: Folder, output: str | None = None) -> Path:
+    require("plotly", "jinja2", extra="report")
+    report = os.fspath(given) if isinstance(given, str | os.PathLike) else ""
+    path = Path(report)
+    if re.match(r"\w{2,}:/", report) or path.suffix.lower() not in (".html", ".htm"):
+        raise SparkRocError(
+            f"A report needs a local or /Volumes path that ends in .html, not {describe_value(report or given)}."
+        )
+    if output is not None and any(
+        path.resolve().is_relative_to(Path(output, name).resolve()) for name in STORED_TABLES
+    ):
+        raise SparkRocError(f"The report {report} would lie among the result's Parquet files. Put it beside them.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # An old report must outlive a run that fails, and a Volume cannot open a file without truncating it.
+        if not path.exists():
+            path.write_bytes(b"")
+            path.resolve().unlink()
+        elif path.is_dir() or not os.access(path, os.W_OK):
+            raise OSError(0, "it is a folder, or read-only")
+    except OSError as error:
+        raise SparkRocError(f"The report {report} cannot be written: {error.strerror}. Choose another path.") from None
+    return path

@@ -6,17 +6,16 @@ from typing import Any
 
 import pandas as pd
 
+from spark_roc._config.messages import shorten_text
+from spark_roc._config.settings import Settings
 from spark_roc._metrics.cautions import FEW_ROWS
-from spark_roc._metrics.delong import normal_quantile
-from spark_roc._metrics.wilson import has_wilson
-from spark_roc._model.settings import Settings
-from spark_roc._model.texts import shortened
+from spark_roc._metrics.delong import compute_normal_quantile
+from spark_roc._metrics.operating_points import has_wilson
 from spark_roc._report import answers, wording
-from spark_roc._report.distribution import score_bars
-from spark_roc._report.extract import MOST_CURVES, Row
-from spark_roc._report.listing import Listed, Listing
+from spark_roc._report.extract import MAX_CURVES, Row
+from spark_roc._report.listing import ListedCurve, Listing
 from spark_roc._report.trend import Trend
-from spark_roc._report.views import BAND_VIEWS, VIEWS
+from spark_roc._report.views import BAND_VIEWS, VIEWS, compute_score_bars
 
 _BAND = (
     "positives",
@@ -34,70 +33,75 @@ _TEST = ("difference", "difference_ci_low", "difference_ci_high")
 _TREND = ("auc", "auc_ci_low", "auc_ci_high", "reference_auc", "psi", "rows")
 
 
-def page_data(listing: Listing, trend: Trend | None, settings: Settings) -> dict[str, Any]:
-    names = [shortened(curve.summary["series"]) for curve in listing.curves]
+def build_page_data(listing: Listing, trend: Trend | None, settings: Settings) -> dict[str, Any]:
+    names = [shorten_text(curve.summary["series"]) for curve in listing.curves]
     series = {
         name: at
         for at, name in enumerate(dict.fromkeys([*names, *(line.series for line in trend.lines)] if trend else names))
     }
     curves = [
-        _curve(curve, listing.rules, settings) | {"series": series[name]}
+        _encode_curve(curve, listing.rules, settings) | {"series": series[name]}
         for curve, name in zip(listing.curves, names, strict=True)
     ]
-    for data, curve in zip(curves, listing.headlines[:MOST_CURVES], strict=False):
+    for data, curve in zip(curves, listing.headlines[:MAX_CURVES], strict=False):
         if curve.points is not None:
-            data["bars"] = _bars(curve.points, settings)
+            data["bars"] = _encode_bars(curve.points, settings)
     return {
         "curves": curves,
-        "trend": trend and _trend(trend, series),
-        "rules": list(map(shortened, listing.rules)),
-        "ruleMeanings": [wording.rule_meaning(rule) for rule in settings.rules[: len(listing.rules)]],
+        "trend": trend and _encode_trend(trend, series),
+        "rules": list(map(shorten_text, listing.rules)),
+        "ruleMeanings": [wording.explain_rule(rule) for rule in settings.rules[: len(listing.rules)]],
         "bandColumns": ["band", "threshold", *_BAND],
         "views": {kind: asdict(view) for kind, view in (VIEWS | BAND_VIEWS).items()},
-        "interval": wording.interval_name(settings),
-        "z": normal_quantile(settings.confidence) if has_wilson(settings) else None,
+        "interval": wording.name_interval(settings),
+        "z": compute_normal_quantile(settings.confidence) if has_wilson(settings) else None,
         "fewRows": FEW_ROWS if settings.counts_rows else 0,
-        "within": settings.within and shortened(settings.within),
-        "mostDrawn": MOST_CURVES,
+        "within": settings.within and shorten_text(settings.within),
+        "mostDrawn": MAX_CURVES,
     }
 
 
-def _curve(curve: Listed, asked: tuple[str, ...], settings: Settings) -> Row:
+def _encode_curve(curve: ListedCurve, asked: tuple[str, ...], settings: Settings) -> Row:
     row, rules = curve.summary, {point["rule"]: point for point in curve.tables["operating_points"]}
-    verdict = answers.verdict(row, settings)
+    verdict = answers.judge_auc(row, settings)
     data = {
         "name": row["name"],
         "verdict": verdict,
-        **{name: _plain(row[name]) for name in ("rows", "positives", "negatives")},
+        **{name: _shorten_number(row[name]) for name in ("rows", "positives", "negatives")},
         **{
-            short: _rounded(row[name])
+            short: _round_figure(row[name])
             for short, name in (("auc", "auc"), ("low", "auc_ci_low"), ("high", "auc_ci_high"))
         },
-        "weakness": None if row["auc"] is None or verdict == answers.TOO_FEW else round(answers.weakness_rank(row), 6),
+        "weakness": None if row["auc"] is None or verdict == answers.TOO_FEW else round(answers.rank_weakness(row), 6),
         "isHeadline": row["is_headline"] or None,
         "isFloat32": row["score_column"] in (settings.float32_scores or ()) or None,
         "isLower": row["score_column"] in settings.lower_is_positive or None,
-        "rules": [_point(rules[rule]) if rule in rules else None for rule in asked] if rules else None,
+        "rules": [_encode_point(rules[rule]) if rule in rules else None for rule in asked] if rules else None,
         "bands": [
-            [band["band"], wording.threshold(band["threshold"]), *(_rounded(band[name]) for name in _BAND)]
+            [band["band"], wording.format_threshold(band["threshold"]), *(_round_figure(band[name]) for name in _BAND)]
             for band in curve.tables["bands"]
         ]
         or None,
     }
     if curve.points is not None:
-        data["points"] = [_point(point) for point in curve.points[["threshold", "tp", "fp"]].to_dict("records")]
+        data["points"] = [_encode_point(point) for point in curve.points[["threshold", "tp", "fp"]].to_dict("records")]
     if row["calibration_ratio"] is not None:
-        data["calibration"] = [_rounded(row[name]) for name in ("calibration_ratio", "ece")]
+        data["calibration"] = [_round_figure(row[name]) for name in ("calibration_ratio", "ece")]
     if members := curve.row("group_auc"):
-        data["members"] = [_rounded(members[name]) for name in _MEMBERS]
+        data["members"] = [_round_figure(members[name]) for name in _MEMBERS]
     for table in ("comparison", "drift"):
         if test := curve.row(table):
-            data[table] = [answers.outcome(test, row, settings), *(_rounded(test[name], 6) for name in _TEST)]
-            data[table].append(wording.p_value(test["p_value"]) if table == "comparison" else _rounded(test["psi"]))
+            data[table] = [
+                answers.judge_difference(test, row, settings),
+                *(_round_figure(test[name], 6) for name in _TEST),
+            ]
+            data[table].append(
+                wording.format_p_value(test["p_value"]) if table == "comparison" else _round_figure(test["psi"])
+            )
     return {name: value for name, value in data.items() if value is not None}
 
 
-def _point(point: Any) -> list[Any]:
+def _encode_point(point: Any) -> list[Any]:
     """Empty where no threshold meets a rule. An infinite threshold is text, which JSON can hold."""
     if point["tp"] is None:
         return []
@@ -109,21 +113,21 @@ def _point(point: Any) -> list[Any]:
         if math.isfinite(threshold)
         else repr(threshold)
     )
-    return [own, _plain(point["tp"]), _plain(point["fp"])]
+    return [own, _shorten_number(point["tp"]), _shorten_number(point["fp"])]
 
 
-def _bars(points: pd.DataFrame, settings: Settings) -> Row:
+def _encode_bars(points: pd.DataFrame, settings: Settings) -> Row:
     # A curve that used little of its room was not thinned, so its steps are single scores.
-    bars = score_bars(points, is_whole=settings.points == "all" or 4 * len(points) < settings.points)
+    bars = compute_score_bars(points, is_whole=settings.points == "all" or 4 * len(points) < settings.points)
     left_out = {side: max(0.0, 1 - bars[side].sum()) for side in ("positives", "negatives")}
-    said = " and ".join(f"{wording.percent(own)} of the {side}" for side, own in left_out.items() if own > 1e-9)
+    said = " and ".join(f"{wording.format_percent(own)} of the {side}" for side, own in left_out.items() if own > 1e-9)
     return {
         **{str(name): own for name, own in bars.to_dict("list").items()},
         "note": said and f"Left out at the ends: {said}.",
     }
 
 
-def _trend(trend: Trend, series: dict[str, int]) -> Row:
+def _encode_trend(trend: Trend, series: dict[str, int]) -> Row:
     lines = [
         {
             "group": line.group,
@@ -131,18 +135,18 @@ def _trend(trend: Trend, series: dict[str, int]) -> Row:
             "series": series[line.series],
             "at": [point["at"] for point in line.points],
         }
-        | {name: [_rounded(point[name]) for point in line.points] for name in _TREND}
+        | {name: [_round_figure(point[name]) for point in line.points] for name in _TREND}
         for line in trend.lines
     ]
-    return {"axis": shortened(trend.axis.name), "lines": lines}
+    return {"axis": shorten_text(trend.axis.name), "lines": lines}
 
 
-def _rounded(value: float | None, digits: int = 4) -> float | None:
+def _round_figure(value: float | None, digits: int = 4) -> float | None:
     if value is None:
         return None
     # A rare class has rates that four places would show as 0.
-    return _plain(float(f"{value:.3g}") if abs(value) < 10**-digits * 10 else round(value, digits))
+    return _shorten_number(float(f"{value:.3g}") if abs(value) < 10**-digits * 10 else round(value, digits))
 
 
-def _plain(value: float) -> float:
+def _shorten_number(value: float) -> float:
     return int(value) if float(value).is_integer() and abs(value) < 2**53 else float(f"{value:.12g}")

@@ -13,8 +13,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from pyspark.sql import functions as F
 
-from spark_roc._model.errors import SparkRocError
-from spark_roc._model.texts import listed, shortened
+from spark_roc._config.messages import SparkRocError, describe_values, shorten_text
 from spark_roc._report import extract, trend, wording
 from spark_roc._report.views import BAND_VIEWS, VIEWS
 from spark_roc._results.result import Result
@@ -38,7 +37,7 @@ class CurveDisplay:
 
 def plot(result: Result, kind: str, ax: Axes | None, over: str | None) -> CurveDisplay:
     if kind not in _KINDS:
-        raise SparkRocError(f"kind must be one of {listed(_KINDS)}, not {kind!r}.")
+        raise SparkRocError(f"kind must be one of {describe_values(_KINDS)}, not {kind!r}.")
     if over is not None and kind != "trend":
         raise SparkRocError('over says what a trend runs along: give the kind "trend", or leave it out.')
     result.require_told_apart()
@@ -48,12 +47,12 @@ def plot(result: Result, kind: str, ax: Axes | None, over: str | None) -> CurveD
         return ax or pyplot.subplots(figsize=(8, 4.5) if kind == "trend" else (6, 5.5), layout="constrained")[1]
 
     if kind == "trend":
-        return _trend(trend.trend(result, trend.chosen_axis(result, over)), axes)
-    return (_curves if kind in VIEWS else _bands)(result, kind, axes)
+        return _draw_trend(trend.collect_trend(result, trend.choose_axis(result, over)), axes)
+    return (_draw_curves if kind in VIEWS else _draw_bands)(result, kind, axes)
 
 
-def _curves(result: Result, kind: str, axes: Callable[[], Axes]) -> CurveDisplay:
-    view, curves = VIEWS[kind], extract.curves_of(result, extract.main_summaries(result))
+def _draw_curves(result: Result, kind: str, axes: Callable[[], Axes]) -> CurveDisplay:
+    view, curves = VIEWS[kind], extract.collect_curves(result, extract.collect_main_summaries(result))
     if not curves:
         raise SparkRocError("There is no curve to draw: that needs both classes, and `points` other than 0.")
     ax, lines = axes(), []
@@ -62,7 +61,7 @@ def _curves(result: Result, kind: str, axes: Callable[[], Axes]) -> CurveDisplay
         x, y = points[view.x].tolist(), points[view.y].tolist()
         if not view.is_roc:
             x, y = [0, *x], [y[0], *y]  # the steps whose area is the average precision
-        label = _text(view.legend(curve, result.settings))
+        label = _escape_text(view.legend(curve, result.settings))
         lines += ax.plot(x, y, label=label, drawstyle="default" if view.is_roc else "steps-pre")
     ax.plot(*view.chance(curves), **_CHANCE)
 
@@ -71,19 +70,19 @@ def _curves(result: Result, kind: str, axes: Callable[[], Axes]) -> CurveDisplay
         ax.set_xscale("log")
     else:
         ax.set_xlim(-0.01, 1.01)
-    return _with_legend(ax, lines, _left_out(result, len(lines)), "lower right" if kind == "roc" else "best")
+    return _add_legend(ax, lines, _count_left_out(result, len(lines)), "lower right" if kind == "roc" else "best")
 
 
-def _bands(result: Result, kind: str, axes: Callable[[], Axes]) -> CurveDisplay:
-    view, summaries = BAND_VIEWS[kind], extract.main_summaries(result)
-    bands = extract.rows_of(result, "bands", (row["curve_id"] for row in summaries))
+def _draw_bands(result: Result, kind: str, axes: Callable[[], Axes]) -> CurveDisplay:
+    view, summaries = BAND_VIEWS[kind], extract.collect_main_summaries(result)
+    bands = extract.collect_rows(result, "bands", (row["curve_id"] for row in summaries))
     drawn = []
     for row in summaries:
         own = [(band[view.x], band[view.y]) for band in bands.get(row["curve_id"], ())]
         if placed := [point for point in own if None not in point]:
             drawn.append((row["name"], [(0.0, 0.0), *placed] if kind == "gains" else placed))
     if kind == "gains" and not drawn:
-        for curve in extract.curves_of(result, summaries):
+        for curve in extract.collect_curves(result, summaries):
             flagged = curve.points["tp"] + curve.points["fp"]
             drawn.append(
                 (curve.summary["name"], list(zip(flagged / flagged.iloc[-1], curve.points["tpr"], strict=True)))
@@ -93,15 +92,15 @@ def _bands(result: Result, kind: str, axes: Callable[[], Axes]) -> CurveDisplay:
         raise SparkRocError(f"There is no {kind} plot to draw: that needs {needs}.")
     ax, lines = axes(), []
     for name, points in drawn:
-        label = _text(shortened(name, wording.LONGEST_LABEL))
+        label = _escape_text(shorten_text(name, wording.MAX_LABEL_LENGTH))
         lines += ax.plot(*zip(*points, strict=True), marker="o" if bands else "", label=label)
     end = min(1.0, 1.05 * max(max(point) for _, points in drawn for point in points)) or 1.0
     ax.plot([0, end], [0, end], **_CHANCE)
     ax.set(xlabel=view.x_title, ylabel=view.y_title)
-    return _with_legend(ax, lines, _left_out(result, len(lines)), "lower right")
+    return _add_legend(ax, lines, _count_left_out(result, len(lines)), "lower right")
 
 
-def _trend(found: trend.Trend, axes: Callable[[], Axes]) -> CurveDisplay:
+def _draw_trend(found: trend.Trend, axes: Callable[[], Axes]) -> CurveDisplay:
     if not found.lines:
         raise SparkRocError(f"There is no trend to draw: no rows have a value for {found.axis.name!r}.")
     ax, lines = axes(), []
@@ -115,8 +114,8 @@ def _trend(found: trend.Trend, axes: Callable[[], Axes]) -> CurveDisplay:
         if found.axis.is_time:
             x = points["at"].to_numpy(str).astype("datetime64[us]")
         else:
-            x = points["at"].to_numpy(float) if is_number else np.array([_text(at) for at in points["at"]])
-        label = _text(shortened(line.name, wording.LONGEST_LABEL))
+            x = points["at"].to_numpy(float) if is_number else np.array([_escape_text(at) for at in points["at"]])
+        label = _escape_text(shorten_text(line.name, wording.MAX_LABEL_LENGTH))
         lines += ax.plot(x, auc, marker="o", markersize=3, label=label)
         ax.fill_between(x, low, high, color=lines[-1].get_color(), alpha=0.2, linewidth=0)
         if not np.isnan(reference).all():
@@ -124,22 +123,22 @@ def _trend(found: trend.Trend, axes: Callable[[], Axes]) -> CurveDisplay:
     if found.axis.is_time:
         locator = AutoDateLocator()  # type: ignore[no-untyped-call]
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    ax.set(xlabel=_text(found.axis.name) + ", the latest only" * found.is_cut, ylabel="AUC")
-    return _with_legend(ax, lines, found.lines_left_out, "best")
+    ax.set(xlabel=_escape_text(found.axis.name) + ", the latest only" * found.is_cut, ylabel="AUC")
+    return _add_legend(ax, lines, found.lines_left_out, "best")
 
 
-def _left_out(result: Result, drawn: int) -> int:
-    if drawn < extract.MOST_CURVES:
+def _count_left_out(result: Result, drawn: int) -> int:
+    if drawn < extract.MAX_CURVES:
         return 0
     return result.tables["summary"].where(F.col("auc").isNotNull()).count() - drawn
 
 
-def _with_legend(ax: Axes, lines: list[Line2D], left_out: int, place: Any) -> CurveDisplay:
+def _add_legend(ax: Axes, lines: list[Line2D], left_out: int, place: Any) -> CurveDisplay:
     title = f"the {len(lines)} largest of {len(lines) + left_out:,} curves" if left_out > 0 else None
     ax.legend(loc=place, fontsize="small", title=title)
     return CurveDisplay(ax, ax.figure, lines)
 
 
-def _text(name: str) -> str:
+def _escape_text(name: str) -> str:
     """A name stays text: matplotlib hides one that starts with _, and reads $...$ as mathematics."""
     return " " * name.startswith("_") + name.replace("$", r"\$")

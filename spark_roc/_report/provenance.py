@@ -4,91 +4,93 @@ from collections.abc import Iterator
 
 from pyspark.sql import functions as F
 
-from spark_roc._engines.publishing import with_internal_names
-from spark_roc._model.secrets import hide_credentials
-from spark_roc._model.settings import Settings
-from spark_roc._model.tags import shown
-from spark_roc._model.texts import shortened
+from spark_roc._config.arguments import format_tags
+from spark_roc._config.messages import shorten_text
+from spark_roc._config.secrets import hide_credentials
+from spark_roc._config.settings import Settings
+from spark_roc._engines.tables import to_internal_names
 from spark_roc._report import wording
-from spark_roc._report.wording import quoted
+from spark_roc._report.wording import quote_text
 from spark_roc._results import origin
-from spark_roc._results.result import Result, Run
+from spark_roc._results.result import Result, RunMetadata
 
-_LONGEST_SQL, _MOST_NAMED = 600, 8
+_MAX_SQL_LENGTH, _MAX_NAMED = 600, 8
 _WEIGHT_KINDS = {"sampling": ", which undoes sampling", "frequency": ", which counts repeats", None: ""}
 
 
-def facts(result: Result) -> dict[str, str]:
+def describe_result(result: Result) -> dict[str, str]:
     settings = result.settings
-    known = origin.combined([run.origin for run in result.runs if not run.is_empty] or [result.runs[0].origin])
+    known = origin.combine_origins([run.origin for run in result.runs if not run.is_empty] or [result.runs[0].origin])
     added = known.get("column", {})
     found = {
-        "Data": _named([shortened(path, _LONGEST_SQL) for path in known.get("input", ())])
-        or (f"the table {shortened(known['table'])}" if "table" in known else "not recorded"),
-        "Filter": shortened(known.get("where", "none" if known.keys() & {"input", "table"} else ""), _LONGEST_SQL),
+        "Data": _join_names([shorten_text(path, _MAX_SQL_LENGTH) for path in known.get("input", ())])
+        or (f"the table {shorten_text(known['table'])}" if "table" in known else "not recorded"),
+        "Filter": shorten_text(
+            known.get("where", "none" if known.keys() & {"input", "table"} else ""), _MAX_SQL_LENGTH
+        ),
         "Added columns": added
         if isinstance(added, str)
-        else _named([f"{quoted(name)} (SQL {digest})" for name, digest in added.items()]),
-        "Label": f"{quoted(settings.label)}; {_positive(settings)}",
-        "Scores": _named([_score(name, settings) for name in settings.score]),
-        "Weights": "" if settings.weight is None else quoted(settings.weight) + _WEIGHT_KINDS[settings.weight_kind],
-        "Groups": _named(list(map(quoted, settings.group_by))),
-        "Clusters": "" if settings.cluster is None else f"rows with one {quoted(settings.cluster)} go together",
-        "Tags": "; ".join(_tags(result)),
-        **dict(_rows(result, known.get("rows_unlabelled"))),
-        "Reference": reference_name(result),
+        else _join_names([f"{quote_text(name)} (SQL {digest})" for name, digest in added.items()]),
+        "Label": f"{quote_text(settings.label)}; {_describe_positive(settings)}",
+        "Scores": _join_names([_describe_score(name, settings) for name in settings.score]),
+        "Weights": "" if settings.weight is None else quote_text(settings.weight) + _WEIGHT_KINDS[settings.weight_kind],
+        "Groups": _join_names(list(map(quote_text, settings.group_by))),
+        "Clusters": "" if settings.cluster is None else f"rows with one {quote_text(settings.cluster)} go together",
+        "Tags": "; ".join(_describe_tags(result)),
+        **dict(_describe_rows(result, known.get("rows_unlabelled"))),
+        "Reference": name_reference(result),
         "Method": "exact"
         if settings.method == "exact"
         else "bucket: nearly equal scores count as tied, which moves the AUC by no more than its stated bounds",
-        "Computed": _time(result),
+        "Computed": _describe_time(result),
     }
     return {term: value for term, value in found.items() if value}
 
 
-def reference_name(result: Result) -> str:
+def name_reference(result: Result) -> str:
     if "drift" not in result.tables:
         return ""
-    names = list(map(_run_name, result.reference))
-    stored = [shortened(run.origin["reference"]) for run in result.runs if "reference" in run.origin]
-    return _named(list(dict.fromkeys(names or stored)))
+    names = list(map(_name_run, result.reference))
+    stored = [shorten_text(run.origin["reference"]) for run in result.runs if "reference" in run.origin]
+    return _join_names(list(dict.fromkeys(names or stored)))
 
 
-def _run_name(run: Run) -> str:
+def _name_run(run: RunMetadata) -> str:
     name = hide_credentials(run.folder) if run.folder else f"the run of {run.created_at:%Y-%m-%d %H:%M} UTC"
-    about = "; ".join(filter(None, (shown(run.tags), run.origin.get("where"))))
-    return shortened(f"{name} ({about})" if about else name, _LONGEST_SQL)
+    about = "; ".join(filter(None, (format_tags(run.tags), run.origin.get("where"))))
+    return shorten_text(f"{name} ({about})" if about else name, _MAX_SQL_LENGTH)
 
 
-def _positive(settings: Settings) -> str:
+def _describe_positive(settings: Settings) -> str:
     if settings.classes:
-        return f"each class is taken against the rest: {_named(list(map(quoted, settings.classes)))}"
+        return f"each class is taken against the rest: {_join_names(list(map(quote_text, settings.classes)))}"
     if settings.trials is not None:
-        return f"it counts the positives among {quoted(settings.trials)} trials"
+        return f"it counts the positives among {quote_text(settings.trials)} trials"
     if settings.positive is None:
         return "positive means 1 (or true, yes, Y, T)"
-    return f"positive means {quoted(str(settings.positive))}, and every other value is negative"
+    return f"positive means {quote_text(str(settings.positive))}, and every other value is negative"
 
 
-def _score(name: str, settings: Settings) -> str:
+def _describe_score(name: str, settings: Settings) -> str:
     notes = ["the baseline"] * (name == settings.baseline) + ["a probability"] * settings.probability
     notes += [f"element {settings.score_index}"] * (settings.score_index is not None)
     notes.append(f"{'lower' if name in settings.lower_is_positive else 'higher'} means positive")
-    return f"{quoted(name)} ({', '.join(notes)})"
+    return f"{quote_text(name)} ({', '.join(notes)})"
 
 
-def _tags(result: Result) -> Iterator[str]:
+def _describe_tags(result: Result) -> Iterator[str]:
     for tag in result.settings.tags:
         values = [
             own.value for run in result.runs for own in run.tags if own.name == tag.name and own.value is not None
         ]
-        ordered = [shortened(str(value)) for value in sorted(set(values))]
+        ordered = [shorten_text(str(value)) for value in sorted(set(values))]
         spread = f"{len(ordered):,} values from {ordered[0]} to {ordered[-1]}"
-        yield f"{shortened(tag.name)}: {', '.join(ordered) if len(ordered) <= 4 else spread}"
+        yield f"{shorten_text(tag.name)}: {', '.join(ordered) if len(ordered) <= 4 else spread}"
 
 
-def _rows(result: Result, unlabelled: int | None) -> Iterator[tuple[str, str]]:
+def _describe_rows(result: Result, unlabelled: int | None) -> Iterator[tuple[str, str]]:
     settings = result.settings
-    groups = with_internal_names(result.tables["summary"], settings).where(~F.col("is_overall"))
+    groups = to_internal_names(result.tables["summary"], settings).where(~F.col("is_overall"))
     if settings.classes:  # each has all the rows
         groups = groups.where(F.col("class") == settings.classes[0])
     sums = groups.groupBy("score_column").agg(F.sum("rows"), F.sum("rows_dropped").alias("dropped"))
@@ -97,7 +99,7 @@ def _rows(result: Result, unlabelled: int | None) -> Iterator[tuple[str, str]]:
         yield "Rows", "none"
         return
     name, kept, dropped = totals[0]
-    whose = f" for {quoted(name)}, which lost the most" if len({tuple(row[1:]) for row in totals}) > 1 else ""
+    whose = f" for {quote_text(name)}, which lost the most" if len({tuple(row[1:]) for row in totals}) > 1 else ""
     yield "Rows", f"{kept:,} counted{whose}"
     if not dropped:
         yield "Dropped", "none"
@@ -113,10 +115,10 @@ def _rows(result: Result, unlabelled: int | None) -> Iterator[tuple[str, str]]:
     else:
         counts = ((unlabelled, no_label), (dropped - unlabelled, ", or ".join(other)))
         reasons = "; ".join(f"{count:,} had {cause}" for count, cause in counts if count)
-    yield "Dropped", f"{dropped:,} ({wording.percent(dropped / (kept + dropped))}): {reasons}"
+    yield "Dropped", f"{dropped:,} ({wording.format_percent(dropped / (kept + dropped))}): {reasons}"
 
 
-def _time(result: Result) -> str:
+def _describe_time(result: Result) -> str:
     times = sorted({f"{run.created_at:%Y-%m-%d %H:%M}" for run in result.runs})
     said = f"{times[0]} UTC" if len(times) == 1 else f"{times[0]} to {times[-1]} UTC"
     if len(result.runs) > 1:
@@ -125,5 +127,5 @@ def _time(result: Result) -> str:
     return said + f"; merged from {len(result.run.sources):,} earlier results" * bool(result.run.sources)
 
 
-def _named(texts: list[str]) -> str:
-    return ", ".join(texts[:_MOST_NAMED]) + f" and {len(texts) - _MOST_NAMED:,} more" * (len(texts) > _MOST_NAMED)
+def _join_names(texts: list[str]) -> str:
+    return ", ".join(texts[:_MAX_NAMED]) + f" and {len(texts) - _MAX_NAMED:,} more" * (len(texts) > _MAX_NAMED)

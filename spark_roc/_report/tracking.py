@@ -6,19 +6,18 @@ from contextlib import nullcontext
 
 from pyspark.sql import functions as F
 
-from spark_roc._engines.publishing import with_internal_names
-from spark_roc._model.errors import SparkRocError, require
-from spark_roc._model.options import RunOptions, declared
-from spark_roc._model.schema import COLUMNS
-from spark_roc._model.settings import Settings
-from spark_roc._model.texts import shortened
+from spark_roc._config.messages import SparkRocError, require, shorten_text
+from spark_roc._config.options import RunOptions, list_options
+from spark_roc._config.schema import COLUMNS
+from spark_roc._config.settings import Settings
+from spark_roc._engines.tables import to_internal_names
 from spark_roc._results.result import Result
 
 # What stands before a figure's name, for each table: a text, or the column that tells a curve's rows apart.
 _TABLES = {"summary": "", "averages": "average", "group_auc": "", "operating_points": "rule"}
 _TABLES |= {"comparison": "comparison", "drift": "drift"}
 _NOT_IN_A_KEY = re.compile(r"[^\w.\- ]|^\.")  # MLflow refuses these
-_LONGEST_PART, _LONGEST_PARAM = 60, 500
+_MAX_PART_LENGTH, _MAX_PARAM_LENGTH = 60, 500
 
 
 def require_headline(settings: Settings) -> None:
@@ -30,11 +29,11 @@ def require_mlflow() -> None:
     require("mlflow", "plotly", "jinja2", extra="mlflow")
 
 
-def metrics(result: Result) -> dict[str, float]:
+def collect_metrics(result: Result) -> dict[str, float]:
     require_headline(result.settings)
     _ = result.run  # a stack has none
     found: dict[str, float] = {}
-    for key, value in _figures(result):
+    for key, value in _list_figures(result):
         while key in found:  # two names that differ only in what a key cannot hold
             key = f"_{key}"
         found[key] = value
@@ -44,14 +43,14 @@ def metrics(result: Result) -> dict[str, float]:
 def log_to_mlflow(result: Result, page: str, prefix: str) -> str:
     import mlflow
 
-    figures = {prefix + key: value for key, value in metrics(result).items()}
+    figures = {prefix + key: value for key, value in collect_metrics(result).items()}
     settings, run = result.settings, result.run
-    stated = {name: getattr(settings, name) for name in (*declared(RunOptions), "baseline") if name != "tags"}
-    stated |= {_key(f"tag.{tag.name}"): tag.value for tag in settings.tags}
+    stated = {name: getattr(settings, name) for name in (*list_options(RunOptions), "baseline") if name != "tags"}
+    stated |= {_clean_key(f"tag.{tag.name}"): tag.value for tag in settings.tags}
     stated |= {fact: value for fact, value in run.origin.items() if fact != "rows_unlabelled"}
     params = {
-        prefix + name: shortened(
-            ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value), _LONGEST_PARAM
+        prefix + name: shorten_text(
+            ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value), _MAX_PARAM_LENGTH
         )
         for name, value in stated.items()
         if value is not None and value != ()
@@ -70,20 +69,20 @@ def log_to_mlflow(result: Result, page: str, prefix: str) -> str:
         return str(current.info.run_id)
 
 
-def _figures(result: Result) -> Iterator[tuple[str, float]]:
+def _list_figures(result: Result) -> Iterator[tuple[str, float]]:
     settings = result.settings
     for name, head in ((name, head) for name, head in _TABLES.items() if name in result.tables):
-        table = with_internal_names(result.tables[name], settings).where(F.col("is_overall") == settings.overall)
+        table = to_internal_names(result.tables[name], settings).where(F.col("is_overall") == settings.overall)
         if name == "drift":  # it also lists the curves of the reference alone, which would take this result's keys
             table = table.where(F.coalesce("auc", "psi").isNotNull())
         for row in (row.asDict() for row in table.collect()):
             model = row["score_column"] if len(settings.models) > 1 else None
-            path = [_key(part) for part in (model, row.get("class"), row.get(head, head)) if part]
+            path = [_clean_key(part) for part in (model, row.get("class"), row.get(head, head)) if part]
             for column in (column for column in COLUMNS[name] if isinstance(row[column], int | float)):
                 yield ".".join((*path, column)), float(row[column])
                 if name == "averages" and row["average"] == settings.average[0] and column == "auc":
                     yield ".".join((*path[:-1], column)), row[column]
 
 
-def _key(text: str) -> str:
-    return _NOT_IN_A_KEY.sub("_", shortened(text, _LONGEST_PART))
+def _clean_key(text: str) -> str:
+    return _NOT_IN_A_KEY.sub("_", shorten_text(text, _MAX_PART_LENGTH))

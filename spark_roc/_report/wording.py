@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from spark_roc._model.rules import Rule
-from spark_roc._model.settings import Settings
-from spark_roc._model.texts import shortened
+from spark_roc._config.arguments import Rule
+from spark_roc._config.messages import shorten_text
+from spark_roc._config.settings import Settings
 
-LONGEST_LABEL = 48  # in a chart
+MAX_LABEL_LENGTH = 48  # in a chart
 MAY_BE_CHANCE = "cannot be told from chance"
 AVERAGES = {
     "macro": "the mean over the classes",
@@ -43,65 +43,65 @@ _RULES = {
 }
 
 
-def quoted(name: str) -> str:
-    return f"“{shortened(name)}”"
+def quote_text(name: str) -> str:
+    return f"“{shorten_text(name)}”"
 
 
-def rule_meaning(rule: Rule) -> str:
+def explain_rule(rule: Rule) -> str:
     return _RULES[rule.name].format(*rule.numbers, share=f"{sum(rule.numbers) * 100:g}%")
 
 
-def gated_figure(column: str, value: float | None) -> str:
-    return f"{_GATED[column]} {share(value)}"
+def format_gated_figure(column: str, value: float | None) -> str:
+    return f"{_GATED[column]} {format_share(value)}"
 
 
-def percent(value: float) -> str:
+def format_percent(value: float) -> str:
     return f"{value * 100:.3g}%"
 
 
-def share(value: float | None, digits: int = 4) -> str:
+def format_share(value: float | None, digits: int = 4) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
 
 
-def count(value: float | None) -> str:
+def format_count(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:,.0f}" if value >= 1000 or float(value).is_integer() else f"{value:.4g}"
 
 
-def threshold(value: float | None) -> str:
+def format_threshold(value: float | None) -> str:
     """Every digit: a rounded threshold flags other rows."""
     return "-" if value is None else repr(value)
 
 
-def p_value(value: float | None) -> str:
+def format_p_value(value: float | None) -> str:
     return "-" if value is None else "<1e-300" if value < 1e-300 else f"{value:.3g}"
 
 
-def span(low: float | None, high: float | None, digits: int = 4) -> str:
-    return "-" if low is None else f"{share(low, digits)} to {share(high, digits)}"
+def format_span(low: float | None, high: float | None, digits: int = 4) -> str:
+    return "-" if low is None else f"{format_share(low, digits)} to {format_share(high, digits)}"
 
 
-def interval_name(settings: Settings) -> str:
+def name_interval(settings: Settings) -> str:
     return f"{settings.confidence * 100:g}% CI"
 
 
-def auc_with_interval(summary: Mapping[str, Any], settings: Settings) -> str:
-    text = f"AUC {share(summary['auc'], 3)}"
+def format_auc(summary: Mapping[str, Any], settings: Settings) -> str:
+    text = f"AUC {format_share(summary['auc'], 3)}"
     if summary["auc_ci_low"] is None:
         return text
-    return f"{text}, {interval_name(settings)} {span(summary['auc_ci_low'], summary['auc_ci_high'], 3)}"
+    return f"{text}, {name_interval(settings)} {format_span(summary['auc_ci_low'], summary['auc_ci_high'], 3)}"
 
 
 def may_be_chance(summary: Mapping[str, Any]) -> bool:
     return summary["auc_ci_low"] is not None and bool(summary["auc_ci_low"] <= 0.5 <= summary["auc_ci_high"])
 
 
-def notes(settings: Settings, summaries: list[dict[str, Any]]) -> list[str]:
+def list_notes(settings: Settings, summaries: list[dict[str, Any]]) -> list[str]:
     """What a reader of these rows of `summary` should know."""
     # One score serves all groups, so a group's own AUC is no reason to reverse it.
     said = [
-        f"{row['name']} is worse than random: the reversed score gives 1 - AUC = {share(1 - row['auc'])}."
+        f"{row['name']} is worse than random: the reversed score gives 1 - AUC = {format_share(1 - row['auc'])}."
         for row in summaries
         if row["verdict"] == "worse_than_random" and (row["is_overall"] or not settings.group_by)
     ]

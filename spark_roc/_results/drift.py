@@ -1,70 +1,266 @@
-"""A result against a reference: the table `drift`."""
+"""A result against a reference: which curves match, how far their scores have moved, and the table `drift`."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
+from spark_roc._config.keys import list_group_keys, list_own_keys, list_tag_keys
+from spark_roc._config.messages import SparkRocError, describe_values, warn
+from spark_roc._config.schema import order_columns
+from spark_roc._config.settings import Settings
 from spark_roc._engines.formulas import COLUMN, OPS
+from spark_roc._engines.materialize import Materializer
 from spark_roc._engines.outcome import Scratch
-from spark_roc._engines.publishing import with_public_names
-from spark_roc._engines.sql.holding import Holder
-from spark_roc._metrics.drift import drift_columns
-from spark_roc._model.errors import SparkRocError, warn
-from spark_roc._model.keys import tag_keys
-from spark_roc._model.schema import in_stored_order
-from spark_roc._model.texts import listed
-from spark_roc._results.faults import naming_replaced_result
-from spark_roc._results.likeness import what_is_counted
-from spark_roc._results.locating import tag_table
-from spark_roc._results.matching import Matching, same
+from spark_roc._engines.tables import to_internal_names, to_public_names
+from spark_roc._metrics.bands import assign_equal_band
+from spark_roc._metrics.buckets import NO_BUCKET
+from spark_roc._metrics.comparison import PSI_BANDS, compute_drift_columns, compute_psi_term
+from spark_roc._results.faults import explain_replaced_result
+from spark_roc._results.likeness import describe_counting, list_group_types
+from spark_roc._results.locate import build_tag_table
 from spark_roc._results.result import Result
-from spark_roc._results.stability import psi_table
-from spark_roc._rows.unions import union
+from spark_roc._rows.columns import union_tables
+from spark_roc._rows.labels import normalize_label
 
 
-def with_drift(result: Result, reference: Result, scratch: Scratch | None = None) -> Result:
+def require_comparable(settings: Settings, reference: Settings) -> None:
+    groups = set(map(str.lower, settings.group_by))
+    if any(name.lower() not in groups for name in reference.group_by) and not (reference.overall and not groups):
+        raise SparkRocError(
+            f"The reference has the groups {describe_values(reference.group_by)}, and the result "
+            f"{describe_values(settings.group_by) or 'none'}. Pool those that the result lacks, with "
+            "merge(group_by=...), or "
+            "evaluate the reference without them."
+        )
+    shared = set(settings.score) & set(reference.score)
+    if mirrored := sorted(shared & (set(settings.lower_is_positive) ^ set(reference.lower_is_positive))):
+        raise SparkRocError(
+            f"Only one of the result and the reference has lower_is_positive for {describe_values(mirrored)}. "
+            "Evaluate both "
+            "with the same, and negate the score of one if it points the other way."
+        )
+    if (
+        len(
+            positives := {normalize_label(each.positive) for each in (settings, reference) if each.positive is not None}
+        )
+        > 1
+    ):
+        raise SparkRocError(
+            f"The result and the reference take different labels as positive: {describe_values(sorted(positives))}. "
+            "Evaluate both with the same, or compute a label of 0 and 1 for one."
+        )
+    if bool(settings.classes) != bool(reference.classes):
+        raise SparkRocError("Only one of the result and the reference has classes. Evaluate both with the same.")
+
+
+@dataclass(frozen=True)
+class Matching:
+    """Both sides get the result's internal names, and the reference's columns a prefix before those."""
+
+    settings: Settings
+    groups: dict[str, T.DataType]  # the result's
+    shared: dict[str, str]  # for each group that the reference is matched on: the result's key, and the reference's
+
+    @classmethod
+    def of(cls, result: Result, reference: Result) -> "Matching":
+        settings, theirs = result.settings, reference.settings
+        require_comparable(settings, theirs)
+        keys = dict(zip(map(str.lower, settings.group_by), list_group_keys(settings), strict=True))
+        groups, shared = dict(zip(list_group_keys(settings), list_group_types(result), strict=True)), {}
+        for name, their_key, kind in zip(
+            theirs.group_by, list_group_keys(theirs), list_group_types(reference), strict=True
+        ):
+            if (key := keys.get(name.lower())) is None:
+                continue
+            shared[key] = their_key
+            # A result without rows may not know the types of its groups.
+            if result.is_empty:
+                groups[key] = kind
+            elif not reference.is_empty and groups[key].simpleString() != kind.simpleString():
+                if not all(isinstance(each, T.IntegralType) for each in (groups[key], kind)):
+                    raise SparkRocError(
+                        f"The group {name!r} has type {groups[key].simpleString()} in the result, and "
+                        f"{kind.simpleString()} in the reference. Cast it to one type where they are evaluated."
+                    )
+                groups[key] = T.LongType()
+        return cls(settings, groups, shared)
+
+    @property
+    def keys(self) -> list[str]:
+        """Of a curve of the result."""
+        return [*list_tag_keys(self.settings), *self.groups, *list_own_keys("drift", self.settings)]
+
+    @property
+    def matched(self) -> list[str]:
+        """Those that the reference has too. One without groups serves the pooled curve like any other."""
+        return [*self.shared, *list_own_keys("drift", self.settings)[0 if self.shared else 1 :]]
+
+    @property
+    def reference_keys(self) -> list[str]:
+        return [f"reference_{key}" for key in self.matched]
+
+    def select_result(self, part: Result, table: str, **columns: Column) -> DataFrame:
+        """A table of the result, or of one of its parts, which may have fewer tags."""
+        rows = to_internal_names(part.table(table), part.settings)
+        has = dict(zip((tag.name for tag in part.settings.tags), list_tag_keys(part.settings), strict=True))
+        tags = [F.col(has[tag.name]) if tag.name in has else F.lit(None).cast(tag.type) for tag in self.settings.tags]
+        groups = [_cast_key(key, kind, part) for key, kind in self.groups.items()]
+        values = [*tags, *groups, *map(F.col, list_own_keys(table, self.settings)), *columns.values()]
+        return rows.select(*values).toDF(*self.keys, *columns)
+
+    def select_reference(self, part: Result, table: str, **columns: Column) -> DataFrame:
+        rows = to_internal_names(part.table(table), part.settings)
+        if part.settings.group_by and not self.shared:
+            rows = rows.where("is_overall")
+        groups = [_cast_key(their_key, self.groups[key], part) for key, their_key in self.shared.items()]
+        values = [*groups, *map(F.col, self.matched[len(groups) :]), *columns.values()]
+        return rows.select(*values).toDF(*self.reference_keys, *(f"reference_{name}" for name in columns))
+
+
+def match_keys(keys: list[str], prefix: str = "reference_") -> list[Column]:
+    """A join's condition. Null is a group like any other."""
+    return [F.col(key).eqNullSafe(F.col(prefix + key)) for key in keys]
+
+
+def _cast_key(key: str, kind: T.DataType, part: Result) -> Column:
+    return (F.lit(None) if part.is_empty else F.col(key)).cast(kind)
+
+
+def compute_psi(part: Result, reference: Result, matching: Matching) -> DataFrame | None:
+    """The keys and `psi`, for a part of the result against a part of the reference. None if they share no bands."""
+    own, theirs = part.settings, reference.settings
+    if part.is_empty or reference.is_empty:
+        return None
+    if own.edges and own.edges == theirs.edges:
+        columns = {"band": F.col("band").cast("int"), "weight": _sum_classes()}
+        rows, then = (
+            matching.select_result(part, "bands", **columns),
+            matching.select_reference(reference, "bands", **columns),
+        )
+        rows = rows.join(_list_bands(then, matching, F.lit(len(own.edges) + 1)), match_keys(matching.matched))
+    elif (
+        "buckets" in part.tables
+        and "buckets" in reference.tables
+        and len(_list_grids(part) | _list_grids(reference)) == 1
+    ):
+        columns = {"bucket": F.col("bucket_key"), "weight": _sum_classes(), "rows": F.col("rows")}
+        then = _add_cuts(matching.select_reference(reference, "buckets", **columns), matching)
+        listed = _list_bands(
+            then.withColumn("reference_band", _find_band("reference_bucket")), matching, F.size("cuts") + 1
+        )
+        rows = matching.select_result(part, "buckets", **columns).join(listed, match_keys(matching.matched))
+        rows = rows.withColumn("band", _find_band("bucket"))
+    else:
+        return None
+    return _sum_psi_terms(rows, matching)
+
+
+def _sum_classes() -> Column:
+    return F.col("positives") + F.col("negatives")
+
+
+def _list_grids(result: Result) -> set[int]:
+    return {run.grid_version for run in result.runs}
+
+
+def _add_cuts(buckets: DataFrame, matching: Matching) -> DataFrame:
+    """Adds `cuts`: the keys at which the reference's bands end. Those are its tenths, and both sides of a large tie."""
+    keys, key, weight = matching.reference_keys, F.col("reference_bucket"), F.col("reference_weight")
+    sums = F.sum(weight).alias("reference_weight"), F.sum("reference_rows").alias("rows")
+    whole = buckets.where(key != NO_BUCKET).groupBy(*keys, key).agg(*sums)
+    curve = Window.partitionBy(*keys)
+    total, through = F.sum(weight).over(curve), F.sum(weight).over(curve.orderBy(key.desc()))
+    own, following = (assign_equal_band(OPS, before, total, PSI_BANDS) for before in (through - weight, through))
+    is_tie = (weight * PSI_BANDS > total) & (F.col("rows") > 1)
+    is_end = (own != following) & (key > F.min(key).over(curve))
+    ends = whole.withColumn("ends", F.when(is_tie, F.array(key + 1, key)).when(is_end, F.array(key)))
+    return ends.withColumn("cuts", F.array_distinct(F.flatten(F.collect_list("ends").over(curve))))
+
+
+def _find_band(bucket: str) -> Column:
+    return F.size(F.filter("cuts", lambda cut: cut > F.col(bucket))) + 1
+
+
+def _list_bands(rows: DataFrame, matching: Matching, count: Column) -> DataFrame:
+    """A row for each curve of the reference, with the `count` of its bands and their `weights`."""
+    keys = [*matching.reference_keys, "count", *(["cuts"] if "cuts" in rows.columns else [])]
+    bands = rows.withColumn("count", count).groupBy(*keys, "reference_band").agg(F.sum("reference_weight").alias("sum"))
+    weights = F.map_from_entries(F.collect_list(F.struct("reference_band", "sum")))
+    listed = bands.groupBy(*keys).agg(weights.alias("weights"), F.sum("sum").alias("reference_total"))
+    dense = F.transform(F.sequence(F.lit(1), "count"), lambda band: F.try_element_at("weights", band))
+    return listed.withColumn("weights", dense)
+
+
+def _sum_psi_terms(rows: DataFrame, matching: Matching) -> DataFrame:
+    keys = [*matching.keys, "weights", "reference_total"]
+    bands = rows.groupBy(*keys, "band").agg(F.sum("weight").alias("weight"))
+    own = F.map_from_entries(F.collect_list(F.struct("band", "weight")))
+    curves = bands.groupBy(*keys).agg(own.alias("own"), F.sum("weight").alias("total"))
+
+    def term(weight: Column, position: Column) -> Column:
+        share = F.try_divide(F.try_element_at("own", position + 1), "total")
+        return F.lit(compute_psi_term(OPS, share, F.try_divide(weight, "reference_total")))
+
+    psi = F.aggregate(F.transform("weights", term), F.lit(0.0), lambda total, each: total + each)
+    # One band holds everything on both sides, so its 0 would say nothing.
+    is_known = (F.least("total", "reference_total") > 0) & (F.size("weights") > 1)
+    return curves.select(*matching.keys, F.when(is_known, psi).alias("psi"))
+
+
+def add_drift(result: Result, reference: Result, scratch: Scratch | None = None) -> Result:
     result.require_told_apart()
     matching = Matching.of(result, reference)
     _warn_of_differences(result, reference)
-    with naming_replaced_result():
+    with explain_replaced_result():
         require_each_curve_once(reference)
-        holder = Holder(scratch)
-        held = holder.hold(_drift(result, reference, matching))
-    if holder.is_collected(held):
-        held = held.sortWithinPartitions(*tag_keys(result.settings), F.desc("is_overall"), *matching.keys)
-    tables = result.tables | {"drift": with_public_names("drift", held, result.settings)}
+        materializer = Materializer(scratch)
+        drift = materializer.materialize(_compute_drift(result, reference, matching))
+    if materializer.is_collected(drift):
+        drift = drift.sortWithinPartitions(*list_tag_keys(result.settings), F.desc("is_overall"), *matching.keys)
+    tables = result.tables | {"drift": to_public_names("drift", drift, result.settings)}
     return replace(result, tables=tables, inputs=(*result.inputs, *reference.inputs), reference=reference.runs)
 
 
 def require_each_curve_once(reference: Result) -> None:
     if len(reference.runs) > 1:
         own = Matching.of(reference, reference)
-        if not own.theirs(reference, "summary").groupBy(*own.reference_keys).count().where("count > 1").isEmpty():
+        if (
+            not own.select_reference(reference, "summary")
+            .groupBy(*own.reference_keys)
+            .count()
+            .where("count > 1")
+            .isEmpty()
+        ):
             raise SparkRocError(
                 f"The reference is {len(reference.runs):,} results, and holds a curve twice. Give one of them, or "
                 "merge them into one."
             )
 
 
-def _drift(result: Result, reference: Result, matching: Matching) -> DataFrame:
+def _compute_drift(result: Result, reference: Result, matching: Matching) -> DataFrame:
     settings, figures = result.settings, {name: F.col(name) for name in ("auc", "auc_se")}
-    own = matching.own(result, "summary", **figures)
-    tables = (psi_table(part, theirs, matching) for part in result.parts for theirs in reference.parts)
+    own = matching.select_result(result, "summary", **figures)
+    tables = (compute_psi(part, theirs, matching) for part in result.parts for theirs in reference.parts)
     # Stacked rather than joined, which would need care for null keys.
-    rows = union([own.withColumn("psi", F.lit(None).cast("double")), *(each for each in tables if each is not None)])
+    rows = union_tables(
+        [own.withColumn("psi", F.lit(None).cast("double")), *(each for each in tables if each is not None)]
+    )
     own = rows.groupBy(*matching.keys).agg(*(F.max(name).alias(name) for name in (*figures, "psi")))
 
     # A curve that only the reference has is missing from each run, and so gets a row under each run's tags.
-    tags = tag_keys(settings)
-    runs = tag_table(own.sparkSession, {run.id: run.tags for run in result.runs}, "run_id").drop("run_id").distinct()
-    theirs = matching.theirs(reference, "summary", **figures)
+    tags = list_tag_keys(settings)
+    runs = (
+        build_tag_table(own.sparkSession, {run.id: run.tags for run in result.runs}, "run_id").drop("run_id").distinct()
+    )
+    theirs = matching.select_reference(reference, "summary", **figures)
     theirs = theirs.crossJoin(runs.toDF(*(f"reference_{key}" for key in tags))) if tags else theirs
     both = [*tags, *matching.matched]
     keys = {key: F.coalesce(key, f"reference_{key}") if key in both else F.col(key) for key in matching.keys}
     keys["is_overall"] = F.coalesce(keys["is_overall"], F.lit(False))
-    columns = keys | in_stored_order("drift", drift_columns(OPS, COLUMN, settings))
-    return own.join(theirs, same(both), "full").select(*(value.alias(name) for name, value in columns.items()))
+    columns = keys | order_columns("drift", compute_drift_columns(OPS, COLUMN, settings))
+    return own.join(theirs, match_keys(both), "full").select(*(value.alias(name) for name, value in columns.items()))
 
 
 def _warn_of_differences(result: Result, reference: Result) -> None:
@@ -72,12 +268,15 @@ def _warn_of_differences(result: Result, reference: Result) -> None:
     shared = set(own.score) & set(theirs.score)
     if unmatched := [name for name in own.score if name not in shared]:
         warn(
-            f"Curves match by their score column, and the reference has only {listed(theirs.score)}, so nothing stands "
-            f"against {listed(unmatched)}. Give the scores one name, with an alias or --column."
+            f"Curves match by their score column, and the reference has only {describe_values(theirs.score)}, so "
+            "nothing stands "
+            f"against {describe_values(unmatched)}. Give the scores one name, with an alias or --column."
         )
     if own.overall and theirs.group_by and not theirs.overall:
         warn("The reference has no pooled curve, so nothing stands against the result's. Give it overall=True.")
-    meanings = list(map(what_is_counted, (own, theirs)))
+    meanings = list(map(describe_counting, (own, theirs)))
     different = [name for name, value in meanings[0].items() if value != meanings[1][name]]
     if different and not (result.is_empty or reference.is_empty):
-        warn(f"The result and its reference differ in {listed(different)}, which may explain a difference too.")
+        warn(
+            f"The result and its reference differ in {describe_values(different)}, which may explain a difference too."
+        )

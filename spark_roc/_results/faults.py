@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from spark_roc._model.errors import SparkRocError
-from spark_roc._model.secrets import hide_expressions
+from spark_roc._config.messages import SparkRocError
+from spark_roc._config.secrets import hide_expressions
 
 # What Spark says, and what to tell the user. Parquet says "can not read class" or "Could not read footer" of any
 # failed read, so only the cause beneath counts.
@@ -64,13 +64,13 @@ _BAD_VALUE = re.compile(
 
 
 @contextmanager
-def naming_bad_files() -> Iterator[None]:
+def explain_bad_files() -> Iterator[None]:
     try:
         yield
     except SparkRocError:
         raise
     except Exception as error:  # py4j and Connect each wrap a task's failure in a class of their own
-        text = _with_causes(error)
+        text = _join_causes(error)
         for signs, message in _MENDABLE.items():
             if (found := re.search(signs, text)) and not _UNSURE.search(text):
                 file = named[0] if (named := _FILE.search(text)) else "A file"
@@ -79,27 +79,27 @@ def naming_bad_files() -> Iterator[None]:
 
 
 @contextmanager
-def naming_unwritable(folder: str) -> Iterator[None]:
+def explain_unwritable(folder: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not (found := _UNWRITABLE.search(_with_causes(error))):
+        if not (found := _UNWRITABLE.search(_join_causes(error))):
             raise
         raise SparkRocError(f"{folder} cannot be written ({found[0]}). Check its path and permissions.") from None
 
 
 @contextmanager
-def naming_replaced_result() -> Iterator[None]:
+def explain_replaced_result() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not _GONE.search(_with_causes(error)):
+        if not _GONE.search(_join_causes(error)):
             raise
         raise SparkRocError(GONE) from None
 
 
 @contextmanager
-def naming_bad_condition(flags: str, secrets: Collection[str] = ()) -> Iterator[None]:
+def explain_bad_condition(flags: str, secrets: Collection[str] = ()) -> Iterator[None]:
     """The SQL of these flags can parse, and still fail on some row's value."""
     try:
         yield
@@ -110,12 +110,12 @@ def naming_bad_condition(flags: str, secrets: Collection[str] = ()) -> Iterator[
         raise SparkRocError(f"{flags} fails on the data: {cause}. Mend it, or use try_cast.") from None
 
 
-def first_line(error: Exception) -> str:
+def extract_first_line(error: Exception) -> str:
     """Spark's reason, without the plan and the stack that follow it."""
     return str(error).strip().splitlines()[0].split(" SQLSTATE")[0].rstrip(".;")
 
 
-def _with_causes(error: Exception) -> str:
+def _join_causes(error: Exception) -> str:
     """Classic Spark keeps a converted exception's causes out of its text. The frames' names would mislead."""
     text = f"{error}\n{getattr(error, '_stackTrace', '') or getattr(error, 'stackTrace', '')}"
     return re.sub(r"\n\s+at .*", "", text)

@@ -1,24 +1,22 @@
 """Gates: conditions that a result must meet before a model ships, or stays."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_roc._engines.publishing import with_internal_names
-from spark_roc._model import tags
-from spark_roc._model.arguments import is_share
-from spark_roc._model.errors import GateError, SparkRocError
-from spark_roc._model.keys import leading_keys, tag_keys
-from spark_roc._model.options import GateOptions
-from spark_roc._model.schema import own_keys
-from spark_roc._model.settings import Settings
-from spark_roc._model.texts import described, listed, shortened
-from spark_roc._results.matching import same
-from spark_roc._results.result import Result, curve_name, key_with_name
+from spark_roc._config import arguments
+from spark_roc._config.arguments import is_share
+from spark_roc._config.keys import list_leading_keys, list_own_keys, list_tag_keys
+from spark_roc._config.messages import GateError, SparkRocError, describe_value, describe_values, shorten_text
+from spark_roc._config.options import GateOptions, list_options
+from spark_roc._config.settings import Settings
+from spark_roc._engines.tables import to_internal_names
+from spark_roc._results.drift import match_keys
+from spark_roc._results.result import Result, format_key, name_curve
 
 Figure: TypeAlias = Callable[[str, float | None], str]  # a column and its value, in words
 
@@ -34,7 +32,7 @@ class Failure(NamedTuple):
     what: str
     figures: dict[str, float | None]
 
-    def said(self, figure: Figure) -> str:
+    def describe(self, figure: Figure) -> str:
         shown = ", ".join(figure(column, value) for column, value in self.figures.items())
         return f"{self.what} ({shown})" if shown else self.what
 
@@ -45,12 +43,12 @@ class Verdict(NamedTuple):
     reason: str
     worst: tuple[Failure, ...] = ()  # one more than are named, if there are more
 
-    def named(self, figure: Figure) -> list[str]:
-        first = [failure.said(figure) for failure in self.worst[:_FAILURES_NAMED]]
+    def list_worst(self, figure: Figure) -> list[str]:
+        first = [failure.describe(figure) for failure in self.worst[:_FAILURES_NAMED]]
         return first + ["and more"] * (len(self.worst) > _FAILURES_NAMED)
 
     def __str__(self) -> str:
-        named = self.named(_shown)
+        named = self.list_worst(_format_figure)
         return f"{self.gate}: {self.reason}{': ' * bool(named)}{'; '.join(named)}."
 
 
@@ -59,14 +57,19 @@ class Gates(GateOptions):
     def __post_init__(self) -> None:
         for name in ("min_auc", "max_dropped", "max_drop"):
             if (value := getattr(self, name)) is not None and not is_share(value):
-                raise SparkRocError(f"{name} must be a number from 0 to 1, not {described(value)}.")
+                raise SparkRocError(f"{name} must be a number from 0 to 1, not {describe_value(value)}.")
         for name, value in (("min_positives", self.min_positives), ("max_psi", self.max_psi or 0)):
             if not (isinstance(value, Real) and value >= 0):
-                raise SparkRocError(f"{name} must be 0 or more, not {described(value)}.")
+                raise SparkRocError(f"{name} must be 0 or more, not {describe_value(value)}.")
         if self.min_positives and self.min_auc is None and not (self.require_better or self.need_drift):
             raise SparkRocError(
                 "min_positives only says which groups a gate judges: give min_auc, max_drop, max_psi or require_better."
             )
+
+    @classmethod
+    def pick(cls, arguments: Mapping[str, Any]) -> "Gates":
+        """From those of the arguments that are about gates."""
+        return cls(**{name: arguments[name] for name in list_options(GateOptions) if name in arguments})
 
     @property
     def are_set(self) -> bool:
@@ -87,27 +90,32 @@ class Gates(GateOptions):
         self.require_reference("drift" in result.tables)
         if self.require_better or self.need_drift:
             result.require_told_apart()
-        verdicts = list(self._verdicts(result))
-        if empty := [tags.shown(run.tags) or run.id for run in result.runs if run.is_empty]:
-            unjudged = f"nothing was judged for {listed(empty)}, where there are no rows"
+        verdicts = list(self._judge_each(result))
+        if empty := [arguments.format_tags(run.tags) or run.id for run in result.runs if run.is_empty]:
+            unjudged = f"nothing was judged for {describe_values(empty)}, where there are no rows"
             return [Verdict(each.gate, False, unjudged) if each.is_met else each for each in verdicts]
         return verdicts
 
-    def _verdicts(self, result: Result) -> Iterator[Verdict]:
+    def _judge_each(self, result: Result) -> Iterator[Verdict]:
         settings = result.settings
-        summary = with_internal_names(result.tables["summary"], settings)
+        summary = to_internal_names(result.tables["summary"], settings)
         large = summary.where(F.col("positives") >= self.min_positives)
         defined = large.where(F.col("auc").isNotNull())
         enough = f", among those with at least {self.min_positives:g} positives" if self.min_positives else ""
 
         def of(curves: DataFrame, name: str) -> DataFrame:
-            keys = [*leading_keys(settings), *own_keys(name, settings)]
+            keys = [*list_leading_keys(settings), *list_own_keys(name, settings)]
             judged = curves.select(*keys).toDF(*(f"judged_{key}" for key in keys))
-            return with_internal_names(result.tables[name], settings).join(judged, same(keys, "judged_"), "semi")
+            return to_internal_names(result.tables[name], settings).join(judged, match_keys(keys, "judged_"), "semi")
 
         def verdict(gate: str, judged: DataFrame, passes: Column, shown: list[str], lack: str) -> Verdict:
-            found = _verdict(gate, judged, passes, shown, "there are no rows" if result.is_empty else lack, settings)
-            if found.is_met and (unjudged := _name_unjudged(summary, judged, settings)):
+            found = _judge_curves(
+                gate, judged, passes, shown, "there are no rows" if result.is_empty else lack, settings
+            )
+            expected = (
+                summary.where(F.col("score_column") != settings.baseline) if gate == "require_better" else summary
+            )
+            if found.is_met and (unjudged := _name_unjudged(expected, judged, settings)):
                 return Verdict(gate, False, f"nothing was judged for {unjudged}, where {lack}")
             return found
 
@@ -116,7 +124,7 @@ class Gates(GateOptions):
             reaches = F.col("auc_lower_bound") >= self.min_auc
             yield verdict(f"min_auc {self.min_auc}", defined, reaches, ["auc_lower_bound"], one_class)
         if self.max_dropped is not None:
-            yield _dropped_verdict(summary, self.max_dropped, settings)
+            yield _judge_dropped_rows(summary, self.max_dropped, settings)
         if self.require_better:
             is_better = (F.col("difference_ci_low") > 0) & (F.least("auc", "baseline_auc") >= 0.5)
             shown = ["difference_ci_low", "auc", "baseline_auc"]
@@ -137,12 +145,14 @@ class Gates(GateOptions):
             yield verdict(f"max_psi {self.max_psi}", judged, F.col("psi") <= self.max_psi, ["psi"], lack)
 
 
-def enforce(verdicts: list[Verdict]) -> None:
+def enforce_gates(verdicts: list[Verdict]) -> None:
     if missed := [str(each) for each in verdicts if not each.is_met]:
         raise GateError("Gate missed. " + " ".join(missed))
 
 
-def _verdict(gate: str, judged: DataFrame, passes: Column, shown: list[str], lack: str, settings: Settings) -> Verdict:
+def _judge_curves(
+    gate: str, judged: DataFrame, passes: Column, shown: list[str], lack: str, settings: Settings
+) -> Verdict:
     total, failures = judged.agg(F.count(F.lit(1)), F.count(F.lit(1)) - F.count_if(passes)).collect()[0]
     if total == 0:
         # A stalled label feed leaves one class, and must not pass.
@@ -152,8 +162,8 @@ def _verdict(gate: str, judged: DataFrame, passes: Column, shown: list[str], lac
     failing = judged.where(~F.coalesce(passes, F.lit(False)))
     worst = failing.orderBy(F.desc("psi") if shown == ["psi"] else shown[0]).limit(_FAILURES_NAMED + 1)
     named = [
-        Failure(shortened(row[0]), {column: row[column] for column in shown})
-        for row in worst.select(curve_name(settings, always_score=True), *shown).collect()
+        Failure(shorten_text(row[0]), {column: row[column] for column in shown})
+        for row in worst.select(name_curve(settings, always_score=True), *shown).collect()
     ]
     return Verdict(gate, False, f"{failures:,} of {total:,} failed", tuple(named))
 
@@ -162,21 +172,22 @@ def _name_unjudged(summary: DataFrame, judged: DataFrame, settings: Settings) ->
     """A result or a score column that would miss the gate alone must not pass among the others."""
     if len(settings.models) == 1 and all(tag.value is not None for tag in settings.tags):
         return ""
-    keys = [*tag_keys(settings), *(["score_column"] if len(settings.models) > 1 else [])]
+    keys = [*list_tag_keys(settings), *(["score_column"] if len(settings.models) > 1 else [])]
     names = [tag.name for tag in settings.tags] + ["score"]
-    name = F.concat_ws(", ", *map(key_with_name, names, keys))
+    name = F.concat_ws(", ", *map(format_key, names, keys))
     unjudged = summary.select(*keys).subtract(judged.select(*keys)).orderBy(*keys)
-    return listed(row[0] for row in unjudged.select(name).head(21))
+    return describe_values(row[0] for row in unjudged.select(name).head(21))
 
 
-def _dropped_verdict(summary: DataFrame, most: float, settings: Settings) -> Verdict:
-    keys = [*tag_keys(settings), *own_keys("summary", settings)]
+def _judge_dropped_rows(summary: DataFrame, most: float, settings: Settings) -> Verdict:
+    keys = [*list_tag_keys(settings), *list_own_keys("summary", settings)]
     sums = summary.where(~F.col("is_overall")).groupBy(*keys).agg(F.sum("rows"), F.sum("rows_dropped"))
-    whole = curve_name(settings.without_groups, always_score=True, table="averages")
+    whole = name_curve(settings.without_groups, always_score=True, table="averages")
     totals = sorted(set(sums.select(whole, *sums.columns[-2:]).collect()), key=lambda row: row[1] / (row[1] + row[2]))
     failing = [
         Failure(
-            f"{shortened(name)} dropped {dropped:,} of {kept + dropped:,} rows ({dropped / (kept + dropped):.4g})", {}
+            f"{shorten_text(name)} dropped {dropped:,} of {kept + dropped:,} rows ({dropped / (kept + dropped):.4g})",
+            {},
         )
         for name, kept, dropped in totals
         if dropped / (kept + dropped) > most
@@ -187,7 +198,7 @@ def _dropped_verdict(summary: DataFrame, most: float, settings: Settings) -> Ver
     return Verdict(f"max_dropped {most}", not failing, reason, tuple(failing))
 
 
-def _shown(column: str, value: float | None) -> str:
+def _format_figure(column: str, value: float | None) -> str:
     if value is not None:
         return f"{column} {value:.9g}"
     return f"{column} is null" + (f", so it cannot be judged: it {_WHY_NULL[column]}" if column in _WHY_NULL else "")

@@ -4,46 +4,52 @@ from collections.abc import Callable, Sequence
 
 from pyspark.sql import types as T
 
-from spark_roc._model.errors import SparkRocError
-from spark_roc._model.settings import Settings
-from spark_roc._model.tags import shown
+from spark_roc._config.arguments import format_tags
+from spark_roc._config.messages import SparkRocError
+from spark_roc._config.settings import Settings
 from spark_roc._results.result import Result
 from spark_roc._rows import labels
 
 
-def what_is_counted(settings: Settings) -> dict[str, object]:
+def describe_counting(settings: Settings) -> dict[str, object]:
     return {
         **{name: getattr(settings, name) for name in ("label", "score_index", "weight", "weight_kind", "trials")},
-        "positive": None if settings.positive is None else labels.canonical(settings.positive),
+        "positive": None if settings.positive is None else labels.normalize_label(settings.positive),
         "classes": sorted(settings.classes),
         "column for each class": settings.has_column_per_class
         and dict(zip(settings.classes, settings.score, strict=True)),
     }
 
 
-def group_types(result: Result) -> list[T.DataType]:
+def list_group_types(result: Result) -> list[T.DataType]:
     fields = result.tables["summary"].schema.fields[len(result.settings.tags) :]
     return [field.dataType for field in fields[: len(result.settings.group_by)]]
 
 
-def how_it_is_grouped(result: Result) -> dict[str, object]:
-    return {"group_by": result.settings.group_by, "group type": [kind.simpleString() for kind in group_types(result)]}
+def describe_grouping(result: Result) -> dict[str, object]:
+    return {
+        "group_by": result.settings.group_by,
+        "group type": [kind.simpleString() for kind in list_group_types(result)],
+    }
 
 
-def require_alike(parts: Sequence[Result], facts: Callable[[Result], dict[str, object]], verb: str, mend: str) -> None:
-    """A fact that a part does not state may be anything. So may all about a result without rows."""
+def require_alike(
+    parts: Sequence[Result], describe: Callable[[Result], dict[str, object]], verb: str, mend: str
+) -> None:
+    """A setting that a part does not state may be anything. So may all about a result without rows."""
     seen: dict[str, tuple[object, int]] = {}
     for at in (at for at, part in enumerate(parts) if not part.is_empty):
-        for name, value in facts(parts[at]).items():
+        for name, value in describe(parts[at]).items():
             first, other = seen.setdefault(name, (value, at))
             if value != first:
                 raise SparkRocError(
-                    f"Result {called(parts, at)} cannot be {verb} with result {called(parts, other)}: its {name} is "
+                    f"Result {name_part(parts, at)} cannot be {verb} with result {name_part(parts, other)}: its "
+                    f"{name} is "
                     f"{value!r}, not {first!r}. {mend}"
                 )
 
 
-def called(parts: Sequence[Result], at: int) -> str:
+def name_part(parts: Sequence[Result], at: int) -> str:
     run = parts[at].runs[0]
     is_by_position = all(len(part.runs) == 1 for part in parts)
-    return (str(at + 1) if is_by_position else run.id) + (f" ({shown(run.tags)})" if run.tags else "")
+    return (str(at + 1) if is_by_position else run.id) + (f" ({format_tags(run.tags)})" if run.tags else "")

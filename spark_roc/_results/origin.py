@@ -3,20 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from spark_roc._model.secrets import digest_sql, hide_credentials, hide_literals
-from spark_roc._model.sql import split_tokens
+from spark_roc._config.secrets import digest_sql, hide_credentials, hide_literals
+from spark_roc._config.sql import split_tokens
 
-Origin: TypeAlias = dict[str, Any]  # some of the job's facts, as JSON
+Origin: TypeAlias = dict[str, Any]  # some of the job's options, as JSON
 
-_FACTS = ("input", "table", "where", "column", "results", "reference", "rows_unlabelled")
+_RECORDED = ("input", "table", "where", "column", "results", "reference", "rows_unlabelled")
 DIFFERS = "(differs between the results)"
 
 
 def record_origin(given: Mapping[str, Any]) -> Origin:
     """From a job's options, or from stored settings, which may hold whole SQL. Reader options hold passwords."""
-    found = {fact: given[fact] for fact in _FACTS if given.get(fact) not in (None, "", [], {})}
-    for fact in found.keys() & {"input", "results"}:
-        found[fact] = list(map(hide_credentials, found[fact]))
+    found = {name: given[name] for name in _RECORDED if given.get(name) not in (None, "", [], {})}
+    for name in found.keys() & {"input", "results"}:
+        found[name] = list(map(hide_credentials, found[name]))
     if "reference" in found:
         found["reference"] = hide_credentials(found["reference"])
     if found.get("where", DIFFERS) != DIFFERS:
@@ -35,15 +35,15 @@ def _digest_columns(columns: Mapping[str, str]) -> dict[str, str]:
     return digests
 
 
-def combined(origins: Sequence[Origin]) -> Origin:
+def combine_origins(origins: Sequence[Origin]) -> Origin:
     """What can be said of the rows of several runs together."""
     found: Origin = {}
     if inputs := list(dict.fromkeys(path for origin in origins for path in origin.get("input", ()))):
         found["input"] = inputs
-    for fact in ("table", "where", "column"):
-        values = [origin.get(fact) for origin in origins]
+    for name in ("table", "where", "column"):
+        values = [origin.get(name) for origin in origins]
         if any(values):
-            found[fact] = values[0] if all(value == values[0] for value in values) else DIFFERS
+            found[name] = values[0] if all(value == values[0] for value in values) else DIFFERS
     if origins and all("rows_unlabelled" in origin for origin in origins):
         found["rows_unlabelled"] = sum(origin["rows_unlabelled"] for origin in origins)
     return found

@@ -1,4 +1,4 @@
-"""Folders as Spark sees them."""
+"""Folders as Spark sees them: their files, scratch, and the staged copies in an output."""
 
 import re
 import shutil
@@ -6,26 +6,26 @@ from collections.abc import Iterable
 from itertools import count
 from os import PathLike, fspath
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 from uuid import uuid4
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 
-from spark_roc._model.errors import SparkRocError
-from spark_roc._model.patterns import as_in_metadata, literal
-from spark_roc._model.texts import described
-from spark_roc._results.faults import naming_unwritable
+from spark_roc._config.messages import SparkRocError, describe_value
+from spark_roc._config.spark import escape_path, to_metadata_path
+from spark_roc._results.faults import explain_unwritable
 
 # These beat the session's settings of the same names, under which a file that is gone or damaged has no rows.
 EVERY_FILE = {"ignoremissingfiles": "false", "ignorecorruptfiles": "false"}
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-def as_text(path: str | PathLike[str], role: str) -> str:
+def parse_folder(path: str | PathLike[str], role: str) -> str:
     text = fspath(path) if isinstance(path, str | PathLike) else ""
     if not text.strip("/ "):
-        raise SparkRocError(f"{role} must be the path of a folder, not {described(path)}.")
+        raise SparkRocError(f"{role} must be the path of a folder, not {describe_value(path)}.")
     return text.rstrip("/")
 
 
@@ -33,64 +33,64 @@ def list_files(spark: SparkSession, pattern: str) -> list[str] | None:
     """The files under a path, or None if it does not exist. Spark hides names that start with `_` or `.`."""
     try:
         # Given a single path that is missing, Spark 4 logs a stack trace.
-        return sorted(set(_listing(spark, [pattern, pattern]).inputFiles()))
+        return sorted(set(_read_listing(spark, [pattern, pattern]).inputFiles()))
     except AnalysisException as error:
         if "PATH_NOT_FOUND" in str(error):
             return None
         raise
 
 
-def empty_files(spark: SparkSession, patterns: list[str], uris: Iterable[str]) -> list[str]:
+def find_empty_files(spark: SparkSession, patterns: list[str], uris: Iterable[str]) -> list[str]:
     """Which of these files under `patterns` have zero bytes. Spark lists them, and then skips them without a word."""
-    local = {uri: local_file(uri) for uri in sorted(uris)}
+    local = {uri: find_local_file(uri) for uri in sorted(uris)}
     if all(local.values()):
         return [uri for uri, path in local.items() if path and not path.stat().st_size]
-    read = {as_in_metadata(uri) for (uri,) in _listing(spark, patterns).select("_metadata.file_path").collect()}
-    return [uri for uri in local if as_in_metadata(uri) not in read]
+    read = {to_metadata_path(uri) for (uri,) in _read_listing(spark, patterns).select("_metadata.file_path").collect()}
+    return [uri for uri in local if to_metadata_path(uri) not in read]
 
 
-def _listing(spark: SparkSession, patterns: list[str]) -> DataFrame:
+def _read_listing(spark: SparkSession, patterns: list[str]) -> DataFrame:
     # Another writer may remove a folder in mid-listing.
     return spark.read.format("binaryFile").options(recursiveFileLookup=True, ignoreMissingFiles=True).load(patterns)
 
 
-def write_id(file: str) -> str:
+def find_write_id(file: str) -> str:
     """What the files of one write share: Spark puts a UUID in their names."""
     name = file.rpartition("/")[2]
     return found[0] if (found := _UUID.search(name)) else name
 
 
-def local_file(uri: str) -> Path | None:
+def find_local_file(uri: str) -> Path | None:
     """A listed file, if this process sees it too."""
     path = Path(unquote(urlsplit(uri).path))
     return path if uri.startswith("file:") and path.is_file() else None
 
 
-def strict_reader(spark: SparkSession) -> DataFrameReader:
+def build_strict_reader(spark: SparkSession) -> DataFrameReader:
     return spark.read.options(**EVERY_FILE)
 
 
-def table_reader(spark: SparkSession) -> DataFrameReader:
+def build_table_reader(spark: SparkSession) -> DataFrameReader:
     """For a stored table. A backup such as NAME.parquet.bak is no part of it."""
-    return strict_reader(spark).option("pathGlobFilter", "*.parquet")
+    return build_strict_reader(spark).option("pathGlobFilter", "*.parquet")
 
 
 def read_back(table: DataFrame, path: str) -> DataFrame:
-    return strict_reader(table.sparkSession).schema(table.schema).parquet(literal(path))
+    return build_strict_reader(table.sparkSession).schema(table.schema).parquet(escape_path(path))
 
 
 class ScratchFolder:
     """Large interim tables, each in a new folder of its own, so that nothing is ever replaced."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
-        self._path = f"{as_text(path, 'scratch')}/spark-roc-{uuid4()}"
+        self._path = f"{parse_folder(path, 'scratch')}/spark-roc-{uuid4()}"
         self._numbers = count()
 
     def try_out(self, spark: SparkSession, shown_as: str) -> Path | None:
         """Write and find an empty table. On a local disk it is removed again, and the folder above it returned."""
-        with naming_unwritable(shown_as):
+        with explain_unwritable(shown_as):
             spark.range(0, numPartitions=1).write.parquet(path := f"{self._path}/{next(self._numbers)}")
-        for file in filter(None, map(local_file, list_files(spark, literal(path)) or ())):
+        for file in filter(None, map(find_local_file, list_files(spark, escape_path(path)) or ())):
             shutil.rmtree(file.parents[1], ignore_errors=True)
             return file.parents[2]
         return None
@@ -99,3 +99,21 @@ class ScratchFolder:
         path = f"{self._path}/{next(self._numbers)}"
         table.write.parquet(path)
         return read_back(table, path)
+
+
+STAGING = "_spark_roc_staging"
+_RUN_FILE = re.compile(rf"/{STAGING}/(\d+)/([0-9a-f]{{32}})/run/part-[^/]*\.parquet$")
+
+
+class StagedCopy(NamedTuple):
+    number: int
+    id: str
+
+    def build_path(self, output: str) -> str:
+        return f"{output}/{STAGING}/{self.number}/{self.id}"
+
+
+def find_staged_copies(spark: SparkSession, output: str) -> list[StagedCopy]:
+    """The whole ones, oldest first."""
+    files = list_files(spark, escape_path(f"{output}/{STAGING}")) or []
+    return sorted({StagedCopy(int(found[1]), found[2]) for found in map(_RUN_FILE.search, files) if found})

@@ -10,22 +10,22 @@ from uuid import uuid4
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from spark_roc._config.arguments import Tags, format_tags
+from spark_roc._config.keys import list_group_keys, list_leading_names, list_own_keys, list_tag_keys
+from spark_roc._config.messages import SparkRocError
+from spark_roc._config.schema import COLUMNS, TYPES, map_public_names
+from spark_roc._config.settings import Settings
 from spark_roc._engines.outcome import Scratch
-from spark_roc._metrics.grid import GRID_VERSION
+from spark_roc._metrics.buckets import GRID_VERSION
 from spark_roc._metrics.summary import Summary
-from spark_roc._model.errors import SparkRocError
-from spark_roc._model.keys import group_keys, tag_keys
-from spark_roc._model.schema import COLUMNS, TYPES, leading_names, own_keys, public_names
-from spark_roc._model.settings import Settings
-from spark_roc._model.tags import Tags, shown
-from spark_roc._pipeline import Measured, measure_rows
+from spark_roc._pipeline import Measurement, measure_rows
 from spark_roc._results.origin import Origin
-from spark_roc._rows.columns import quoted
+from spark_roc._rows.columns import get_column
 from spark_roc._version import __version__
 
 
 @dataclass(frozen=True)
-class Run:
+class RunMetadata:
     tags: Tags = ()
     origin: Origin = field(default_factory=dict)
     is_empty: bool = False
@@ -44,26 +44,26 @@ class Result:
 
     settings: Settings
     tables: dict[str, DataFrame]  # only those that were asked for
-    runs: tuple[Run, ...]
+    runs: tuple[RunMetadata, ...]
     inputs: tuple[DataFrame, ...] = ()  # what it was made from, which writing must not destroy
     recompute: Callable[[Scratch], dict[str, DataFrame]] | None = None  # as in Measured
-    reference: tuple[Run, ...] = ()  # those that `drift` stands against, where it was not stored
+    reference: tuple[RunMetadata, ...] = ()  # those that `drift` stands against, where it was not stored
     stored_buckets: DataFrame | None = None  # of a loaded result: `buckets` with its `run_id`
     unlike: tuple["Result", ...] = ()  # of a stack whose runs differ in their settings: a result for each kind
 
     @classmethod
-    def of(cls, measured: Measured, inputs: Sequence[DataFrame], origin: Origin, **of_merge: Any) -> "Result":
+    def of(cls, measured: Measurement, inputs: Sequence[DataFrame], origin: Origin, **of_merge: Any) -> "Result":
         tags, recompute = measured.settings.tags, measured.recompute
 
         def with_tags(tables: dict[str, DataFrame]) -> dict[str, DataFrame]:
-            return {name: tagged(table, tags) for name, table in tables.items()}
+            return {name: add_tags(table, tags) for name, table in tables.items()}
 
-        run = Run(tags, origin, is_empty=not measured.outcome.facts, **of_merge)
+        run = RunMetadata(tags, origin, is_empty=not measured.outcome.stats, **of_merge)
         again = None if recompute is None else lambda scratch: with_tags(recompute(scratch))
         return cls(measured.settings, with_tags(measured.outcome.tables()), (run,), tuple(inputs), again)
 
     @property
-    def run(self) -> Run:
+    def run(self) -> RunMetadata:
         if len(self.runs) > 1:
             raise SparkRocError(
                 f"These are {len(self.runs):,} results side by side, each with a run and a folder of its own. Merge "
@@ -87,34 +87,34 @@ class Result:
     def table(self, name: str) -> DataFrame:
         if name in self.tables:
             return self.tables[name]
-        return in_current_format(name, self.tables["summary"], self.settings, known=()).limit(0)
+        return to_current_format(name, self.tables["summary"], self.settings, known=()).limit(0)
 
-    def noting(self, origin: Origin) -> "Result":
+    def add_origin(self, origin: Origin) -> "Result":
         return replace(self, runs=(replace(self.run, origin=self.run.origin | origin),))
 
     def require_told_apart(self) -> None:
         counts = Counter(frozenset(run.tags) for run in self.runs if not run.is_empty)
         for tags, count in counts.most_common(1):
             if count > 1:
-                which = f"the same tags ({shown(tuple(sorted(tags)))})" if tags else "no tags"
+                which = f"the same tags ({format_tags(tuple(sorted(tags)))})" if tags else "no tags"
                 raise SparkRocError(
                     f"{count:,} of the results have {which}, so no tag tells their curves apart. Merge them; or tag "
                     "them, with load(spark, {path: tags}) or --folder-tag."
                 )
 
 
-def tagged(table: DataFrame, tags: Tags) -> DataFrame:
+def add_tags(table: DataFrame, tags: Tags) -> DataFrame:
     return table.select(*(F.lit(tag.value).cast(tag.type).alias(tag.name) for tag in tags), "*") if tags else table
 
 
-def in_current_format(name: str, table: DataFrame, settings: Settings, known: Container[str]) -> DataFrame:
+def to_current_format(name: str, table: DataFrame, settings: Settings, known: Container[str]) -> DataFrame:
     """The keys and the known columns by their names, and null for the other columns."""
-    public = public_names(settings)
-    keys = (*leading_names(settings), *(public[key] for key in own_keys(name, settings)))
+    public = map_public_names(settings.group_by)
+    keys = (*list_leading_names(settings), *(public[key] for key in list_own_keys(name, settings)))
     own = (
         public[each] if each in known else F.lit(None).cast(TYPES[each]).alias(public[each]) for each in COLUMNS[name]
     )
-    return table.select(*map(quoted, keys), *own)
+    return table.select(*map(get_column, keys), *own)
 
 
 def evaluate_rows(df: DataFrame, settings: Settings, scratch: Scratch | None, statistics: bool = True) -> Result:
@@ -122,19 +122,19 @@ def evaluate_rows(df: DataFrame, settings: Settings, scratch: Scratch | None, st
     return Result.of(measured, [df], {"rows_unlabelled": measured.rows_unlabelled})
 
 
-def key_with_name(name: str, key: str) -> Column:
+def format_key(name: str, key: str) -> Column:
     return F.concat(F.lit(f"{name}="), F.coalesce(F.col(key).cast("string"), F.lit("null")))
 
 
-def curve_name(settings: Settings, always_score: bool = False, table: str = "summary") -> Column:
+def name_curve(settings: Settings, always_score: bool = False, table: str = "summary") -> Column:
     """What to call a row of a table with internal keys, such as "day=2026-03-01, boosted, carrier=UA"."""
-    tags = zip(settings.tags, tag_keys(settings), strict=True)
-    parts = [key_with_name(tag.name, key) for tag, key in tags if tag.value is None]
+    tags = zip(settings.tags, list_tag_keys(settings), strict=True)
+    parts = [format_key(tag.name, key) for tag, key in tags if tag.value is None]
     if always_score or len(settings.models) > 1 or not (settings.group_by or parts):
         parts.append(F.col("score_column"))
-    if "class" in own_keys(table, settings):
-        parts.append(key_with_name("class", "class"))
+    if "class" in list_own_keys(table, settings):
+        parts.append(format_key("class", "class"))
     if settings.group_by:
-        groups = F.concat_ws(", ", *map(key_with_name, settings.group_by, group_keys(settings)))
+        groups = F.concat_ws(", ", *map(format_key, settings.group_by, list_group_keys(settings)))
         parts.append(F.when(F.col("is_overall"), "overall").otherwise(groups))
     return F.concat_ws(", ", *parts).alias("name")

@@ -3,16 +3,15 @@
 import json
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
-from spark_roc._model.patterns import literal
-from spark_roc._model.tags import tags_from_json
+from spark_roc._config.arguments import load_tags
+from spark_roc._config.spark import escape_path
 from spark_roc._results import paths
 from spark_roc._results.origin import record_origin
-from spark_roc._results.result import Result, Run
+from spark_roc._results.result import Result, RunMetadata
 
 FORMAT_VERSION = 2
 _EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
@@ -23,61 +22,54 @@ _TYPES = {
 SCHEMA = ", ".join(f"{name} {kind}" for name, kind in _TYPES.items())
 
 
-def describe(spark: SparkSession, result: Result, overwrite: bool) -> DataFrame:
+def describe_run(result: Result, overwrite: bool) -> Row:
     run = result.run
     more = {"grid_version": run.grid_version, "is_empty": run.is_empty, "source_checksums": run.source_checksums}
-    row = {
-        "run_id": run.id,
-        "state": "complete",
-        "package_version": run.package_version,
-        "created_at": (run.created_at - _EPOCH) // _MICROSECOND,
-        "settings": result.settings.to_json(**more, overwrite=overwrite, **run.origin),
-        "tables": list(result.tables),
-        "sources": run.sources,
-    }
-    return _build_table(spark, row)
+    return Row(
+        run_id=run.id,
+        package_version=run.package_version,
+        created_at=(run.created_at - _EPOCH) // _MICROSECOND,
+        settings=result.settings.to_json(**more, overwrite=overwrite, **run.origin),
+        tables=list(result.tables),
+        sources=run.sources,
+    )
 
 
-def restate(spark: SparkSession, row: Row, state: str, file_counts: dict[str, int]) -> DataFrame:
-    """A staged copy's row, for the tables in place."""
-    settings = json.dumps(json.loads(row["settings"]) | {"file_counts": file_counts})
-    return _build_table(spark, row.asDict() | {"state": state, "settings": settings})
-
-
-def _build_table(spark: SparkSession, row: dict[str, Any]) -> DataFrame:
+def build_run_table(spark: SparkSession, row: Row, state: str, file_counts: dict[str, int] | None = None) -> DataFrame:
+    settings = json.dumps(json.loads(row["settings"]) | {"file_counts": file_counts or {}})
     return spark.range(1, numPartitions=1).select(
         F.lit(row["run_id"]).alias("run_id"),
-        F.lit(row["state"]).alias("state"),
+        F.lit(state).alias("state"),
         F.lit(FORMAT_VERSION).alias("format_version"),
         F.lit(row["package_version"]).alias("package_version"),
         F.timestamp_micros(F.lit(row["created_at"])).alias("created_at"),
-        F.lit(row["settings"]).alias("settings"),
+        F.lit(settings).alias("settings"),
         *(F.from_json(F.lit(json.dumps(row[name])), "array<string>").alias(name) for name in ("tables", "sources")),
     )
 
 
 def read_runs(spark: SparkSession, folders: Iterable[str]) -> DataFrame:
-    return paths.table_reader(spark).schema(SCHEMA).parquet(*{literal(f"{folder}/run") for folder in folders})
+    return paths.build_table_reader(spark).schema(SCHEMA).parquet(*{escape_path(f"{folder}/run") for folder in folders})
 
 
 def read_complete(spark: SparkSession, folder: str) -> Row | None:
-    return complete(rows_of(read_runs(spark, [folder]), 2))
+    return find_complete(collect_runs(read_runs(spark, [folder]), 2))
 
 
 def is_run_table(table: DataFrame) -> bool:
     return set(table.columns) >= _TYPES.keys()
 
 
-def rows_of(table: DataFrame, most: int) -> list[Row]:
+def collect_runs(table: DataFrame, most: int) -> list[Row]:
     return table.withColumn("created_at", F.unix_micros("created_at")).limit(most).collect()
 
 
-def complete(rows: list[Row]) -> Row | None:
+def find_complete(rows: list[Row]) -> Row | None:
     """Of the rows of one result."""
     return rows[0] if len(rows) == 1 and rows[0]["state"] == "complete" else None
 
 
-def file_counts_of(row: Row) -> dict[str, int]:
+def get_file_counts(row: Row) -> dict[str, int]:
     """By the id of each write. A result need not have them."""
     return dict(json.loads(row["settings"]).get("file_counts", {}))
 
@@ -86,10 +78,10 @@ def was_overwriting(row: Row) -> bool:
     return bool(json.loads(row["settings"])["overwrite"])
 
 
-def as_run(row: Row) -> Run:
+def parse_run(row: Row) -> RunMetadata:
     stored = json.loads(row["settings"])
-    return Run(
-        tags=tags_from_json(stored),
+    return RunMetadata(
+        tags=load_tags(stored),
         origin=record_origin(stored),
         is_empty=stored.get("is_empty", False),
         sources=tuple(row["sources"]),

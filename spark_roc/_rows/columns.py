@@ -1,6 +1,6 @@
-"""Finding the user's columns by name, and reading them as numbers."""
+"""Finding the user's columns by name, reading them as numbers, and stacking tables by those names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,8 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_roc._model.errors import SparkRocError
-from spark_roc._model.texts import listed, shortened
+from spark_roc._config.messages import SparkRocError, describe_values, shorten_text
 
 PADDING = " \t\r\n\u00a0\ufeff"
 _DIGITS = r"(?:\d+\.?\d*|\.\d+)"
@@ -17,7 +16,7 @@ NUMBER = rf"[+-]?(?:{_DIGITS}(?:[eE][+-]?\d+)?|(?i:infinity|inf))"
 
 
 @dataclass(frozen=True)
-class Found:
+class InputColumn:
     name: str
     column: Column
     type: T.DataType
@@ -25,7 +24,7 @@ class Found:
 
     def refuse(self, role: str, accepted: str) -> SparkRocError:
         return SparkRocError(
-            f"The {role} column {self.name!r} has type {shortened(self.type.simpleString())}. It must hold "
+            f"The {role} column {self.name!r} has type {shorten_text(self.type.simpleString())}. It must hold "
             f"{accepted}: cast it, or name another column."
         )
 
@@ -39,10 +38,10 @@ class Columns:
         self._fields = df.schema.fields
         self.frame = df.toDF(*(f"c{position}" for position in range(len(self._fields))))
 
-    def find(self, name: str, role: str) -> Found:
-        found = _search(name, self._fields, parent=None)
+    def find(self, name: str, role: str) -> InputColumn:
+        found = _search_fields(name, self._fields, parent=None)
         if found is None:
-            existing = listed((field.name for field in self._fields), 200)
+            existing = describe_values((field.name for field in self._fields), 200)
             raise SparkRocError(f"The {role} column {name!r} does not exist. The columns are: {existing}.")
         return replace(found, name=name)
 
@@ -59,7 +58,7 @@ class Columns:
         return found.column.cast("string") if isinstance(found.type, T.NullType) else found.column
 
 
-def quoted(name: str) -> Column:
+def get_column(name: str) -> Column:
     """The column of exactly this name, dots and backticks included."""
     return F.col("`" + name.replace("`", "``") + "`")
 
@@ -69,67 +68,67 @@ def quote_name(name: str) -> str:
     return name if name.isidentifier() else "`" + name.replace("`", "``") + "`"
 
 
-def changed(rows: DataFrame, columns: dict[str, Column]) -> DataFrame:
+def replace_columns(rows: DataFrame, columns: dict[str, Column]) -> DataFrame:
     """With other values in the columns of exactly these names."""
-    return rows.select(*(columns.get(name, quoted(name)).alias(name) for name in rows.columns))
+    return rows.select(*(columns.get(name, get_column(name)).alias(name) for name in rows.columns))
 
 
-def trimmed(text: Column) -> Column:
+def trim_text(text: Column) -> Column:
     return F.btrim(text, F.lit(PADDING))
 
 
-def text_as_number(text: Column) -> Column:
+def parse_number(text: Column) -> Column:
     """Null for anything but a number. Spark's own cast raises under ANSI mode, and reads '5d' as 5."""
-    bare = trimmed(text)
+    bare = trim_text(text)
     # Unlike a division, an exponent makes 7.1% the very double that 0.071 is.
     percent = F.regexp_extract(bare, rf"^([+-]?{_DIGITS})\h?%$", 1)
     number = F.when(bare.rlike(f"^{NUMBER}$"), bare).when(percent != "", F.concat(percent, F.lit("e-2")))
     return number.cast("double")
 
 
-def as_number(found: Found, role: str) -> Column:
+def to_number(found: InputColumn, role: str) -> Column:
     """A double that is null where the value is null, NaN or not a number."""
     if isinstance(found.type, T.StringType):
-        return text_as_number(found.column)
+        return parse_number(found.column)
     if not isinstance(found.type, T.NumericType | T.BooleanType | T.NullType):
         raise found.refuse(role, "numbers")
     number = found.column.cast("double")
     return F.nanvl(number, F.lit(None).cast("double")) if isinstance(found.type, T.FloatType | T.DoubleType) else number
 
 
-def _search(name: str, fields: list[T.StructField], parent: Found | None) -> Found | None:
-    def field(wanted: str) -> Found | None:
+def _search_fields(name: str, fields: list[T.StructField], parent: InputColumn | None) -> InputColumn | None:
+    def field(wanted: str) -> InputColumn | None:
         exact = [at for at, field in enumerate(fields) if field.name == wanted]
         positions = exact or [at for at, field in enumerate(fields) if field.name.lower() == wanted.lower()]
         if len(positions) > 1:
             raise SparkRocError(f"{len(positions)} columns are called {wanted!r}. Rename or drop all but one.")
         for at in positions:
             if parent is None:
-                return Found(wanted, F.col(f"c{at}"), fields[at].dataType)
+                return InputColumn(wanted, F.col(f"c{at}"), fields[at].dataType)
             return replace(parent, column=parent.column.getField(fields[at].name), type=fields[at].dataType)
         return None
 
-    return field(name) or _past_a_dot(name, field)
+    return field(name) or _search_past_dot(name, field)
 
 
-def _past_a_dot(name: str, step: Callable[[str], Found | None]) -> Found | None:
+def _search_past_dot(name: str, step: Callable[[str], InputColumn | None]) -> InputColumn | None:
     for dot in (at for at, character in enumerate(name) if character == "."):
         outer, rest = step(name[:dot]), name[dot + 1 :]
-        if outer and isinstance(outer.type, T.StructType) and (found := _search(rest, outer.type.fields, outer)):
+        if outer and isinstance(outer.type, T.StructType) and (found := _search_fields(rest, outer.type.fields, outer)):
             return found
         if outer and isinstance(outer.type, T.MapType):
-            entry = partial(_entry, outer, outer.type)
-            if found := _past_a_dot(rest, entry) or entry(rest):
+            entry = partial(_look_up_entry, outer, outer.type)
+            if found := _search_past_dot(rest, entry) or entry(rest):
                 return found
     return None
 
 
-def _entry(whole: Found, kind: T.MapType, key: str) -> Found:
+def _look_up_entry(whole: InputColumn, kind: T.MapType, key: str) -> InputColumn:
     """Null where the row's map lacks the key. A key that is not text goes by how Spark prints it."""
     entries = whole.column
     if not isinstance(kind.keyType, T.StringType):
         entries = F.transform_keys(entries, lambda own, _: own.cast("string"))
-    return Found(whole.name, F.try_element_at(entries, F.lit(key)), kind.valueType, is_in_map=True)
+    return InputColumn(whole.name, F.try_element_at(entries, F.lit(key)), kind.valueType, is_in_map=True)
 
 
 def _is_orderable(data_type: T.DataType) -> bool:
@@ -138,3 +137,11 @@ def _is_orderable(data_type: T.DataType) -> bool:
     if isinstance(data_type, T.StructType):
         return all(_is_orderable(field.dataType) for field in data_type.fields)
     return isinstance(data_type, T.AtomicType | T.NullType) and data_type.typeName() != "variant"
+
+
+def union_tables(tables: Sequence[DataFrame]) -> DataFrame:
+    """By name, with null for a column that a table lacks. Balanced, since Spark Connect limits a plan's depth."""
+    if len(tables) == 1:
+        return tables[0]
+    half = len(tables) // 2
+    return union_tables(tables[:half]).unionByName(union_tables(tables[half:]), allowMissingColumns=True)

@@ -6,11 +6,10 @@ from typing import Any
 from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame
 
-from spark_roc._model.arguments import as_several
-from spark_roc._model.errors import SparkRocError
-from spark_roc._model.secrets import digest_sql, hide_expressions
-from spark_roc._model.texts import shortened
-from spark_roc._rows.columns import quoted
+from spark_roc._config.arguments import to_tuple
+from spark_roc._config.messages import SparkRocError, shorten_text
+from spark_roc._config.secrets import digest_sql, hide_expressions
+from spark_roc._rows.columns import get_column
 
 _ROLES = ("label", "score", "baseline", "lower_is_positive", "weight", "trials", "group_by", "within", "cluster")
 _SQL_WORD = re.compile(
@@ -18,10 +17,12 @@ _SQL_WORD = re.compile(
 )
 
 
-def with_expressions(df: DataFrame, options: dict[str, Any]) -> tuple[DataFrame, dict[str, Any]]:
+def add_expressions(df: DataFrame, options: dict[str, Any]) -> tuple[DataFrame, dict[str, Any]]:
     """Every expression sees the DataFrame as it was given."""
-    given = {role: as_several(options[role]) for role in _ROLES if role in options}
-    names = {id(each): _name(df, role, each) for role, own in given.items() for each in own if _is_column(each)}
+    given = {role: to_tuple(options[role]) for role in _ROLES if role in options}
+    names = {
+        id(each): _name_expression(df, role, each) for role, own in given.items() for each in own if _is_column(each)
+    }
     if not names:
         return df, options
     added: dict[str, Column] = {}
@@ -29,10 +30,10 @@ def with_expressions(df: DataFrame, options: dict[str, Any]) -> tuple[DataFrame,
         _require_same(df, names[id(column)], column, added.setdefault(names[id(column)].lower(), column))
     for text in (each for own in given.values() for each in own if isinstance(each, str)):
         if text.lower() in added and text.lower() not in map(str.lower, df.columns) and "." in text:
-            raise _clash(text)
+            raise _refuse_clash(text)
         for name in (name for name in df.columns if f"{text}.".lower().startswith(f"{name}.".lower())):
             if name.lower() in added:
-                _require_same(df, name, quoted(name), added[name.lower()])
+                _require_same(df, name, get_column(name), added[name.lower()])
 
     kept = (f"_replaced{at}" if name.lower() in added else name for at, name in enumerate(df.columns))
     rows = df.select("*", *added.values()).toDF(*kept, *(names[id(column)] for column in added.values()))
@@ -47,7 +48,7 @@ def _is_column(value: object) -> bool:
     return type(value).__name__ == "Column" and type(value).__module__.startswith("pyspark.")
 
 
-def _name(df: DataFrame, role: str, column: Column) -> str:
+def _name_expression(df: DataFrame, role: str, column: Column) -> str:
     try:
         names = df.select("*", column).columns[len(df.columns) :]
     except AnalysisException as error:
@@ -69,8 +70,8 @@ def _is_safe_name(df: DataFrame, name: str, column: Column) -> bool:
 
 def _require_same(df: DataFrame, name: str, one: Column, other: Column) -> None:
     if one is not other and not df.select(one).sameSemantics(df.select(other)):
-        raise _clash(name)
+        raise _refuse_clash(name)
 
 
-def _clash(name: str) -> SparkRocError:
-    return SparkRocError(f"Two different columns are called {shortened(name)!r}. Give the Column another alias.")
+def _refuse_clash(name: str) -> SparkRocError:
+    return SparkRocError(f"Two different columns are called {shorten_text(name)!r}. Give the Column another alias.")

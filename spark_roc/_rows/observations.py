@@ -9,14 +9,13 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_roc._model.errors import SparkRocError
-from spark_roc._model.keys import CLASS_POSITION, CLUSTER, MEMBER, class_flags, row_keys
-from spark_roc._model.marks import is_positive
-from spark_roc._model.settings import Settings
-from spark_roc._model.weights import class_weights, is_fit_count, is_fit_weight, is_probability
+from spark_roc._config.keys import CLASS_POSITION, CLUSTER, MEMBER, list_class_flags, list_row_keys
+from spark_roc._config.messages import SparkRocError
+from spark_roc._config.settings import Settings
 from spark_roc._rows import labels, scores
 from spark_roc._rows.classes import ClassColumns
-from spark_roc._rows.columns import Columns, Found, as_number
+from spark_roc._rows.codes import is_fit_count, is_fit_weight, is_positive, is_probability, split_weight
+from spark_roc._rows.columns import Columns, InputColumn, to_number
 
 
 class Fault(NamedTuple):
@@ -29,67 +28,71 @@ class Fault(NamedTuple):
 @dataclass(frozen=True)
 class ParsedRows:
     settings: Settings
-    # One row for each input row: the keys, `label_mark`, `pos`, `neg`, and for the target in position N `scoreN` and,
-    # if its type has one, `score_markN`. A score is higher for positives, and null where the row is invalid for it.
+    # One row for each input row: the keys, `label_code`, `pos`, `neg`, and for the target in position N `scoreN` and,
+    # if its type has one, `score_codeN`. A score is higher for positives, and null where the row is invalid for it.
     # With classes, `pos` is the row's weight, and `is_classN` says for which of them it is positive.
     observations: DataFrame
-    score_marks: list[str]  # the names of those that there are
+    score_codes: list[str]  # the names of those that there are
     as_read: DataFrame  # with the user's own values too, for error messages
     faults: dict[str, Fault]  # by cause
     used_columns: Callable[[], DataFrame]  # as they are, named `label`, `weight`, `scoreN`, and as the keys
 
     @property
     def key_types(self) -> dict[str, T.DataType]:
-        keys = row_keys(self.settings)
+        keys = list_row_keys(self.settings)
         return {key: field.dataType for key, field in zip(keys, self.observations.schema if keys else (), strict=False)}
 
 
 def parse_rows(df: DataFrame, settings: Settings) -> ParsedRows:
     columns = Columns(df)
-    keys = _key_columns(columns, settings)
+    keys = _select_key_columns(columns, settings)
     classes = ClassColumns(columns, settings) if settings.classes else None
-    selected = keys | _score_columns(columns, classes, settings) | _label_columns(columns, classes, settings)
+    selected = (
+        keys | _select_score_columns(columns, classes, settings) | _select_label_columns(columns, classes, settings)
+    )
     as_read = (classes or columns).frame.select(*(column.alias(name) for name, column in selected.items()))
-    faults, pos, neg = _sides(settings)
+    faults, pos, neg = _split_classes(settings)
     if settings.cluster is not None:
-        faults[f"the cluster {settings.cluster!r} is null or NaN"] = _missing_cluster(as_read)
-    of_models = {model: _score_faults(model, settings) for model in settings.models}
+        faults[f"the cluster {settings.cluster!r} is null or NaN"] = _find_missing_cluster(as_read)
+    of_models = {model: _list_score_faults(model, settings) for model in settings.models}
     every_fault = faults | {cause: fault for own in of_models.values() for cause, fault in own.items()}
     # A comparison is paired, so it keeps only the rows that are valid for every score.
-    is_valid = {"is_valid": ~_any((faults if settings.baseline is None else every_fault).values())}
+    is_valid = {"is_valid": ~_has_any_fault((faults if settings.baseline is None else every_fault).values())}
     # Otherwise a score's only fault is that it is null already.
     is_by_model = settings.baseline is None and (settings.classes or settings.probability)
     if is_by_model:
-        is_valid = {f"is_valid{model}": ~_any((faults | own).values()) for model, own in of_models.items()}
+        is_valid = {f"is_valid{model}": ~_has_any_fault((faults | own).values()) for model, own in of_models.items()}
 
-    def score(position: int) -> Column:
+    def mask_score(position: int) -> Column:
         target = settings.target(position)
         is_kept = F.col(f"is_valid{target.model if is_by_model else ''}")
         # Adding 0.0 turns -0.0 into 0.0.
         return F.when(is_kept, F.col(f"score{position}") * target.sign + 0.0).alias(f"score{position}")
 
-    marks = [name for name in selected if name.startswith("score_mark")]
+    codes = [name for name in selected if name.startswith("score_code")]
     observations = as_read.withColumns(is_valid).select(
         *keys,
-        F.coalesce("label_mark", F.lit(0)).cast("short").alias("label_mark"),
-        *marks,
-        *([CLASS_POSITION, *class_flags(settings)] if classes else []),
+        F.coalesce("label_code", F.lit(0)).cast("short").alias("label_code"),
+        *codes,
+        *([CLASS_POSITION, *list_class_flags(settings)] if classes else []),
         pos.alias("pos"),
         neg.alias("neg"),
-        *map(score, range(settings.target_count)),
+        *map(mask_score, range(settings.target_count)),
     )
-    return ParsedRows(settings, observations, marks, as_read, every_fault, partial(_used_columns, columns, settings))
+    return ParsedRows(
+        settings, observations, codes, as_read, every_fault, partial(_select_used_columns, columns, settings)
+    )
 
 
-def _used_columns(columns: Columns, settings: Settings) -> DataFrame:
+def _select_used_columns(columns: Columns, settings: Settings) -> DataFrame:
     names = {"label": settings.label, "weight": settings.weight if settings.trials is None else settings.trials}
     names |= {f"score{position}": name for position, name in enumerate(settings.score)}
-    names |= dict(zip(row_keys(settings), settings.group_columns, strict=True))
+    names |= dict(zip(list_row_keys(settings), settings.group_columns, strict=True))
     found = (columns.find(name, role).column.alias(role) for role, name in names.items() if name is not None)
     return columns.frame.select(*found)
 
 
-def _any(faults: Iterable[Fault]) -> Column:
+def _has_any_fault(faults: Iterable[Fault]) -> Column:
     return _is_any(fault.is_found for fault in faults)
 
 
@@ -98,13 +101,13 @@ def _is_any(conditions: Iterable[Column]) -> Column:
     return F.greatest(F.lit(False), *conditions)
 
 
-def _missing_cluster(as_read: DataFrame) -> Fault:
+def _find_missing_cluster(as_read: DataFrame) -> Fault:
     cluster = F.col(CLUSTER)
     is_float = isinstance(as_read.schema[CLUSTER].dataType, T.FloatType | T.DoubleType)
     return Fault(cluster.isNull() | F.isnan(cluster) if is_float else cluster.isNull(), F.lit(None))
 
 
-def _score_faults(model: int, settings: Settings) -> dict[str, Fault]:
+def _list_score_faults(model: int, settings: Settings) -> dict[str, Fault]:
     positions = range(model, model + settings.targets_per_model)
     faults = {}
     for own in ([at] for at in positions) if settings.has_column_per_class else [positions]:
@@ -118,73 +121,73 @@ def _score_faults(model: int, settings: Settings) -> dict[str, Fault]:
     return faults
 
 
-def _fault(name: str, is_found: Column | None = None) -> Fault:
+def _build_fault(name: str, is_found: Column | None = None) -> Fault:
     """By default, that the value could not be read."""
     return Fault(F.col(name).isNull() if is_found is None else is_found, F.col(f"given_{name}"))
 
 
-def _sides(settings: Settings) -> tuple[dict[str, Fault], Column, Column]:
+def _split_classes(settings: Settings) -> tuple[dict[str, Fault], Column, Column]:
     """The faults that spoil a row for every score, and its weight as a positive and as a negative."""
     weight, count = F.col("weight"), F.col("count")
-    unfit_weight = _fault("weight", weight.isNull() | ~is_fit_weight(weight))
+    unfit_weight = _build_fault("weight", weight.isNull() | ~is_fit_weight(weight))
     if settings.trials is not None:
         faults = {
-            f"the count {settings.label!r} is null, NaN or not a number": _fault("count"),
+            f"the count {settings.label!r} is null, NaN or not a number": _build_fault("count"),
             f"the trials {settings.trials!r} are null, NaN, infinite or negative": unfit_weight,
-            "the count lies outside 0 to trials": _fault("count", ~is_fit_count(count, weight)),
+            "the count lies outside 0 to trials": _build_fault("count", ~is_fit_count(count, weight)),
         }
-        return faults, *class_weights(_where, count, weight, settings)
+        return faults, *split_weight(_where, count, weight, settings)
 
     unread = (
         "is null or none of the classes" if settings.classes else "is missing (null, blank, or a word like NA or None)"
     )
-    faults = {f"the label {settings.label!r} {unread}": Fault(F.col("label_mark").isNull(), F.col("label"))}
+    faults = {f"the label {settings.label!r} {unread}": Fault(F.col("label_code").isNull(), F.col("label"))}
     if settings.weight is None:
         weight = F.lit(1.0)
     else:
         faults[f"the weight {settings.weight!r} is null, NaN, infinite or negative"] = unfit_weight
-    return faults, *class_weights(_where, is_positive(F.col("label_mark")), weight, settings)
+    return faults, *split_weight(_where, is_positive(F.col("label_code")), weight, settings)
 
 
 def _where(condition: Column, then: Column | float, otherwise: Column | float) -> Column:
     return F.when(condition, then).otherwise(otherwise)
 
 
-def _key_columns(columns: Columns, settings: Settings) -> dict[str, Column]:
+def _select_key_columns(columns: Columns, settings: Settings) -> dict[str, Column]:
     roles = {MEMBER: "within", CLUSTER: "cluster"}
-    names = zip(row_keys(settings), settings.group_columns, strict=True)
+    names = zip(list_row_keys(settings), settings.group_columns, strict=True)
     return {key: columns.find_group(name, roles.get(key, "group")) for key, name in names}
 
 
-def _score_columns(columns: Columns, classes: ClassColumns | None, settings: Settings) -> dict[str, Column]:
+def _select_score_columns(columns: Columns, classes: ClassColumns | None, settings: Settings) -> dict[str, Column]:
     found = {name: columns.find(name, "score") for name in settings.score}
     if settings.score_index is not None and not any(map(scores.may_be_vector, found.values())):
         raise SparkRocError("score_index picks an element of a vector or array, and no score column is one: omit it.")
     selected: dict[str, Column] = {}
     for position, target in enumerate(settings.targets):
         score = found[target.column]
-        number, mark, unrounded = classes.score(position) if classes else scores.read_score(score, settings)
+        number, code, unrounded = classes.read_score(position) if classes else scores.read_score(score, settings)
         selected |= {f"score{position}": number, f"given_score{position}": score.column}
-        if mark is not None:
-            selected[f"score_mark{position}"] = mark
+        if code is not None:
+            selected[f"score_code{position}"] = code
         if unrounded is not None:
             selected[f"unrounded_score{position}"] = unrounded
     return selected
 
 
-def _label_columns(columns: Columns, classes: ClassColumns | None, settings: Settings) -> dict[str, Column]:
+def _select_label_columns(columns: Columns, classes: ClassColumns | None, settings: Settings) -> dict[str, Column]:
     label = columns.find(settings.label, "label")
     if settings.trials is not None:
-        trials = _numbers("weight", columns.find(settings.trials, "trials"), "trials")
-        return _numbers("count", label, "label") | trials | {"label_mark": F.lit(0)}
+        trials = _select_numbers("weight", columns.find(settings.trials, "trials"), "trials")
+        return _select_numbers("count", label, "label") | trials | {"label_code": F.lit(0)}
     if classes:
-        selected = classes.label_columns()
+        selected = classes.select_labels()
     else:
-        selected = {"label": label.column, "label_mark": labels.mark(label, settings.positive)}
+        selected = {"label": label.column, "label_code": labels.encode_label(label, settings.positive)}
     if settings.weight is not None:
-        selected |= _numbers("weight", columns.find(settings.weight, "weight"), "weight")
+        selected |= _select_numbers("weight", columns.find(settings.weight, "weight"), "weight")
     return selected
 
 
-def _numbers(name: str, found: Found, role: str) -> dict[str, Column]:
-    return {name: as_number(found, role), f"given_{name}": found.column}
+def _select_numbers(name: str, found: InputColumn, role: str) -> dict[str, Column]:
+    return {name: to_number(found, role), f"given_{name}": found.column}

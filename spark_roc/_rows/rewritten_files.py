@@ -10,9 +10,8 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_roc._model.errors import SparkRocError
-from spark_roc._model.frames import is_connect
-from spark_roc._model.patterns import as_in_metadata
+from spark_roc._config.messages import SparkRocError
+from spark_roc._config.spark import is_connect, to_metadata_path
 
 _MAX_FILES = 10_000
 _CHANGED = "has another size than when the DataFrame was made"
@@ -33,7 +32,7 @@ def check_local_files(df: DataFrame) -> None:
     sizes = {}
     for uri in uris:
         with suppress(OSError):  # Spark fails by itself on a file that is gone
-            sizes[as_in_metadata(uri)] = os.stat(unquote(urlsplit(uri).path)).st_size
+            sizes[to_metadata_path(uri)] = os.stat(unquote(urlsplit(uri).path)).st_size
     for uri in (uri for uri, size in sizes.items() if not size and uri.endswith((".parquet", ".orc"))):
         raise SparkRocError(f"{uri} has zero bytes, so its rows are missing. Copy it again, or remove it.")
     if not sizes:

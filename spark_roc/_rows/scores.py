@@ -6,10 +6,10 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_roc._model.errors import SparkRocError
-from spark_roc._model.marks import EXACT_DIGITS, EXACT_INTEGERS, ONE_LONG, ROUNDED, TWO_LONG, UNFIT
-from spark_roc._model.settings import Settings
-from spark_roc._rows.columns import NUMBER, Found, as_number, quote_name, trimmed
+from spark_roc._config.messages import SparkRocError
+from spark_roc._config.settings import Settings
+from spark_roc._rows.codes import EXACT_DIGITS, EXACT_INTEGERS, ONE_LONG, ROUNDED, TWO_LONG, UNFIT
+from spark_roc._rows.columns import NUMBER, InputColumn, quote_name, to_number, trim_text
 
 # As Python, NumPy, DuckDB, Spark and PostgreSQL print one.
 _VECTOR_TEXT = rf"^[\[{{]\s*{NUMBER}((\s*+,\s*+|\s++){NUMBER})*+\s*[\]}}]$"
@@ -17,15 +17,15 @@ _VECTOR_TEXT = rf"^[\[{{]\s*{NUMBER}((\s*+,\s*+|\s++){NUMBER})*+\s*[\]}}]$"
 _MORE_DIGITS = r"^[^eE1-9]*[1-9](\.?\d){16}[.0]*[1-9]"
 
 
-def is_vector(score: Found) -> bool:
+def is_vector(score: InputColumn) -> bool:
     return isinstance(score.type, T.ArrayType) or type(score.type).__name__ == "VectorUDT" or _is_vector_struct(score)
 
 
-def is_float32(score: Found) -> bool:
+def is_float32(score: InputColumn) -> bool:
     return (score.type.elementType if isinstance(score.type, T.ArrayType) else score.type) == T.FloatType()
 
 
-def refuse_labelled_scores(score: Found, settings: Settings) -> None:
+def refuse_labelled_scores(score: InputColumn, settings: Settings) -> None:
     """BigQuery ML and text classifiers give an array of (label, probability), in any order."""
     pair = score.type.elementType if isinstance(score.type, T.ArrayType) else None
     if not isinstance(pair, T.StructType):
@@ -45,51 +45,51 @@ def refuse_labelled_scores(score: Found, settings: Settings) -> None:
     )
 
 
-def may_be_vector(score: Found) -> bool:
+def may_be_vector(score: InputColumn) -> bool:
     return is_vector(score) or isinstance(score.type, T.StringType)
 
 
 class Score(NamedTuple):
     number: Column  # null where it is invalid
-    mark: Column | None  # for the types that can have one
+    code: Column | None  # for the types that can have one
     unrounded: Column | None  # tells apart two scores that are one double
 
 
-def read_score(score: Found, settings: Settings) -> Score:
+def read_score(score: InputColumn, settings: Settings) -> Score:
     if not may_be_vector(score):
         return read_number(score)
     refuse_labelled_scores(score, settings)
-    values, element_type = as_array(score)
+    values, element_type = to_array(score)
     length = F.size(values)
-    mark = F.when(values.isNull(), 0)
+    code = F.when(values.isNull(), 0)
     if settings.score_index is not None:
         index = F.lit(settings.score_index)
-        mark = mark.when(length > index, 0)
+        code = code.when(length > index, 0)
     else:
         index = length - 1
-        mark = mark.when(length == 1, ONE_LONG)
+        code = code.when(length == 1, ONE_LONG)
         if settings.positive is None:
-            mark = mark.when(length == 2, TWO_LONG)
-    picked, mark = F.get(values, index), mark.otherwise(UNFIT)
+            code = code.when(length == 2, TWO_LONG)
+    picked, code = F.get(values, index), code.otherwise(UNFIT)
     read = read_number(
-        Found(score.name, picked if is_vector(score) else F.coalesce(picked, score.column), element_type)
+        InputColumn(score.name, picked if is_vector(score) else F.coalesce(picked, score.column), element_type)
     )
-    return read._replace(mark=mark if read.mark is None else mark + read.mark)
+    return read._replace(code=code if read.code is None else code + read.code)
 
 
-def read_number(score: Found) -> Score:
-    number, mark = as_number(score, "score"), _rounding_mark(score)
-    if mark is None or not isinstance(score.type, T.StringType):
-        return Score(number, mark, None if mark is None else score.column)
+def read_number(score: InputColumn) -> Score:
+    number, code = to_number(score, "score"), _encode_rounding(score)
+    if code is None or not isinstance(score.type, T.StringType):
+        return Score(number, code, None if code is None else score.column)
     digits = F.btrim(F.regexp_replace(score.column, r"[eE].*|\D", ""), F.lit("0"))
-    return Score(number, mark, F.when(mark == ROUNDED, digits))
+    return Score(number, code, F.when(code == ROUNDED, digits))
 
 
-def as_array(score: Found) -> tuple[Column, T.DataType]:
+def to_array(score: InputColumn) -> tuple[Column, T.DataType]:
     if isinstance(score.type, T.ArrayType):
         return score.column, score.type.elementType
     if isinstance(score.type, T.StringType):
-        text = trimmed(score.column)
+        text = trim_text(score.column)
         is_listed = (score.column.contains("[") | score.column.contains("{")) & text.rlike(_VECTOR_TEXT)
         return F.when(is_listed, F.regexp_extract_all(text, F.lit(NUMBER), 0)), score.type
     if _is_vector_struct(score):
@@ -99,7 +99,7 @@ def as_array(score: Found) -> tuple[Column, T.DataType]:
     return F.when(score.column.isNotNull(), vector_to_array(score.column)), T.DoubleType()
 
 
-def _is_vector_struct(score: Found) -> bool:
+def _is_vector_struct(score: InputColumn) -> bool:
     """An ML vector that has lost its type, as it does in a table that Spark did not write."""
     return isinstance(score.type, T.StructType) and score.type.names == ["type", "size", "indices", "values"]
 
@@ -111,7 +111,7 @@ def _densify_vector(vector: Column) -> Column:
     return F.when(vector["type"] == 1, vector["values"]).when(vector["type"] == 0, sparse).cast("array<double>")
 
 
-def _rounding_mark(score: Found) -> Column | None:
+def _encode_rounding(score: InputColumn) -> Column | None:
     kind, value = score.type, score.column
     if isinstance(kind, T.LongType):
         is_rounded = F.abs(value.cast("double")) >= EXACT_INTEGERS

@@ -6,10 +6,17 @@ from typing import Any
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from spark_roc._model import marks
-from spark_roc._model.errors import INPUT_CHANGED, InvalidRowsError, NoRowsError, NotBinaryError, SparkRocError
-from spark_roc._model.texts import LONGEST_VALUE, described, listed
-from spark_roc._rows import labels
+from spark_roc._config.messages import (
+    INPUT_CHANGED,
+    MAX_VALUE_LENGTH,
+    InvalidRowsError,
+    NoRowsError,
+    NotBinaryError,
+    SparkRocError,
+    describe_value,
+    describe_values,
+)
+from spark_roc._rows import codes, labels
 from spark_roc._rows.columns import quote_name
 from spark_roc._rows.observations import ParsedRows
 
@@ -18,18 +25,18 @@ _SMALLEST_WEIGHT, _LARGEST_WEIGHT = 1e-60, 1e60
 _LABELS_SHOWN = 20
 
 
-def validate(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> None:
+def validate_totals(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> None:
     """`totals` has the TOTALS of each target."""
     if not any(total.get("rows") or total.get("rows_dropped") for total in totals):
         raise NoRowsError("The input has no rows.", "Check its path, and any filter on it.")
     name, positive = rows.settings.label, rows.settings.positive
-    if positive is not None and not totals[0]["marks"] & marks.CHOSEN and len(values := _label_values(rows)) > 1:
+    if positive is not None and not totals[0]["codes"] & codes.CHOSEN and len(values := _count_label_values(rows)) > 1:
         raise SparkRocError(
             f"positive={positive!r} matches no value of the label {name!r}. "
-            f"Give one of its values: {listed(values, _LABELS_SHOWN)}."
+            f"Give one of its values: {describe_values(values, _LABELS_SHOWN)}."
         )
     validate_so_far(rows, totals)
-    if rows.settings.classes and totals[0]["marks"] & marks.MAY_BE_FLAGS and not totals[0]["marks"] & marks.ONE:
+    if rows.settings.classes and totals[0]["codes"] & codes.MAY_BE_FLAGS and not totals[0]["codes"] & codes.ONE:
         raise _refuse_flags(rows)
     for (name, *_), total in zip(rows.settings.targets, totals, strict=True):
         if total["rows"] == 0:
@@ -44,23 +51,24 @@ def validate(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> None:
 def validate_so_far(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> None:
     """Refuse what no further row could put right."""
     settings = rows.settings
-    if settings.classes and totals[0]["marks"] & marks.ARE_FLAGS:
+    if settings.classes and totals[0]["codes"] & codes.ARE_FLAGS:
         raise _refuse_flags(rows)
-    if totals[0]["marks"] & (marks.FRACTION | marks.TOTAL):
-        raise _refuse_negatives(rows, totals[0]["marks"])
-    if settings.positive is None and not marks.is_known_coding(totals[0]["marks"]):
-        values = _label_values(rows)
-        counts = ", ".join(f"{described(value)} in {_rows(count)}" for value, count in values.items())
+    if totals[0]["codes"] & (codes.FRACTION | codes.TOTAL):
+        raise _refuse_negatives(rows, totals[0]["codes"])
+    if settings.positive is None and not codes.is_known_coding(totals[0]["codes"]):
+        values = _count_label_values(rows)
+        counts = ", ".join(f"{describe_value(value)} in {_format_rows(count)}" for value, count in values.items())
         raise NotBinaryError(
-            f"The label {settings.label!r} has the values {listed(values, _LABELS_SHOWN)}, which are not 0/1, -1/1, "
+            f"The label {settings.label!r} has the values {describe_values(values, _LABELS_SHOWN)}, which are not "
+            "0/1, -1/1, "
             f"true/false, yes/no, Y/N or T/F: {counts}.",
             'If one means "ignore" or is stray, such as -1 or a row of totals, leave its rows out with a filter '
             "(--where). To take one class against the rest, give positive=VALUE (--positive VALUE); every other value "
             "is then negative. For a model with a score for each value, list them in `classes`.",
         )
     for (name, *_), total in zip(settings.targets, totals, strict=True):
-        if not marks.lengths_fit(total["marks"]):
-            raise _unfit_lengths(name, settings.score_index)
+        if not codes.lengths_fit(total["codes"]):
+            raise _refuse_unfit_lengths(name, settings.score_index)
         if total["rows"] and total["rows_dropped"] and settings.invalid == "error":
             raise InvalidRowsError(
                 f"The input has invalid rows: {_count_faults(rows)}.",
@@ -71,8 +79,8 @@ def validate_so_far(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> No
 def refuse_rounded_ties(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> None:
     """Reads the input again, but only for a score that has both more digits than a double and some ties."""
     for position, (target, total) in enumerate(zip(rows.settings.targets, totals, strict=True)):
-        if total["marks"] & marks.ROUNDED and total["tied"]:
-            unrounded, given = F.col(f"unrounded_score{position}"), _example(F.col(f"given_score{position}"))
+        if total["codes"] & codes.ROUNDED and total["tied"]:
+            unrounded, given = F.col(f"unrounded_score{position}"), _format_example(F.col(f"given_score{position}"))
             ties = rows.as_read.where(unrounded.isNotNull()).groupBy(f"score{position}")
             ends = ties.agg((F.min(unrounded) != F.max(unrounded)).alias("differ"), F.min(given), F.max(given))
             for *_, one, other in ends.where("differ").head(1):
@@ -85,12 +93,12 @@ def refuse_rounded_ties(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -
 
 def _refuse_negatives(rows: ParsedRows, seen: int) -> SparkRocError:
     name, positive = rows.settings.label, rows.settings.positive
-    kind = marks.FRACTION if seen & marks.FRACTION else marks.TOTAL
-    found = rows.as_read.where(F.col("label_mark") == kind).select(_example(F.col("label"))).head()
-    value = described(found and found[0])
+    kind = codes.FRACTION if seen & codes.FRACTION else codes.TOTAL
+    found = rows.as_read.where(F.col("label_code") == kind).select(_format_example(F.col("label"))).head()
+    value = describe_value(found and found[0])
     cause = f"The label {name!r} has the value {value}, which positive={positive!r} makes a negative."
     column = quote_name(name)
-    if kind == marks.TOTAL:
+    if kind == codes.TOTAL:
         return SparkRocError(
             f"{cause} If it marks a row of totals, leave such rows out with a filter (--where). If it is a class, "
             f'compute the label, as with --column "y={column} = {str(positive)!r}" --label y.'
@@ -112,35 +120,35 @@ def _refuse_flags(rows: ParsedRows) -> SparkRocError:
     )
 
 
-def _label_values(rows: ParsedRows) -> dict[str, int]:
+def _count_label_values(rows: ParsedRows) -> dict[str, int]:
     """The first few, and the rows of each."""
-    present = rows.as_read.where(F.col("label_mark").isNotNull()).groupBy(labels.as_word(F.col("label")))
-    spellings = present.agg(F.min(_example(F.col("label"))).alias("text"), F.count(F.lit(1)).alias("rows"))
+    present = rows.as_read.where(F.col("label_code").isNotNull()).groupBy(labels.to_word(F.col("label")))
+    spellings = present.agg(F.min(_format_example(F.col("label"))).alias("text"), F.count(F.lit(1)).alias("rows"))
     return {row.text: row.rows for row in spellings.orderBy("text").limit(_LABELS_SHOWN + 1).collect()}
 
 
 def _count_faults(rows: ParsedRows) -> str:
     faults = rows.faults.values()
-    examples = (F.max(F.when(fault.is_found, _example(fault.value))) for fault in faults)
+    examples = (F.max(F.when(fault.is_found, _format_example(fault.value))) for fault in faults)
     found = rows.as_read.agg(*(F.count_if(fault.is_found) for fault in faults), *examples).collect()[0]
     if not any(found):
         raise SparkRocError(INPUT_CHANGED)
     return "; ".join(
-        f"in {_rows(count)} {cause}" + ("" if example is None else f", such as {described(example)}")
+        f"in {_format_rows(count)} {cause}" + ("" if example is None else f", such as {describe_value(example)}")
         for cause, count, example in zip(rows.faults, found, found[len(faults) :], strict=False)
         if count
     )
 
 
-def _example(value: Column) -> Column:
-    return F.substring(value.cast("string"), 1, LONGEST_VALUE)
+def _format_example(value: Column) -> Column:
+    return F.substring(value.cast("string"), 1, MAX_VALUE_LENGTH)
 
 
-def _rows(count: int) -> str:
+def _format_rows(count: int) -> str:
     return f"{count:,} {'row' if count == 1 else 'rows'}"
 
 
-def _unfit_lengths(name: str, index: int | None) -> SparkRocError:
+def _refuse_unfit_lengths(name: str, index: int | None) -> SparkRocError:
     if index is not None:
         return SparkRocError(
             f"The score {name!r} has vectors with no element {index}. Lower score_index: it counts from 0."

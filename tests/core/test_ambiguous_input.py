@@ -202,8 +202,8 @@ def test_an_unknown_keyword_names_the_function(spark, tmp_path):
     result = evaluate(rows := spark.createDataFrame(R, SCORED), points=0)
     for name, call in {
         r"Evaluation.report\(\).*'titel'": lambda: result.report(tmp_path / "page.html", titel="x"),
-        r"Evaluation.check\(\).*Did you mean 'min_auc'": lambda: result.check(minauc=0.5),
-        r"evaluate\(\).*Did you mean 'label'": lambda: evaluate(rows, lable="x"),
+        r"Evaluation.check\(\).*'minauc'": lambda: result.check(minauc=0.5),
+        r"evaluate\(\).*'lable'": lambda: evaluate(rows, lable="x"),
         r"RocAucEvaluator.setParams\(\).*'numBins'": lambda: RocAucEvaluator().setParams(numBins=0),
     }.items():
         with pytest.raises(TypeError, match=name):

@@ -5,9 +5,9 @@ import pytest
 from pyspark.sql import functions as F
 
 from spark_roc import SparkRocWarning, evaluate
+from spark_roc._engines.arrow import arrays
 from spark_roc._engines.formulas import OPS
-from spark_roc._kernels import arrays
-from spark_roc._metrics.grid import bucket
+from spark_roc._metrics.buckets import assign_bucket
 from tests import reference
 from tests.cases import CASES as SEEDED
 from tests.cases import SCHEMA
@@ -41,16 +41,16 @@ def test_the_grid_keeps_the_order_of_all_doubles_in_both_engines(spark):
     edges = np.array([-INF, -1, 0, 0.5, 1, np.exp(16), np.exp(-16), INF])
     scores = np.unique([*any_bits[~np.isnan(any_bits)], *edges, *np.nextafter(edges, INF), *np.nextafter(edges, -INF)])
     rows = spark.createDataFrame([(score,) for score in scores.tolist()], "score double")
-    keys = [row[0] for row in rows.select(bucket(OPS, F.col("score"))).collect()]
+    keys = [row[0] for row in rows.select(assign_bucket(OPS, F.col("score"))).collect()]
     assert keys == sorted(keys)
     assert min(keys) >= 0
     with np.errstate(all="ignore"):
-        assert bucket(arrays.OPS, scores).tolist() == keys
+        assert assign_bucket(arrays.OPS, scores).tolist() == keys
 
 
 @pytest.mark.once
 def test_no_two_four_decimal_scores_share_a_bucket():
-    assert len(set(bucket(arrays.OPS, np.arange(10_001) / 10_000))) == 10_001
+    assert len(set(assign_bucket(arrays.OPS, np.arange(10_001) / 10_000))) == 10_001
 
 
 def test_both_engines_store_the_same_buckets(spark):

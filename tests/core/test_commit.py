@@ -8,13 +8,14 @@ import pandas as pd
 import pytest
 
 from spark_roc import SparkRocError, evaluate, load
-from spark_roc._results import loading, output
+from spark_roc._results import load as loading
+from spark_roc._results import store
 from tests.support import SCORED, R
 
 STAGED = ["staged summary", "staged run"]
 STEPS = [*STAGED, "run", "summary", "operating_points", "run", "clear"]
-FIRST_STEPS = [step for step in STEPS if step != "operating_points"]
-REPLACE_TABLE = output._replace_table
+FIRST_STEPS = ["staged run", "summary", "run", "clear"]
+REPLACE_TABLE = store._replace_table
 SLOWER = "Another job wrote to .* while this one ran"
 
 
@@ -62,11 +63,11 @@ def before_each_step(monkeypatch, act):
     def replace_table(table, path, *partitions):
         steps.append(name_step(path))
         with monkeypatch.context() as patch:
-            patch.setattr(output, "_replace_table", REPLACE_TABLE)
+            patch.setattr(store, "_replace_table", REPLACE_TABLE)
             act(len(steps) - 1, path)
         REPLACE_TABLE(table, path, *partitions)
 
-    monkeypatch.setattr(output, "_replace_table", replace_table)
+    monkeypatch.setattr(store, "_replace_table", replace_table)
     return steps
 
 
@@ -113,18 +114,14 @@ def test_a_failed_overwrite_leaves_one_whole_result(spark, results, folder, load
 
 @pytest.mark.once
 @pytest.mark.parametrize("step", range(len(FIRST_STEPS) - 1))
-def test_a_failed_first_write_leaves_none_or_one_and_can_be_repeated(
-    spark, results, tmp_path, loaded, monkeypatch, step
-):
-    before_each_step(monkeypatch, fail_at(step))
+def test_a_failed_first_write_leaves_no_result_and_can_be_repeated(spark, results, tmp_path, monkeypatch, step):
+    steps = before_each_step(monkeypatch, fail_at(step))
     with pytest.raises(OSError, match="the disk is full"):
         results["new"].write(folder := tmp_path / "result")
     monkeypatch.undo()
-    if step < len(STAGED):
-        with pytest.raises(SparkRocError, match="no complete result"):
-            load(spark, folder)
-    else:
-        assert loaded(tmp_path / "*") == "new"
+    assert steps == FIRST_STEPS[: step + 1]
+    with pytest.raises(SparkRocError, match="no complete result"):
+        load(spark, folder)
     results["new"].write(folder)
     assert_in_place(spark, folder, results["new"])
 
@@ -143,10 +140,9 @@ def test_a_second_failure_loses_nothing_and_a_later_write_clears_up(spark, resul
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("overwrite", [False, True])
-@pytest.mark.parametrize("step", range(len(FIRST_STEPS) - 1))
-def test_a_writer_that_is_overtaken_is_refused(spark, results, tmp_path, loaded, monkeypatch, step, overwrite):
-    folder = tmp_path / "result"
+@pytest.mark.parametrize(("step", "overwrite"), [(0, False), (1, False), (2, False), (1, True), (3, True), (5, True)])
+def test_a_writer_that_is_overtaken_is_refused(spark, results, folder, loaded, monkeypatch, step, overwrite):
+    folder = folder if overwrite else folder.with_name("empty")
     before_each_step(monkeypatch, lambda at, _: at == step and results["rival"].write(folder, overwrite))
     with pytest.raises(SparkRocError, match=SLOWER):
         results["new"].write(folder, overwrite)
@@ -163,7 +159,7 @@ def test_of_two_writers_that_stage_at_the_same_moment_one_wins(spark, results, t
         REPLACE_TABLE(table, path, *partitions)
         is_commit and together.wait()
 
-    monkeypatch.setattr(output, "_replace_table", replace_table)
+    monkeypatch.setattr(store, "_replace_table", replace_table)
     with ThreadPoolExecutor() as pool:
         writes = {name: pool.submit(results[name].write, folder) for name in ("new", "rival")}
     (winner,) = (name for name, write in writes.items() if write.exception() is None)
@@ -192,13 +188,13 @@ def test_tables_that_an_earlier_writer_spoils_are_not_called_complete(results, f
 
 @pytest.mark.parametrize("table", ["summary", pytest.param("operating_points", marks=pytest.mark.once)])
 def test_a_result_that_is_replaced_while_it_is_opened_or_printed(spark, results, folder, monkeypatch, table):
-    stale, read_table = load(spark, folder), loading._table
+    stale, read_table = load(spark, folder), loading._read_table
 
     def replaced_first(spark, alike, name, **keywords):
         name == table and results["new"].write(folder, overwrite=True)
         return read_table(spark, alike, name, **keywords)
 
-    monkeypatch.setattr(loading, "_table", replaced_first)
+    monkeypatch.setattr(loading, "_read_table", replaced_first)
     for use in (lambda: load(spark, folder), stale.__repr__, stale._repr_html_):
         with pytest.raises(SparkRocError, match="replaced or removed"):
             use()

@@ -19,17 +19,19 @@ def result_of(spark, rows, **asked):
     return evaluate(frame, group_by="case" if isinstance(rows, dict) else (), points=0, **asked)
 
 
-def psi(scores, reference):
-    """By the definition: the reference's ten bands with ties unsplit, each ending at its own last score."""
-    ends = {}
+def psi(scores, reference, rows=None):
+    """By the definition: the reference's ten bands with ties unsplit, and a band for each tie of over a tenth."""
+    ends, cuts = {}, set()
     for score in sorted(set(reference), reverse=True):
         ends[min(10, 1 + math.floor(10 * sum(other > score for other in reference) / len(reference) + 1e-9))] = score
-    cuts = np.array(list(ends.values())[:-1])
+        if reference.count(score) * 10 > len(reference) and (rows or reference).count(score) > 1:
+            cuts |= {score, math.nextafter(score, math.inf)}
+    cuts = np.array([*cuts.union(list(ends.values())[:-1])])
     now, then = (
-        np.bincount([(cuts > score).sum() for score in own], minlength=len(ends)) / len(own)
+        np.bincount([(cuts > score).sum() for score in own], minlength=len(cuts) + 1) / len(own)
         for own in (scores, reference)
     )
-    now = np.where(now > 0, now, 0.0001)
+    now, then = (np.where(shares > 0, shares, 0.0001) for shares in (now, then))
     return ((now - then) * np.log(now / then)).sum()
 
 
@@ -54,12 +56,16 @@ def test_the_psi_of_buckets_is_over_the_references_tenths(spark):
 
     now = {"fine": drawn(300, 4), "ties": drawn(200, 2), "high": drawn(50, 3, 0.6), "low": drawn(90, 3), "new": R}
     then = {"fine": drawn(200, 4), "ties": drawn(99, 0), "high": drawn(70, 3), "low": drawn(90, 3, 0.5), "gone": R}
+    spread = drawn(300, 3, 0.5)
+    now["left a tie"], then["left a tie"] = [*spread, *[(0.4, 0)] * 700], [*spread, *[(0.0, 0)] * 700]
+    now["all tied"], then["all tied"] = R, [(0.0, 0)] * 95 + [(0.9, 1)] * 5
     result, reference = (result_of(spark, own, method="bucket", overall=True) for own in (now, then))
     drift = one_by(result.against(reference), "case")
     for own in (now, then):
         own[None] = [row for rows in own.values() for row in rows]
     for case in now.keys() & then.keys():
         assert drift[case].psi == close(psi(*([score for score, _ in own[case]] for own in (now, then))))
+    assert drift["left a tie"].psi == close(2 * (0.7 - 0.0001) * math.log(0.7 / 0.0001))
     figures = {case: (drift[case].auc, drift[case].reference_auc, drift[case].psi) for case in ("new", "gone")}
     assert figures == {"new": (25 / 32, None, None), "gone": (None, 25 / 32, None)}
 
@@ -72,7 +78,12 @@ def test_weights_and_a_mirrored_score(spark):
 
     now, then = ([(*row, 1 + at % 3) for at, row in enumerate(own)] for own in (SHIFTED, R))
     (drift,) = result(now).against(result(then)).collect()
-    assert drift.psi == close(psi(*([score for score, _, weight in own for _ in range(weight)] for own in (now, then))))
+    assert drift.psi == close(
+        psi(
+            *([score for score, _, weight in own for _ in range(weight)] for own in (now, then)),
+            [score for score, _ in R],
+        )
+    )
     assert drift.difference_se is None
 
 
@@ -112,9 +123,6 @@ def test_a_gate_that_judges_nothing_is_missed(spark):
     result = result_of(spark, R)
     with pytest.raises(GateError, match="psi is null, so it cannot be judged"):
         result.check(reference=result, max_psi=1)
-    nearly_all_tied = result_of(spark, [(0.0, 0)] * 95 + [(0.9, 1)] * 5, method="bucket")
-    with pytest.raises(GateError, match="psi is null, so it cannot be judged"):
-        result_of(spark, R, method="bucket").check(reference=nearly_all_tied, max_psi=1)
     other = evaluate(spark.createDataFrame(R, "other double, label int"), score="other", points=0)
     with pytest.warns(SparkRocWarning, match="match by their score"), pytest.raises(GateError, match="nothing was"):
         result.check(reference=other, max_drop=1)
@@ -137,10 +145,14 @@ def test_a_gate_does_not_pass_on_the_others(spark):
         rows = as_groups(spark, cases).withColumn("new", F.col("score"))
         return evaluate(rows, group_by="case", method="bucket", points=0, **asked)
 
-    reference = result({"a": R, "tied": [(0.0, 0)] * 95 + [(0.9, 1)] * 5, "gone": R})
+    reference = result({"a": R, "lost": R, "gone": R})
     result({"a": R, "fresh": FLIPPED}).check(reference=reference, max_drop=0, max_psi=0)
     for asked, gate, reason in (
-        ({"cases": {"a": R, "tied": R}}, {"max_psi": 0}, r"1 of 2 failed: score, case=tied \(psi is null"),
+        (
+            {"cases": {"a": R, "lost": [(None, 1)]}, "invalid": "drop"},
+            {"max_psi": 0},
+            r"1 of 2 failed: score, case=lost \(psi is null",
+        ),
         ({"cases": {"a": R}, "score": ["score", "new"]}, {"max_drop": 0}, "nothing was judged for 'score=new'"),
         ({"cases": {"a": R}, "overall": True}, {"max_drop": 0}, r"overall \(difference is null"),
     ):

@@ -11,10 +11,10 @@ from pyspark.sql import functions as F
 from sklearn.metrics import roc_auc_score
 
 from spark_roc import SparkRocError, compare, evaluate, roc_auc
-from spark_roc._engines.arrow import engine as arrow
+from spark_roc._config.settings import Settings
+from spark_roc._engines.arrow import driver as arrow
 from spark_roc._engines.arrow import feed
-from spark_roc._engines.sql import planning
-from spark_roc._model.settings import Settings
+from spark_roc._engines.sql import plan
 from spark_roc._rows.observations import parse_rows
 from tests.support import close
 
@@ -23,7 +23,7 @@ EVERYTHING = {"at": ["fpr=0.1", "youden"], "max_fpr": 0.1}
 
 @pytest.fixture
 def rows(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr(planning, "RANGE_ROWS", 60)
+    monkeypatch.setattr(plan, "RANGE_ROWS", 60)
     columns = ["id % 3 = 0 AS label", "0.3d + id * 1e-5d AS score", "sin(id) AS other", "id % 2 AS team"]
     spark.range(400).selectExpr(*columns).write.parquet(str(tmp_path / "rows"))
     return spark.read.parquet(str(tmp_path / "rows"))
@@ -81,7 +81,7 @@ def test_sql_needs_no_python_and_auto_falls_back_to_it(rows, plans, monkeypatch,
     monkeypatch.setattr(type(rows), "mapInArrow", refused)
     evaluate(rows, method="bucket", **EVERYTHING).write(tmp_path / "result")
     assert "engine: sql, because mapInArrow fails here: ModuleNotFoundError: No module named 'pyarrow'" in logged()
-    assert [plan.count("FileScan") for plan in plans] == [1]
+    assert [plan.count("FileScan") for plan in plans if "score#" in plan] == [1]
     assert not any("Python" in plan for plan in plans)
 
 
@@ -139,7 +139,7 @@ def test_bad_labels_in_the_first_rows_are_refused_before_the_rest_is_scored(scor
 def test_a_huge_group_that_the_first_rows_hide_is_cut_in_a_second_round(spark, monkeypatch, logged):
     monkeypatch.setattr(feed, "FIRST_ROWS", 100)
     monkeypatch.setattr(arrow, "PART_BYTES", 10_000)
-    monkeypatch.setattr(arrow, "MOST_PART_BYTES", 40_000)
+    monkeypatch.setattr(arrow, "MAX_PART_BYTES", 40_000)
     columns = ["IF(id < 200, id % 2, 7) AS team", "id % 3 = 0 AS label", "sin(id) + int(id % 3 = 0) AS score"]
     rows = spark.range(0, 10_000, numPartitions=2).selectExpr(*columns)
     found = evaluate(rows, group_by="team").summary.where("team = 7").first()
@@ -153,7 +153,7 @@ def test_the_size_of_the_input_decides_the_number_of_ranges(spark):
     def estimate(table):
         return feed.Feed(
             parse_rows(table.selectExpr("id % 2 AS label", "id AS score"), Settings.parse())
-        ).estimated_bytes()
+        ).estimate_bytes()
 
     rows = spark.range(10**9)
     assert 4e9 < estimate(rows) < 2e10

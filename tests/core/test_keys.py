@@ -4,7 +4,7 @@ import pytest
 from pyspark.sql import functions as F
 
 from spark_roc import evaluate
-from spark_roc._engines.arrow import feed, holding
+from spark_roc._engines.arrow import collect, feed
 from tests.support import SCORED, R
 
 # In each list, the values that look alike are in fact one key, or in fact two.
@@ -66,7 +66,7 @@ def test_nested_keys_are_left_to_sql(spark, logged):
 
 @pytest.mark.once
 def test_a_long_key_is_held_once(spark, monkeypatch, logged):
-    monkeypatch.setattr(holding, "MOST_BYTES", 500_000)
+    monkeypatch.setattr(collect, "MAX_BYTES", 500_000)
     key = "concat(id % 2, array_join(transform(sequence(1, 64), at -> md5(string(at))), '')) AS team"
     rows = spark.range(feed.FIRST_ROWS // 10).selectExpr(key, "id % 3 = 0 AS label", "id / 5000 AS score")
     result = evaluate(rows, group_by="team", method="bucket")

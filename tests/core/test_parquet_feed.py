@@ -1,7 +1,5 @@
 """When the workers read Parquet themselves, on every kind of Spark. tests/feeds has the files of many writers."""
 
-import os
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,12 +7,10 @@ import pytest
 from pyspark.sql import functions as F
 from sklearn.metrics import roc_auc_score
 
-from spark_roc import SparkRocError, evaluate, roc_auc
-from spark_roc._engines.arrow import rare
-from spark_roc._engines.arrow.plain_files import plain_files
-from spark_roc._kernels import rare as rare_kernels
-from spark_roc._model.errors import ShortcutError
-from spark_roc._model.settings import Settings
+from spark_roc import evaluate, roc_auc
+from spark_roc._config.messages import ShortcutError
+from spark_roc._config.settings import Settings
+from spark_roc._engines.arrow.parquet.feed import find_plain_files
 from spark_roc._rows.observations import parse_rows
 from tests.support import close, one_by
 
@@ -65,7 +61,7 @@ CHANGES = {
 def test_anything_more_than_picking_and_renaming_columns_is_left_to_spark(rows):
     def proven(table):
         try:
-            return plain_files(parse_rows(table, Settings.parse()))
+            return find_plain_files(parse_rows(table, Settings.parse()))
         except ShortcutError:
             return None
 
@@ -84,33 +80,3 @@ def test_a_table_of_the_catalog_and_the_option_go_the_ordinary_way(spark, rows, 
     assert "feed: spark, because the input is more than a plain read of Parquet files" in logged()
     assert "feed: spark, as asked" in logged()
     assert "feed: parquet" not in logged()
-
-
-def test_few_positives_need_no_shuffle_of_the_negatives(rows, monkeypatch, logged):
-    monkeypatch.setattr(rare, "LEAST_ROWS", 0)
-    asked = {"points": 30, "at": ["fpr=0.1", "threshold=1"]}
-    found = evaluate(rows, **asked)
-    assert "Counting the negatives between them" in logged()
-    assert "Sorting" not in logged()
-    expected = evaluate(rows, feed="spark", **asked)
-    assert found.auc == close(roc_auc_score(LABELS, SCORES))
-    assert found.curve.collect() == expected.curve.collect()
-    assert found.operating_points.collect() == expected.operating_points.collect()
-
-
-@pytest.mark.once
-def test_a_file_that_changes_between_the_two_reads_is_an_error(rows, folder, monkeypatch):
-    file, plan = folder / "day=01" / "0.parquet", rare_kernels.second_read
-    pq.write_table(pq.read_table(file, columns=["label", "score"]), file, compression="none", use_dictionary=False)
-
-    def with_a_score_changed(*arguments):
-        # The size and the time stay, so that only the checksum of the rows can tell.
-        before = file.stat()
-        file.write_bytes(file.read_bytes().replace(SCORES[1].tobytes(), SCORES[0].tobytes()))
-        os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
-        return plan(*arguments)
-
-    monkeypatch.setattr(rare, "LEAST_ROWS", 0)
-    monkeypatch.setattr(rare_kernels, "second_read", with_a_score_changed)
-    with pytest.raises(SparkRocError, match="The input changed"):
-        roc_auc(rows)

@@ -11,8 +11,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from spark_roc import SparkRocError, evaluate, roc_auc
-from spark_roc._engines.arrow import engine, parquet_feed
-from spark_roc._kernels import parquet_files
+from spark_roc._engines.arrow import driver
+from spark_roc._engines.arrow.parquet import feed, reader
 from tests.support import close
 
 LABELS = np.arange(5000) % 3 // 2
@@ -113,10 +113,10 @@ def test_a_damaged_page_is_not_read_as_scores(spark, tmp_path, small_files, logg
 
 
 def test_a_second_round_and_a_lazy_table_keep_to_the_feed(spark, tmp_path, small_files, monkeypatch, logged):
-    monkeypatch.setattr(parquet_feed, "_SAMPLE_ROWS", 16 * 50)
-    monkeypatch.setattr(engine, "PART_BYTES", 5000)
-    monkeypatch.setattr(engine, "MOST_PART_BYTES", 20_000)
-    monkeypatch.setattr(engine.holding, "MOST_BYTES", 30_000)
+    monkeypatch.setattr(feed, "_SAMPLE_ROWS", 16 * 50)
+    monkeypatch.setattr(driver, "PART_BYTES", 5000)
+    monkeypatch.setattr(driver, "MAX_PART_BYTES", 20_000)
+    monkeypatch.setattr(driver.collect, "MAX_BYTES", 30_000)
     rows = spark.read.parquet(write(tmp_path / "rows" / "a.parquet", PLAIN | {"team": np.arange(5000) >= 100}))
     result = evaluate(rows, group_by="team", points="all")
     assert result.summary.where("team").first().auc == close(roc_auc_score(LABELS[100:], SCORES[100:]))
@@ -145,8 +145,8 @@ def test_a_store_is_used_only_if_a_worker_sees_in_it_what_spark_sees(
     elif view == "other files":
         write(theirs / "a.parquet", {"label": LABELS[:99], "score": -SCORES[:99]})
     if view != "an unknown kind":
-        monkeypatch.setitem(parquet_files.STORES, "viewfs", "viewfs")
-    monkeypatch.setattr(parquet_files, "_connect", lambda root: (pa.fs.LocalFileSystem(), str(theirs)))
+        monkeypatch.setitem(reader.STORES, "viewfs", "viewfs")
+    monkeypatch.setattr(reader, "_connect_store", lambda root: (pa.fs.LocalFileSystem(), str(theirs)))
     mount = f"fs.viewfs.mounttable.{tmp_path.name.replace('_', '')}"
     spark.conf.set(f"{mount}.linkFallback", ours.as_uri())
     rows = spark.read.parquet(f"viewfs://{mount.rpartition('.')[2]}/a.parquet")

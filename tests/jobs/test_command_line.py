@@ -9,7 +9,8 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from spark_roc import SparkRocError, load
-from spark_roc._cli import options, session
+from spark_roc._cli import session
+from spark_roc._cli.flags import parse
 from tests.support import FLIGHTS, ROOT, R, close
 
 
@@ -102,10 +103,10 @@ def test_glues_own_arguments_are_passed_over_and_a_mistyped_flag_is_not():
     glues += ["--enable-metrics", "", "--TempDir", "s3://bucket/tmp", "--JOB_NAME", "roc"]
     ours = ["--input", "a", "--lower-is-positive", "--output", "b"]
     expected = ("evaluate", {"input": ["a"], "lower_is_positive": True, "output": "b"})
-    assert options.parse(["evaluate", *glues[:8], *ours, *glues[8:]]) == expected
+    assert parse(["evaluate", *glues[:8], *ours, *glues[8:]]) == expected
     for wrong in ([*glues, "--lable", "y"], glues[6:10]):
         with pytest.raises(SparkRocError, match="unrecognized arguments"):
-            options.parse(["evaluate", *ours, *wrong])
+            parse(["evaluate", *ours, *wrong])
 
 
 def test_a_catalog_table_in_and_out(spark, job, scored, tmp_path):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from spark_roc._sources import starts
+from spark_roc._io import csv_lines
 from tests.jobs.conftest import outcome
 from tests.support import R
 
@@ -265,7 +265,7 @@ def test_a_line_with_two_json_objects_is_an_invalid_row(evaluate):
 
 
 def test_a_large_file_is_read_as_a_small_one(evaluate, monkeypatch):
-    monkeypatch.setattr(starts, "_IS_SMALL", "false")
+    monkeypatch.setattr(csv_lines, "_IS_SMALL", "false")
     names = ("a line break in a note", "a title", "Spark's quotes")
     assert outcome(evaluate({f"{at}.csv": VARIANTS[name] for at, name in enumerate(names)})) == [(24, 0, 25 / 32)]
 

@@ -7,9 +7,9 @@ import time
 import pytest
 from pyspark.sql import functions as F
 
-from spark_roc._cli import meter
-from spark_roc._engines.arrow import engine, feed, parquet_feed
-from spark_roc._kernels import steps
+from spark_roc._cli import progress
+from spark_roc._engines.arrow import driver, feed, stages
+from spark_roc._engines.arrow.parquet import feed as parquet_feed
 
 ROWS = 8000
 
@@ -19,19 +19,19 @@ def slow_input(spark, tmp_path, monkeypatch):
     """Eight files, of which each takes a task a while."""
     rows = spark.range(ROWS, numPartitions=8).select((F.col("id") % 2).alias("label"), F.sin("id").alias("score"))
     rows.write.parquet(str(tmp_path / "rows"))
-    flushes = steps.flushes
-    monkeypatch.setattr(steps, "flushes", lambda *arguments: time.sleep(0.7) or flushes(*arguments))
+    gather = stages.gather_batches
+    monkeypatch.setattr(stages, "gather_batches", lambda *arguments: time.sleep(0.7) or gather(*arguments))
     # Spark reports the end of a stage a little late, and the one before the sort must not pass for its first step.
-    monkeypatch.setattr(engine, "validate_so_far", lambda *_: time.sleep(0.5))
+    monkeypatch.setattr(driver, "validate_so_far", lambda *_: time.sleep(0.5))
     monkeypatch.setattr(feed, "FIRST_ROWS", 100)
     monkeypatch.setattr(parquet_feed, "SMALL_BYTES", 0)
     monkeypatch.setattr(parquet_feed, "TASK_ROWS", 1)
-    monkeypatch.setattr(meter, "TERMINAL_SECONDS", 0.05)
+    monkeypatch.setattr(progress, "TERMINAL_SECONDS", 0.05)
     return tmp_path / "rows"
 
 
 def test_the_log_counts_rows(job, slow_input, monkeypatch):
-    monkeypatch.setattr(meter, "LOG_SECONDS", 0.1)
+    monkeypatch.setattr(progress, "LOG_SECONDS", 0.1)
     said = job("evaluate", "--input", slow_input).err
     counts = re.findall(r"spark-roc [\d:]+ Sorting and measuring, step 1: about ([\d,]+) of 8,000 rows\n", said)
     done = [int(count.replace(",", "")) for count in counts]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from spark_roc._sources import starts
+from spark_roc._io import csv_lines
 from tests.jobs.conftest import outcome
 from tests.support import R
 
@@ -36,7 +36,7 @@ def test_a_stray_quote_is_refused_with_its_file_and_line(evaluate, text, flags, 
 
 
 def test_the_line_is_counted_over_the_splits_of_a_large_file(spark, evaluate, monkeypatch):
-    monkeypatch.setattr(starts, "_IS_SMALL", "false")
+    monkeypatch.setattr(csv_lines, "_IS_SMALL", "false")
     spark.sql("SET spark.sql.files.maxPartitionBytes=300")
     try:
         sound = with_notes({3: '"a\nb"'}) * 10

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from spark_roc import SparkRocError
-from spark_roc._cli.options import parse
+from spark_roc._cli.flags import parse
 from tests.core.test_classes import ANIMALS, AVERAGED
 from tests.jobs.conftest import outcome
 from tests.support import R, close

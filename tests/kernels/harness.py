@@ -6,13 +6,12 @@ from types import SimpleNamespace
 
 import pyarrow as pa
 
-from spark_roc._kernels.facts import Facts
-from spark_roc._kernels.pieces import Address, from_rows
-from spark_roc._kernels.steps import Run
+from spark_roc._config.schema import MEASURED_COLUMNS
+from spark_roc._config.settings import Settings
+from spark_roc._engines.arrow.shuffle import Address, RunStats, unpack_pieces
+from spark_roc._engines.arrow.stages import SortJob
 from spark_roc._metrics.summary import Summary
-from spark_roc._model import marks
-from spark_roc._model.schema import MEASURED_COLUMNS
-from spark_roc._model.settings import Settings
+from spark_roc._rows import codes
 
 ORDER = [(name, "ascending") for name in ("address", "sender", "position")]
 
@@ -26,7 +25,7 @@ def fed(rows, settings):
     if isinstance(rows, pa.RecordBatch):
         return rows
     score, label, weight, challenger, user, case = zip(*rows, strict=True)
-    columns = {"label_mark": pa.array([marks.ONE if one else marks.ZERO for one in label], pa.int16())}
+    columns = {"label_code": pa.array([codes.ONE if one else codes.ZERO for one in label], pa.int16())}
     if settings.weighted:
         columns["pos"] = pa.array([each * one for each, one in zip(weight, label, strict=True)], pa.float64())
         columns["neg"] = pa.array([each * (1 - one) for each, one in zip(weight, label, strict=True)], pa.float64())
@@ -41,32 +40,32 @@ def fed(rows, settings):
     return pa.RecordBatch.from_pydict(columns)
 
 
-def planned(sample, parts, most_bytes=None, **options):
+def planned(sample, parts, max_bytes=None, **options):
     settings = Settings.parse(**options).with_bucket_cuts()
-    return Run.planned(Summary(settings), fed(sample, settings), parts, most_bytes)
+    return SortJob.plan_ranges(Summary(settings), fed(sample, settings), parts, max_bytes)
 
 
 def packed(run, tasks, first=0):
     return [
         batch
         for at, rows in enumerate(tasks, first)
-        for batch in run.on_executor(None, at, [fed(rows, run.summary.settings)])
+        for batch in run.run_on_executor(None, at, [fed(rows, run.summary.settings)])
     ]
 
 
 def stepped(run, batches):
-    for kind in run.steps:
+    for kind in run.stages:
         # Batches of three rows cut pieces anywhere.
         ordered = pa.Table.from_batches(batches).sort_by(ORDER)
         batches = list(
-            run.on_executor(kind, 0, ordered.to_batches(max_chunksize=3 if ordered.num_rows < 300 else 1000))
+            run.run_on_executor(kind, 0, ordered.to_batches(max_chunksize=3 if ordered.num_rows < 300 else 1000))
         )
     return batches
 
 
 @dataclass
 class Found:
-    facts: Facts
+    stats: RunStats
     tables: dict
 
     def of(self, table, case=None, score=0, is_overall=False):
@@ -79,15 +78,15 @@ class Found:
 
 
 def finished(run, batches):
-    return found_in(from_rows(stepped(run, batches)), run.summary.settings.target_count)
+    return found_in(unpack_pieces(stepped(run, batches)), run.summary.settings.target_count)
 
 
 def found_in(pieces, scores=1):
-    found = Found(Facts(scores), {name: defaultdict(list) for name in MEASURED_COLUMNS})
+    found = Found(RunStats(scores), {name: defaultdict(list) for name in MEASURED_COLUMNS})
     for piece in pieces:
-        kind = Address.of(piece.address).kind
-        if kind == "facts":
-            found.facts.add(piece.body)
+        kind = Address.from_number(piece.address).kind
+        if kind == "stats":
+            found.stats.add(piece.body)
             continue
         for row in pa.ipc.open_stream(piece.body).read_all().to_pylist():
             case = key.decode() if isinstance(key := row.get("group0"), bytes) else key
@@ -98,5 +97,5 @@ def found_in(pieces, scores=1):
 
 def measured(run, tasks):
     found = finished(run, packed(run, tasks))
-    assert found.facts.is_one_input
+    assert found.stats.is_one_input
     return found

@@ -5,13 +5,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from spark_roc._kernels.arrays import OPS, take
-from spark_roc._kernels.buckets import count_buckets
-from spark_roc._kernels.keys import distinct
-from spark_roc._kernels.routes import find_ranges
-from spark_roc._kernels.sorting import collapse_many_ties, in_order
-from spark_roc._metrics.grid import bucket
-from spark_roc._model.settings import Settings
+from spark_roc._config.settings import Settings
+from spark_roc._engines.arrow.arrays import OPS, take_rows
+from spark_roc._engines.arrow.buckets import count_buckets
+from spark_roc._engines.arrow.keys import number_keys
+from spark_roc._engines.arrow.plan import find_ranges
+from spark_roc._engines.arrow.sort import collapse_many_ties, sort_observations
+from spark_roc._metrics.buckets import assign_bucket
 
 DRAW = np.random.default_rng(11)
 RANKS = {
@@ -24,13 +24,13 @@ RANKS = {
 }
 
 
-def observations(rank):
-    pos = np.arange(len(rank)) % 3 == 0
-    return {"curve": np.zeros(len(rank), np.uint8), "rank": rank, "pos": pos, "neg": ~pos}
+def build_observations(sort_key):
+    pos = np.arange(len(sort_key)) % 3 == 0
+    return {"curve": np.zeros(len(sort_key), np.uint8), "sort_key": sort_key, "pos": pos, "neg": ~pos}
 
 
 def as_rows(table):
-    return list(zip(*(table[name].tolist() for name in ("rank", "curve", "pos", "neg")), strict=True))
+    return list(zip(*(table[name].tolist() for name in ("sort_key", "curve", "pos", "neg")), strict=True))
 
 
 @pytest.mark.parametrize("name", RANKS)
@@ -46,31 +46,36 @@ def test_the_table_of_cells_finds_the_range_that_a_search_does(name):
 @pytest.mark.parametrize("arrange", [np.sort, np.copy])
 @pytest.mark.parametrize(("scores", "collapses"), [(10, True), (10_000, True), (10**9, False)])
 def test_ties_are_collapsed_only_where_they_are_many(scores, collapses, arrange):
-    table = observations(arrange(DRAW.integers(0, scores, 100_000)) * 1.0)
+    table = build_observations(arrange(DRAW.integers(0, scores, 100_000)) * 1.0)
     found = collapse_many_ties(table)
     assert (found is not table) == collapses
     for side in ("pos", "neg"):
-        assert np.sort(np.repeat(found["rank"], found[side].astype(int))).tolist() == sorted(table["rank"][table[side]])
+        assert np.sort(np.repeat(found["sort_key"], found[side].astype(int))).tolist() == sorted(
+            table["sort_key"][table[side]]
+        )
 
 
 @pytest.mark.parametrize("curves", [1, 3, 5000])
 @pytest.mark.parametrize("name", RANKS)
 def test_sorting_by_leading_bits_and_settling_the_rest(name, curves):
     # Beside an infinity, neighbouring doubles share their leading bits.
-    rank = np.concatenate([RANKS[name], np.nextafter(RANKS[name], 9) + 0.0, [np.inf, -np.inf]])
+    sort_key = np.concatenate([RANKS[name], np.nextafter(RANKS[name], 9) + 0.0, [np.inf, -np.inf]])
     random = np.random.default_rng(curves)
-    table = observations(rank) | {"curve": random.integers(0, curves, len(rank)), "other": random.random(len(rank))}
-    expected = np.lexsort([table[column] for column in ("other", "rank", "curve")])
-    assert as_rows(in_order(table)) == as_rows(take(table, expected))
+    table = build_observations(sort_key) | {
+        "curve": random.integers(0, curves, len(sort_key)),
+        "other": random.random(len(sort_key)),
+    }
+    expected = np.lexsort([table[column] for column in ("other", "sort_key", "curve")])
+    assert as_rows(sort_observations(table)) == as_rows(take_rows(table, expected))
 
 
 @pytest.mark.parametrize("curves", [1, 3])
 @pytest.mark.parametrize("name", RANKS)
 @np.errstate(all="ignore")
 def test_counting_finds_the_rows_and_ends_of_each_bucket(name, curves):
-    table = observations(np.concatenate([RANKS[name], RANKS[name] * 0.99999, np.repeat(RANKS[name][:3], 20)]))
-    table["curve"] = DRAW.integers(0, curves, len(table["rank"]))
-    rows = pd.DataFrame(table).assign(score=-table["rank"], key=bucket(OPS, -table["rank"]))
+    table = build_observations(np.concatenate([RANKS[name], RANKS[name] * 0.99999, np.repeat(RANKS[name][:3], 20)]))
+    table["curve"] = DRAW.integers(0, curves, len(table["sort_key"]))
+    rows = pd.DataFrame(table).assign(score=-table["sort_key"], key=assign_bucket(OPS, -table["sort_key"]))
     expected = rows.groupby(["curve", "key"]).agg({"score": ["min", "max"], "pos": "sum", "neg": "sum"})
     found = pd.DataFrame(count_buckets(table, Settings.parse(), with_sums=False)).sort_values(["curve", "lowest"])
     assert found[["lowest", "highest", "pos", "neg"]].to_numpy().tolist() == expected.to_numpy().tolist()
@@ -78,5 +83,5 @@ def test_counting_finds_the_rows_and_ends_of_each_bucket(name, curves):
 
 @pytest.mark.parametrize("keys", [[7, 5, 7, 9], [-(2**63), 2**63 - 1, 0, 0], [2**63 - 1, 2**63 - 3], [1, None, 1]])
 def test_close_and_distant_integers_are_numbered_alike(keys):
-    (found,), numbers = distinct([pa.array(keys)], len(keys))
+    (found,), numbers = number_keys([pa.array(keys)], len(keys))
     assert (len(found), found.take(numbers).to_pylist()) == (len(set(keys)), keys)

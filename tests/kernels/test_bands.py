@@ -2,7 +2,7 @@
 
 import pytest
 
-from spark_roc._kernels import bands, measuring, sweeping
+from spark_roc._engines.arrow import finalize, points, sweep
 from tests import cases as seeded
 from tests.cases import BANDS, CASES, PROBABLE, seen_as, weighting
 from tests.kernels.harness import flattened, measured, planned
@@ -10,9 +10,9 @@ from tests.kernels.harness import flattened, measured, planned
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(sweeping, "BLOCK", 11)
-    monkeypatch.setattr(measuring, "LOT", 100)
-    monkeypatch.setattr(bands, "_ROWS_AT_ONCE", 9)
+    monkeypatch.setattr(sweep, "BLOCK", 11)
+    monkeypatch.setattr(finalize, "CHUNK_ROWS", 100)
+    monkeypatch.setattr(points, "_BAND_ROWS_AT_ONCE", 9)
 
 
 def run_on(cases, parts, **options):

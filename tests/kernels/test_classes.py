@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from spark_roc._model import marks
+from spark_roc._rows import codes
 from tests.classes import NAMES, drawn, figures
 from tests.kernels.harness import measured, planned
 from tests.support import close
@@ -12,7 +12,7 @@ from tests.support import close
 
 def as_fed(cases, is_weighted):
     flags, scores, weights = map(np.concatenate, zip(*cases, strict=True))
-    columns = {"label_mark": np.full(len(flags), marks.ONE, np.int16)}
+    columns = {"label_code": np.full(len(flags), codes.ONE, np.int16)}
     columns |= {f"is_class{at}": own for at, own in enumerate(flags.T)}
     columns |= {"pos": weights, "neg": weights * 0} if is_weighted else {}
     columns |= {f"score{at}": own for at, own in enumerate(scores.T)}

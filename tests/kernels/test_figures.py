@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from spark_roc._kernels import class_scores, measuring, sorting, sweeping
-from spark_roc._kernels import points as choosing
+from spark_roc._engines.arrow import finalize, sort, sweep
+from spark_roc._engines.arrow import points as choosing
 from tests import cases as seeded
 from tests import reference
 from tests.cases import CASES, HUGE_TIES, RULES, seen_as, weighting
@@ -19,8 +19,8 @@ FIGURES = {"at": RULES, "max_fpr": 0.3}
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(sweeping, "BLOCK", 11)
-    monkeypatch.setattr(measuring, "LOT", 50)
+    monkeypatch.setattr(sweep, "BLOCK", 11)
+    monkeypatch.setattr(finalize, "CHUNK_ROWS", 50)
     monkeypatch.setattr(choosing, "STRETCH", 3)
 
 
@@ -35,8 +35,10 @@ def spread(request):
         sample = {"one shard": rows[:1], "a fair sample": rows}.get(request.param, rows[: len(rows) // 5])
         plan = planned(sample, 1 if request.param == "one shard" else len(sample) // 8, **options)
         if request.param == "one shard":
-            plan = plan.in_one_shard(plan.summary)
-        assert (max(routes.ranges for routes in plan.routes.values()) > 1) == (request.param != "one shard")
+            plan = plan.plan_one_shard(plan.summary)
+        assert (max(partitioner.ranges for partitioner in plan.partitioners.values()) > 1) == (
+            request.param != "one shard"
+        )
         third = len(rows) // 3
         return measured(plan, [rows[:1], rows[1:third], rows[third:]])
 
@@ -74,7 +76,7 @@ def test_the_paired_variance(spread, kind):
 def test_workers_share_a_huge_tie_in_a_comparison(case, kind):
     rows = flattened({case: HUGE_TIES[case]})
     run = planned(rows, 12, baseline="score", score="challenger", **weighting(kind))
-    assert max(shares.max() for routes in run.routes.values() for shares in routes.shares) > 4
+    assert max(shares.max() for partitioner in run.partitioners.values() for shares in partitioner.shares) > 4
     seeded.assert_comparison(*measured(run, [rows[::2], rows[1::2]]).of("comparison", score=1), rows, kind)
 
 
@@ -112,7 +114,7 @@ def test_a_light_curve_keeps_its_digits_beside_a_heavy_one():
     shape = [(0.9, 1, 3), (0.8, 0, 1), (0.7, 1, 1), (0.1, 0, 7)]
     cases = {str(scale): [(*row[:2], row[2] * scale, 0, 0) for row in shape] for scale in (1e50, 1e-50, 1.0)}
     run = planned(flattened(cases), 1, group_by="case", weight="weight")
-    found = measured(run.in_one_shard(run.summary), [flattened(cases)])
+    found = measured(run.plan_one_shard(run.summary), [flattened(cases)])
     assert [found.figures(case)[0].auc for case in cases] == close([31 / 32] * 3)
 
 
@@ -135,7 +137,7 @@ def test_thinning_does_not_depend_on_the_cuts(most):
     rows = [(draw.gauss(label * 2, 1), label, 1, 0, 0, None) for label in [0, 0, 1] * 133]
     run = planned(rows[:90], 30, points=most)
     cut = points(measured(run, [rows[:150], rows[150:]]).figures()[1])
-    assert cut == points(measured(run.in_one_shard(run.summary), [rows]).figures()[1])
+    assert cut == points(measured(run.plan_one_shard(run.summary), [rows]).figures()[1])
     whole = reference.curve([row[:2] for row in rows])
     assert cut == [point for point in whole if point in set(cut)]
     assert (cut[0], cut[-1]) == (whole[0], whole[-1])
@@ -148,17 +150,17 @@ def test_thinning_does_not_depend_on_the_cuts(most):
     "asked", [{"points": 12, "bands": 7}, {"points": 0, "bands": [0.25, 0.6]}, {"points": "all"}], ids=str
 )
 def test_the_classes_apart_give_what_a_sweep_of_every_score_does(monkeypatch, share, digits, asked):
-    monkeypatch.setattr(class_scores, "BLOCK", 28)
-    monkeypatch.setattr(class_scores, "STRETCH", 5)
-    monkeypatch.setattr(sorting, "_WORTH_COLLAPSING", 0)
-    sweeps, sweep = [], class_scores.ClassSweep.sweep
-    monkeypatch.setattr(class_scores.ClassSweep, "sweep", lambda own: sweeps.append(own) or sweep(own))
+    monkeypatch.setattr(sweep, "BLOCK", 14)
+    monkeypatch.setattr(sweep, "STRETCH", 5)
+    monkeypatch.setattr(sort, "_WORTH_COLLAPSING", 0)
+    sweeps, real = [], sweep.ClassSweep.sweep
+    monkeypatch.setattr(sweep.ClassSweep, "sweep", lambda own: sweeps.append(own) or real(own))
     draw = random.Random(digits)
     labels = [int(draw.random() < share) for _ in range(500)]
     rows = [(round(draw.random() ** (2 - label), digits), label, 1, 0, 0, None) for label in labels]
     tasks = [rows[:150], [*rows[150:], (None, 1, 1, 0, 0, None)]]
     run = planned(rows[:100], 4, probability=True, **FIGURES, **asked)
-    apart, together = measured(run, tasks), measured(run.in_one_shard(run.summary), tasks)
+    apart, together = measured(run, tasks), measured(run.plan_one_shard(run.summary), tasks)
     assert len(sweeps) >= 4
     for table in ("summary", "curve", "operating_points", "bands"):
         assert [vars(row) for row in apart.of(table)] == [pytest.approx(vars(row)) for row in together.of(table)]

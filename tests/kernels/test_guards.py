@@ -7,14 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from spark_roc._kernels import arrays, keys, observations
-from spark_roc._kernels.facts import Facts
-from spark_roc._kernels.pieces import ROW_BYTES, Piece, as_rows, from_rows
-from spark_roc._metrics.operating_points import merit
+from spark_roc._config.arguments import Rule
+from spark_roc._config.schema import order_columns
+from spark_roc._engines.arrow import arrays, keys, observations
+from spark_roc._engines.arrow.shuffle import ROW_BYTES, Piece, RunStats, pack_pieces, unpack_pieces
+from spark_roc._metrics.operating_points import compute_merit
 from spark_roc._metrics.sweep import Point
-from spark_roc._model import marks
-from spark_roc._model.rules import Rule
-from spark_roc._model.schema import in_stored_order
+from spark_roc._rows import codes
 from tests import reference
 from tests.kernels.harness import ORDER, fed, finished, measured, packed, planned
 from tests.support import close
@@ -26,16 +25,16 @@ EVERY_COLUMN = {"weight": "weight", "group_by": "case", "within": "user", "score
 def retried(run, first_attempt, second_attempt):
     """Half of the ranges get the pieces of one attempt of a task, and the others those of another."""
 
-    def part(rows, is_odd):
+    def take_part(rows, is_odd):
         batches = packed(run, [rows], first=1)
         return [batch.filter(pc.equal(pc.bit_wise_and(batch["address"], 1), is_odd)) for batch in batches]
 
-    return finished(run, [*packed(run, [ROWS[100:]]), *part(first_attempt, 0), *part(second_attempt, 1)])
+    return finished(run, [*packed(run, [ROWS[100:]]), *take_part(first_attempt, 0), *take_part(second_attempt, 1)])
 
 
 def test_a_retried_task_may_see_its_rows_in_another_order():
     found = retried(planned(ROWS, 8), ROWS[:100], ROWS[99::-1])
-    assert found.facts.is_one_input
+    assert found.stats.is_one_input
     assert found.figures()[0].auc == close(reference.auc([row[:2] for row in ROWS]))
 
 
@@ -45,14 +44,14 @@ def test_a_retried_task_sends_the_same_bytes():
 
 
 def test_two_attempts_with_other_rows_are_noticed():
-    assert not retried(planned(ROWS, 8), ROWS[:100], [(0.5, *ROWS[0][1:]), *ROWS[1:100]]).facts.is_one_input
+    assert not retried(planned(ROWS, 8), ROWS[:100], [(0.5, *ROWS[0][1:]), *ROWS[1:100]]).stats.is_one_input
 
 
 @pytest.mark.parametrize("column", range(6))
 def test_the_checksum_sees_every_column_but_no_order(column):
     run = planned(ROWS, 4, **EVERY_COLUMN)
-    again = replace(run, checksum=measured(run, [ROWS]).facts.checksum)
-    assert measured(again, [ROWS[:50:-1], ROWS[:51]]).facts.checksum == again.checksum
+    again = replace(run, checksum=measured(run, [ROWS]).stats.checksum)
+    assert measured(again, [ROWS[:50:-1], ROWS[:51]]).stats.checksum == again.checksum
     changed = list(ROWS[0])
     changed[column] = "b" if column == 5 else changed[column] + 1
     with pytest.raises(RuntimeError, match="input changed"):
@@ -61,19 +60,19 @@ def test_the_checksum_sees_every_column_but_no_order(column):
 
 def test_a_range_that_is_too_large_says_so():
     rising = [(0.5 + at * 2**-30, at % 2, 1, 0, 0, None) for at in range(5000)]
-    assert measured(planned(rising[:100], 8, most_bytes=20_000), [rising]).facts.is_too_large
-    assert not measured(planned(rising[::50], 8, most_bytes=20_000), [rising]).facts.is_too_large
+    assert measured(planned(rising[:100], 8, max_bytes=20_000), [rising]).stats.is_too_large
+    assert not measured(planned(rising[::50], 8, max_bytes=20_000), [rising]).stats.is_too_large
 
 
 def test_a_range_that_is_too_large_in_one_attempt_of_two_is_noticed():
     run = planned(ROWS, 4)
-    sent = list(from_rows(pa.Table.from_batches(packed(run, [ROWS])).sort_by(ORDER).to_batches()))
-    answers = sorted(run.step("observations", 0, sent))
+    sent = list(unpack_pieces(pa.Table.from_batches(packed(run, [ROWS])).sort_by(ORDER).to_batches()))
+    answers = sorted(run.run_stage("observations", 0, sent))
 
     def facts_after(pieces):
-        facts = Facts(1)
-        facts.add(list(run.step("segments", 0, pieces))[-1].body)
-        return facts
+        stats = RunStats(1)
+        stats.add(list(run.run_stage("segments", 0, pieces))[-1].body)
+        return stats
 
     assert facts_after(answers).is_one_input
     # The facts come from the attempt in which the first range fitted. In the other, it sent no segment.
@@ -82,9 +81,9 @@ def test_a_range_that_is_too_large_in_one_attempt_of_two_is_noticed():
 
 def test_a_huge_tie_does_not_take_the_cuts_of_the_other_scores():
     rows = [(0.5 if at % 50 else at / 5000, at % 3 % 2, 1, 0, 0, None) for at in range(5000)]
-    (routes,) = planned(rows, 10).routes.values()
+    (partitioner,) = planned(rows, 10).partitioners.values()
     others = np.sort([-row[0] for row in rows if row[0] != 0.5])
-    assert np.diff([0, *np.searchsorted(others, routes.cuts[0]), len(others)]).max() <= 11
+    assert np.diff([0, *np.searchsorted(others, partitioner.cuts[0]), len(others)]).max() <= 11
 
 
 def test_text_keys_may_come_as_large_binary():
@@ -92,28 +91,28 @@ def test_text_keys_may_come_as_large_binary():
     batch = fed(ROWS, run.summary.settings)
     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
     large = pa.RecordBatch.from_pydict(columns | {"group0": batch["group0"].cast(pa.large_binary())})
-    found = finished(run, list(run.on_executor(None, 0, [large])))
+    found = finished(run, list(run.run_on_executor(None, 0, [large])))
     assert found.figures("a")[0].auc == close(reference.auc([row[:2] for row in ROWS[::2]]))
 
 
 def test_a_huge_tie_is_collapsed_before_it_is_sent():
     rows = [(0.5 if at % 10 else at / 5000, at % 3 % 2, 1, 0, 0, None) for at in range(5000)]
-    assert not measured(planned(rows[:100], 8, most_bytes=10_000), [rows]).facts.is_too_large
+    assert not measured(planned(rows[:100], 8, max_bytes=10_000), [rows]).stats.is_too_large
 
 
 def test_a_task_is_flushed_by_rows_or_by_bytes(monkeypatch):
     settings = planned(ROWS, 1, group_by="case").summary.settings
     batch = pa.RecordBatch.from_pydict({"score0": [0.5] * 10, "group0": [b"k" * 1000] * 10})
-    monkeypatch.setattr(observations, "FLUSH_ROWS", 30)
-    assert [flush.rows for flush in observations.flushes([batch] * 7, settings)] == [30, 30, 10]
-    monkeypatch.setattr(observations, "FLUSH_BYTES", 15_000)
-    assert [flush.rows for flush in observations.flushes([batch] * 3, settings)] == [20, 10]
+    monkeypatch.setattr(observations, "BATCH_ROWS", 30)
+    assert [batch.rows for batch in observations.gather_batches([batch] * 7, settings)] == [30, 30, 10]
+    monkeypatch.setattr(observations, "BATCH_BYTES", 15_000)
+    assert [batch.rows for batch in observations.gather_batches([batch] * 3, settings)] == [20, 10]
 
 
 def test_keys_with_one_hash_stay_apart():
     same_crc = [pa.array([b"plumless", b"buckeroo", None, b"\0", b"plumless"])]
-    assert len(set(keys.hashes(same_crc))) == 2
-    found, numbers = keys.distinct(same_crc, 5)
+    assert len(set(keys.hash_keys(same_crc))) == 2
+    found, numbers = keys.number_keys(same_crc, 5)
     assert (len(found[0]), found[0].take(numbers)) == (4, same_crc[0])
 
 
@@ -121,22 +120,22 @@ def test_keys_with_one_hash_stay_apart():
 def test_pieces_of_any_size_survive_their_rows(rows_in_a_batch):
     sizes = [0, 1, ROW_BYTES - 1, ROW_BYTES, 0, ROW_BYTES + 1, 3 * ROW_BYTES]
     pieces = [Piece(at, 2**62 + at, at * 7, np.random.default_rng(at).bytes(size)) for at, size in enumerate(sizes)]
-    rows = pa.Table.from_batches(list(as_rows(pieces)))
-    assert list(from_rows(rows.to_batches(rows_in_a_batch))) == pieces
-    assert list(from_rows(rows[:-1].to_batches(rows_in_a_batch))) == pieces[:-1]
+    rows = pa.Table.from_batches(list(pack_pieces(pieces)))
+    assert list(unpack_pieces(rows.to_batches(rows_in_a_batch))) == pieces
+    assert list(unpack_pieces(rows[:-1].to_batches(rows_in_a_batch))) == pieces[:-1]
 
 
 def test_an_unknown_term_column_or_rule_raises():
     with pytest.raises(KeyError, match="wims"):
-        arrays.merged({"wims": np.ones(2)}, {"wins": "sum"}, np.zeros(1, int), 2)
+        arrays.merge_runs({"wims": np.ones(2)}, {"wins": "sum"}, np.zeros(1, int), 2)
     with pytest.raises(KeyError, match="gimi"):
-        in_stored_order("summary", {"gimi": 0.5})
+        order_columns("summary", {"gimi": 0.5})
     with pytest.raises(NotImplementedError, match="f2"):
-        merit(Rule("f2"), Point(arrays.OPS, *[1.0] * 6), weighted=False)
+        compute_merit(Rule("f2"), Point(arrays.OPS, *[1.0] * 6), weighted=False)
 
 
 def test_a_thousand_scores_get_few_ranges_each():
     names = [f"score{position}" for position in range(1000)]
-    columns = {"label_mark": pa.array([marks.ONE], pa.int16())} | dict.fromkeys(names, pa.array([0.5]))
+    columns = {"label_code": pa.array([codes.ONE], pa.int16())} | dict.fromkeys(names, pa.array([0.5]))
     run = planned(pa.RecordBatch.from_pydict(columns), 2, label="label", score=names)
-    assert {10 < routes.ranges < 25 for routes in run.routes.values()} == {True}
+    assert {10 < partitioner.ranges < 25 for partitioner in run.partitioners.values()} == {True}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from spark_roc._model.secrets import (
+from spark_roc._config.secrets import (
     digest_sql,
     find_secrets,
     hide_credentials,

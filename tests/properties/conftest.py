@@ -1,10 +1,10 @@
 import pytest
 
 from spark_roc._engines.arrow import feed
-from spark_roc._engines.sql import planning
+from spark_roc._engines.sql import plan
 
 
 @pytest.fixture
 def cut(monkeypatch, small_ranges):
-    monkeypatch.setattr(planning, "RANGE_ROWS", 4)
+    monkeypatch.setattr(plan, "RANGE_ROWS", 4)
     monkeypatch.setattr(feed, "FIRST_ROWS", 300)

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from spark_roc import compare, evaluate
-from spark_roc._engines.sql import counting
-from spark_roc._model.settings import Settings
+from spark_roc._config.settings import Settings
+from spark_roc._engines.sql import observations
 from spark_roc._rows.observations import parse_rows
 from tests import cases as seeded
 from tests.cases import CASES, HUGE_TIES, RULES, SCHEMA, seen_as, weighting
@@ -28,7 +28,7 @@ def test_sql_plans_no_filter_on_all_of_twenty_challengers(spark, capsys):
     frame = spark.range(9).selectExpr("id % 2 AS label", *(f"sin(id * {at}) AS s{at}" for at in range(21)))
     rows = parse_rows(frame, Settings.parse(baseline="s0", score=names[1:]))
     for scores in (None, [0]):
-        counting.observations(rows, scores).where(counting.has_weight(rows.settings)).explain()
+        observations.build_observations(rows, scores).where(observations.has_weight(rows.settings)).explain()
         (step,) = (line for line in capsys.readouterr().out.splitlines() if "Filter" in line)
         assert re.search(r"Filter isnotnull\(score#\d+\)$", step)
 

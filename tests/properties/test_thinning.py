@@ -10,7 +10,7 @@ from sklearn.metrics import roc_curve
 
 from spark_roc import evaluate
 from spark_roc._engines.arrow import feed
-from spark_roc._engines.sql import planning
+from spark_roc._engines.sql import plan
 from tests.support import by, points
 
 POINTS = 200
@@ -33,7 +33,7 @@ def rows(spark):
 def curves(rows):
     def thinned(engine):
         with pytest.MonkeyPatch.context() as patch, TestCase().assertLogs("spark_roc", "INFO") as logs:
-            patch.setattr(planning, "RANGE_ROWS", 7000)
+            patch.setattr(plan, "RANGE_ROWS", 7000)
             patch.setattr(feed, "FIRST_ROWS", 1000)
             result = evaluate(rows, score=rows.columns[1:], points=POINTS, engine=engine)
         assert re.search(rf"engine: {engine}.*\b\d\d+ ranges", " ".join(logs.output))

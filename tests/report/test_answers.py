@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
-from spark_roc._model.settings import Settings
+from spark_roc._config.settings import Settings
 from spark_roc._report import answers
-from spark_roc._report.listing import Listed, Listing, Spread
+from spark_roc._report.listing import ListedCurve, Listing, Spread
 from spark_roc._report.trend import Line, Trend
 
 SETTINGS = Settings.parse(score="new", baseline="old")
@@ -20,7 +20,7 @@ def pooled(table, aucs, other):
     def curve(name, auc):
         ends = {"difference_ci_low": auc - other - 0.01, "difference_ci_high": auc - other + 0.01}
         test = {"auc": auc, "baseline_auc": other, "reference_auc": other, "difference": auc - other, "psi": None}
-        return Listed(summary(name, auc), None, defaultdict(list, {table: [test | ends]}))
+        return ListedCurve(summary(name, auc), None, defaultdict(list, {table: [test | ends]}))
 
     curves = [curve(f"m{at}", auc) for at, auc in enumerate(aucs)]
     return Listing(curves, len(curves), Spread(0, 0, []), [], (), True, 0)
@@ -28,7 +28,7 @@ def pooled(table, aucs, other):
 
 def course(*days):
     line = Line("", "m", [summary(f"day {at}", *day) for at, day in enumerate(days)])
-    (said,) = answers.course(Trend(None, [line], 0, False), pooled("drift", [], 0), SETTINGS)
+    (said,) = answers.describe_trend(Trend(None, [line], 0, False), pooled("drift", [], 0), SETTINGS)
     return said
 
 
@@ -44,12 +44,12 @@ def test_a_day_with_few_rows_is_neither_judged_nor_the_lowest():
 
 
 def test_of_many_models_the_one_that_matters_comes_first():
-    fallen = list(answers.course(None, pooled("drift", [0.7, 0.7, 0.7, 0.5], 0.7), SETTINGS))
+    fallen = list(answers.describe_trend(None, pooled("drift", [0.7, 0.7, 0.7, 0.5], 0.7), SETTINGS))
     assert (fallen[0].startswith("m3 is worse"), fallen[3:]) == (True, ["There are more below."])
-    best = next(answers.quality(pooled("comparison", [0.6, 0.65, 0.7, 0.9], 0.7), SETTINGS))
+    best = next(answers.describe_quality(pooled("comparison", [0.6, 0.65, 0.7, 0.9], 0.7), SETTINGS))
     assert best.startswith("m3: AUC 0.9000")
 
 
 def test_a_win_over_a_reversed_baseline_has_a_caution():
-    said = [next(answers.winner(pooled("comparison", [0.7], baseline), SETTINGS)) for baseline in (0.1, 0.6)]
+    said = [next(answers.describe_winner(pooled("comparison", [0.7], baseline), SETTINGS)) for baseline in (0.1, 0.6)]
     assert ["Caution" in each for each in said] == [True, False]

@@ -6,7 +6,7 @@ from pyspark.sql import functions as F
 
 from spark_roc import SparkRocError, evaluate, load
 from spark_roc._report import extract
-from spark_roc._report.distribution import score_bars
+from spark_roc._report.views import compute_score_bars
 from tests.support import SCORED, R, close
 
 HOSTILE = "_$\\x$ <b>"
@@ -53,11 +53,11 @@ def test_a_long_curve_is_thinned_before_it_is_collected_and_its_bars_are_true_co
     label = F.col("id") % 2
     rows = spark.range(0, 20_000, numPartitions=2).select(label.alias("label"), (F.randn(1) + label).alias("score"))
     result = evaluate(rows, points="all")._result
-    (curve,) = extract.curves_of(result, extract.main_summaries(result))
+    (curve,) = extract.collect_curves(result, extract.collect_main_summaries(result))
     assert 1000 < len(curve.points) <= 3000
 
     positives = rows.where("label = 1").toPandas()["score"]
-    bars = score_bars(curve.points, is_whole=True)
+    bars = compute_score_bars(curve.points, is_whole=True)
     assert list(bars["positives"]) == close(
         [positives.between(bar.start, bar.end, "left").mean() for bar in bars.itertuples()]
     )

@@ -12,10 +12,10 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from spark_roc import SparkRocError, evaluate
-from spark_roc._engines.sql import planning
-from spark_roc._kernels.steps import Run
+from spark_roc._engines.arrow.stages import SortJob
+from spark_roc._engines.sql import plan
 
-planning.RANGE_ROWS = 20_000
+plan.RANGE_ROWS = 20_000
 spark = SparkSession.builder.getOrCreate()
 rows, fuse = spark.read.parquet(sys.argv[1]), Path(sys.argv[2]) / "fuse"
 # Unlike rand(), which Spark seeds once, this draws anew at every read.
@@ -31,7 +31,7 @@ def dying_once(batches, partition):
 
 
 def with_a_lost_executor(engine):
-    with patch(f"spark_roc._engines.{engine}.engine.phase", lambda name, **_: "Sorting" in name and fuse.touch()):
+    with patch(f"spark_roc._engines.{engine}.driver.log_phase", lambda name, **_: "Sorting" in name and fuse.touch()):
         result = evaluate(rows.mapInArrow(lambda batches: dying_once(batches, 6), rows.schema), engine=engine)
     killed, calm = not fuse.exists(), evaluate(rows, engine=engine)
     return {"killed": killed, "auc": result.auc, "same_curve": result.curve.collect() == calm.curve.collect()}
@@ -48,10 +48,12 @@ def with_a_changing_input(engine):
 
 
 def with_both_after_some_ranges_are_swept(engine):
-    step = Run.on_executor
+    step = SortJob.run_on_executor
     fuse.touch()
     spark.conf.set("spark.sql.adaptive.enabled", "false")
-    with patch.object(Run, "on_executor", lambda run, kind, batches: step(run, kind, dying_once(batches, kind and 3))):
+    with patch.object(
+        SortJob, "run_on_executor", lambda job, kind, at, batches: step(job, kind, at, dying_once(batches, kind and 3))
+    ):
         return {"outcome": with_a_changing_input(engine), "killed": not fuse.exists()}
 
 

@@ -1,1 +1,1 @@
-"""The engine that reads once: Spark feeds and shuffles, and the kernels do the rest."""
+"""The engine that reads once: Spark feeds and shuffles, and NumPy does the rest."""

@@ -1,19 +1,64 @@
-"""The observations as the kernels take them, and what can be learnt of them without reading them all."""
+"""Between Spark's rows and the workers' arrays, for any DataFrame."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
+from pyspark import TaskContext
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_roc._engines.arrow import plans
-from spark_roc._engines.arrow.rows import as_batch, as_schema, map_partitions
-from spark_roc._kernels.facts import Facts
-from spark_roc._kernels.parquet_files import Work
-from spark_roc._model.keys import class_flags
+from spark_roc._config.keys import list_class_flags
+from spark_roc._engines import plans
+from spark_roc._engines.arrow.shuffle import ROW_COLUMNS, Piece, RunStats, Work, unpack_pieces
 from spark_roc._rows.observations import ParsedRows
+
+PIECE_ORDER = ("address", "sender", "position")
+_ARROW_TYPES = {
+    "boolean": pa.bool_(),
+    "smallint": pa.int16(),
+    "int": pa.int32(),
+    "bigint": pa.int64(),
+    "double": pa.float64(),
+    "string": pa.string(),
+    "binary": pa.binary(),
+}
+
+
+def to_ddl(types: dict[str, str]) -> str:
+    return ", ".join(f"`{name}` {kind}" for name, kind in types.items())
+
+
+PIECE_ROWS = to_ddl(ROW_COLUMNS)
+
+
+def to_schema(types: dict[str, str]) -> pa.Schema:
+    return pa.schema({name: _ARROW_TYPES[kind] for name, kind in types.items()})
+
+
+def to_batch(rows: list[Row], schema: pa.Schema) -> pa.RecordBatch:
+    columns = list(zip(*rows, strict=True)) or [()] * len(schema)
+    return pa.RecordBatch.from_arrays(list(map(pa.array, columns, schema.types)), schema=schema)
+
+
+def to_pieces(rows: list[Row]) -> list[Piece]:
+    return list(unpack_pieces([to_batch(rows, to_schema(ROW_COLUMNS))]))
+
+
+def shuffle_pieces(pieces: DataFrame) -> DataFrame:
+    return pieces.repartition("address").sortWithinPartitions(*PIECE_ORDER)
+
+
+def map_partitions(table: DataFrame, work: Work) -> DataFrame:
+    """The pieces that `work` makes of each partition."""
+
+    def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        task = TaskContext.get()
+        return work(task.partitionId() if task else 0, batches)
+
+    return table.mapInArrow(run, PIECE_ROWS)
+
 
 FIRST_ROWS, _FIRST_CELLS = 50_000, 250_000
 _FIRST_KEY_BYTES = 256
@@ -27,7 +72,7 @@ class KeyCoding(NamedTuple):
     decode: Callable[[Column], Column]
 
 
-def key_coding(kind: T.DataType) -> KeyCoding | None:
+def choose_key_coding(kind: T.DataType) -> KeyCoding | None:
     """None for keys that only Spark can group: structs, arrays, intervals, and text with a collation."""
     if isinstance(kind, T.IntegralType | T.BooleanType):
         return KeyCoding("bigint", lambda key: key.cast("bigint"), lambda key: key.cast(kind))
@@ -49,27 +94,27 @@ def key_coding(kind: T.DataType) -> KeyCoding | None:
     return None
 
 
-def key_codings(rows: ParsedRows) -> dict[str, KeyCoding | None]:
-    return {name: key_coding(kind) for name, kind in rows.key_types.items()}
+def choose_key_codings(rows: ParsedRows) -> dict[str, KeyCoding | None]:
+    return {name: choose_key_coding(kind) for name, kind in rows.key_types.items()}
 
 
 class Feed:
     """Any DataFrame, through `mapInArrow`."""
 
     def __init__(self, rows: ParsedRows) -> None:
-        self.keys = {name: coding for name, coding in key_codings(rows).items() if coding}
+        self.keys = {name: coding for name, coding in choose_key_codings(rows).items() if coding}
         # Turning rows into Arrow batches is the costliest step, so Python gets as few columns as will do.
         weights = ["pos", "neg"] if rows.settings.weighted else []
         scores = [f"score{position}" for position in range(rows.settings.target_count)]
-        types = {"label_mark": "smallint"} | dict.fromkeys(rows.score_marks, "int")
-        types |= dict.fromkeys(class_flags(rows.settings), "boolean") | dict.fromkeys(weights + scores, "double")
+        types = {"label_code": "smallint"} | dict.fromkeys(rows.score_codes, "int")
+        types |= dict.fromkeys(list_class_flags(rows.settings), "boolean") | dict.fromkeys(weights + scores, "double")
         keys = (coding.encode(F.col(name)).alias(name) for name, coding in self.keys.items())
         self.frame = rows.observations.select(*types, *keys)
         self.spark = self.frame.sparkSession
         self.types = types | {name: coding.type for name, coding in self.keys.items()}
-        self._schema = as_schema(self.types)
+        self._schema = to_schema(self.types)
 
-    def first_rows(self) -> tuple[pa.RecordBatch, bool]:
+    def read_first_rows(self) -> tuple[pa.RecordBatch, bool]:
         """And whether they are the whole input. Long keys are left out, so that the bytes are capped too."""
         most = min(FIRST_ROWS, _FIRST_CELLS // len(self._schema))
         capped = self.frame
@@ -77,18 +122,18 @@ class Feed:
             is_long = F.greatest(F.lit(0), *map(F.length, texts)) > _FIRST_KEY_BYTES
             capped = capped.withColumns({name: F.when(~is_long, F.col(name)) for name in texts} | {"is_cut": is_long})
         rows = capped.limit(most + 1).collect()
-        return as_batch(rows, self._schema), len(rows) <= most and not (texts and any(row[-1] for row in rows))
+        return to_batch(rows, self._schema), len(rows) <= most and not (texts and any(row[-1] for row in rows))
 
     def sample(self, share: float) -> pa.RecordBatch:
-        return as_batch(self.frame.sample(fraction=min(share, 1.0), seed=0).collect(), self._schema)
+        return to_batch(self.frame.sample(fraction=min(share, 1.0), seed=0).collect(), self._schema)
 
-    def estimated_bytes(self) -> float:
+    def estimate_bytes(self) -> float:
         """Files are compressed, so Spark's guess is doubled."""
-        return 2 * plans.estimated_bytes(self.frame)
+        return 2 * plans.estimate_bytes(self.frame)
 
-    def pieces(self, work: Work) -> DataFrame:
+    def build_pieces(self, work: Work) -> DataFrame:
         """What `work` makes of each task's rows."""
         return map_partitions(self.frame, work)
 
-    def check_all_read(self, facts: Facts) -> None:
+    def check_all_read(self, stats: RunStats) -> None:
         """Spark raises by itself."""

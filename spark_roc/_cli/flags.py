@@ -1,0 +1,212 @@
+"""Which options each job has, and reading them from flags and from a `--config` file."""
+
+import argparse
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+from spark_roc._config.messages import SparkRocError, describe_values
+from spark_roc._config.options import CompareOptions, EvaluateOptions, GateOptions, MergeOptions, Option, list_options
+from spark_roc._version import __version__
+
+
+def _parse_points(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
+def _parse_bands(texts: list[str]) -> int | list[float]:
+    """One whole number is a count. A single edge is written with a point."""
+    if len(texts) == 1 and texts[0].isdecimal():
+        return int(texts[0])
+    try:
+        return [float(edge) for text in texts for edge in text.split(",")]
+    except ValueError:
+        raise SparkRocError(f"--bands takes a count, or the scores to cut at, not {describe_values(texts)}.") from None
+
+
+# For each kind: how argparse reads the flag, and the TOML types that the key may have.
+_KINDS: dict[str, tuple[dict[str, Any], tuple[type, ...]]] = {
+    "text": ({}, (str,)),
+    "value": ({}, (str, int, float, bool)),
+    "list": ({"action": "extend", "nargs": "+"}, (str, list)),
+    "some": ({"action": "extend", "nargs": "*"}, (str, list, bool)),
+    "any": ({"action": "extend", "nargs": "*"}, (str, list)),
+    "values": ({"action": "extend", "nargs": "+"}, (list,)),
+    "bands": ({"action": "extend", "nargs": "+"}, (int, list)),
+    "pairs": ({"action": "append"}, (dict, list)),
+    "switch": ({"action": argparse.BooleanOptionalAction}, (bool,)),
+    "whole": ({"type": int}, (int,)),
+    "number": ({"type": float}, (int, float)),
+    "points": ({"type": _parse_points}, (int, str)),
+}
+_SOURCE = {
+    "input": Option("list", "PATH", "files, folders or patterns of scored rows"),
+    "table": Option("text", "NAME", "a catalog table, in place of --input"),
+    "format": Option("text", "F", "parquet, csv, json, orc or another Spark format (default: by file ending)"),
+    "option": Option("pairs", "KEY=VALUE", "an option of Spark's reader, or decimal=, for CSV"),
+    "column": Option("pairs", "NAME=SQL", "add a column, before --where applies"),
+    "where": Option("text", "SQL", "keep only the rows that meet this condition"),
+}
+_REPORT = {"report": Option("text", "FILE.html", "write a self-contained page to this local or Volume path")}
+_TRACKING = {"mlflow": Option("switch", "", "log the pooled figures, the settings and the report to MLflow")}
+_OUTPUT = {
+    "output": Option("text", "DIR", "the folder for the result"),
+    "overwrite": Option("switch", "", "replace a complete result"),
+    **_REPORT,
+    **_TRACKING,
+}
+_GATES = list_options(GateOptions)
+_BETTER = {"require_better": _GATES.pop("require_better")}
+_RESULTS = {
+    "input": Option("list", "RESULT_DIR", "the results' folders, or patterns"),
+    "folder_tag": Option("text", "NAME", "give this tag to results that lack it, from their folders' names"),
+    "where": Option("text", "SQL", "keep only the results whose tags meet this condition"),
+    "skip_missing": Option("switch", "", "leave out, with a warning, folders that hold no result at all"),
+}
+
+
+class Job(NamedTuple):
+    help: str
+    required: tuple[str, ...]
+    options: dict[str, Option]
+
+
+JOBS = {
+    "evaluate": Job(
+        "ROC curve, AUC and statistics of scored rows",
+        ("output",),
+        _SOURCE | list_options(EvaluateOptions) | _OUTPUT | _GATES,
+    ),
+    "compare": Job(
+        "the paired test of challengers against a baseline",
+        ("output", "baseline"),
+        _SOURCE | list_options(CompareOptions) | _OUTPUT | _GATES | _BETTER,
+    ),
+    "merge": Job(
+        "bucket results combined into one",
+        ("input", "output"),
+        _RESULTS | list_options(MergeOptions) | _OUTPUT | _GATES,
+    ),
+    "report": Job(
+        "an HTML page from one or many results", ("input", "report"), _RESULTS | _REPORT | _TRACKING | _GATES | _BETTER
+    ),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise SparkRocError(f"{message}. See `{self.prog} --help`.")
+
+
+def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
+    """The job's name, and the options that were given by flag or in the configuration file."""
+    known, unknown = _build_parser().parse_known_args(drop_glue_arguments(argv))
+    flags = vars(known)
+    name = flags.pop("job")
+    if unknown:  # their values may be secret
+        named = " ".join(word.partition("=")[0] for word in unknown if word.startswith("--"))
+        what = named or "a value with no flag; put quotes around one that has spaces"
+        raise SparkRocError(f"unrecognized arguments: {what}. See `spark-roc {name} --help`.")
+    job = JOBS[name]
+    configured = _read_config(flags.pop("config"), job) if "config" in flags else {}
+    if flags.keys() & {"input", "table"}:
+        configured = {key: value for key, value in configured.items() if key not in ("input", "table")}
+    given = configured | flags | {key: True for key in flags if flags[key] == [] and job.options[key].kind == "some"}
+    for key in (key for key in given if job.options[key].kind == "pairs"):
+        given[key] = _parse_pairs(key, configured.get(key, {}), job) | _parse_pairs(key, flags.get(key, {}), job)
+    if "bands" in flags:
+        given["bands"] = _parse_bands(flags["bands"])
+    for key in job.required:
+        if not given.get(key):
+            raise SparkRocError(f"{name} needs {name_flag(key)}. See `spark-roc {name} --help`.")
+    return name, given
+
+
+def _build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="spark-roc", description="Exact ROC curves and AUC on Apache Spark.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"spark-roc {__version__}")
+    jobs = parser.add_subparsers(dest="job", required=True, metavar="JOB")
+    for name, job in JOBS.items():
+        flags = jobs.add_parser(
+            name, help=job.help, description=job.help, allow_abbrev=False, argument_default=argparse.SUPPRESS
+        )
+        for key, option in job.options.items():
+            value: dict[str, Any] = {"metavar": option.value} if option.value else {}
+            flags.add_argument(name_flag(key), dest=key, help=option.help, **value, **_KINDS[option.kind][0])
+        flags.add_argument("--config", metavar="FILE.toml", help="these settings under their Python names; flags win")
+    return parser
+
+
+def _read_config(path: str, job: Job) -> dict[str, Any]:
+    try:
+        config = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        reason = re.sub(r" ['\"].*['\"]", "", str(error))  # no message shows a value of the file: it may be secret
+        raise SparkRocError(f"--config {path} cannot be read as TOML: {reason}.") from None
+    for key, value in config.items():
+        if key not in job.options:
+            raise SparkRocError(
+                f"{path} has the unknown key {key!r}. The keys are: {describe_values(job.options, 100)}."
+            )
+        kind = job.options[key].kind
+        types = _KINDS[kind][1]
+        items = value if isinstance(value, list) and kind not in ("values", "bands") else []
+        if type(value) not in types or not all(isinstance(item, str) for item in items):
+            as_list = "list" if kind in ("values", "bands") else "list of str"
+            expected = " or ".join(as_list if allowed is list else allowed.__name__ for allowed in types)
+            raise SparkRocError(f"In {path}, {key} must be of type {expected}.")
+        if isinstance(value, dict) and (
+            nested := [name for name, own in value.items() if isinstance(own, dict | list)]
+        ):
+            raise SparkRocError(f"In {path}, {key}.{nested[0]} must be one value. Put quotes around a name with dots.")
+        if kind in ("list", "some", "any") and isinstance(value, str):
+            config[key] = [value]
+    return config
+
+
+def _parse_pairs(key: str, given: dict[str, object] | list[str], job: Job) -> dict[str, object]:
+    if isinstance(given, dict):  # a tag keeps its TOML type
+        pairs = [(name, value if key == "tags" else _format_value(value)) for name, value in given.items()]
+    elif unpaired := [at for at, text in enumerate(given, 1) if not re.match(r"""\s*[^=\s'"][^='"]*=""", text)]:
+        raise SparkRocError(
+            f"{name_flag(key)} takes {job.options[key].value}, and entry {unpaired[0]} has no name before =."
+        )
+    else:
+        pairs = [text.partition("=")[::2] for text in given]
+    names = [name.strip().lower() for name, _ in pairs]
+    if key != "option" and len(set(names)) < len(names):
+        raise SparkRocError(
+            f"{name_flag(key)} gives one name twice: {describe_values(names)}. Give each a name of its own."
+        )
+    return {name.lower() if key == "option" else name.strip(): value for name, value in pairs}
+
+
+def _format_value(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def name_flag(key: str) -> str:
+    return "--tag" if key == "tags" else "--" + key.replace("_", "-")
+
+
+_OWN = re.compile(
+    r"--([A-Z]+(_[A-Z]+)+|(Redshift)?TempDir|scriptLocation|class|conf|debug|mode|endpoint|encryption-type|jars"
+    r"|(additional|auto|continuous|customer|datalake|disable|enable|executor|extra|glue|internal|job|library|python"
+    r"|spark|tenant|use|user|write)-[\w-]+)(=.*)?",
+    re.DOTALL,
+)
+
+
+def drop_glue_arguments(argv: Sequence[str]) -> list[str]:
+    """Only under Glue, and only flags of its kinds: a mistyped one of ours stays an error."""
+    if not any(re.match("--JOB_(ID|RUN_ID|NAME)(=|$)", word) for word in argv):
+        return list(argv)
+    kept, is_glues = [], False
+    for word in argv:
+        if word.startswith("--"):
+            is_glues = bool(_OWN.fullmatch(word))
+        if not is_glues and word:  # Glue gives a switch an empty value
+            kept.append(word)
+    return kept

@@ -1,0 +1,1 @@
+"""Options, settings, table schemas and errors. Nothing here needs Spark."""

@@ -1,0 +1,196 @@
+"""Arguments as users give them, in the one form that the settings hold: lists, the rules of `at`, and tags."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from fractions import Fraction
+from numbers import Integral, Real
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from spark_roc._config.messages import SparkRocError, describe_value, describe_values, shorten_text
+
+MAX_THINNED_POINTS = 1_000_000
+MAX_BANDS = 1_000
+_LIMITS = {"score columns": 10_000, "challengers": 200, "rules": 10_000, "group columns": 5_000}
+_LIMITS |= {"tags": 100, "classes": 1_000, "classes for ovo": 100, "scores, counting one for each class": 10_000}
+
+
+def check_limit(what: str, count: int, mend: str = "Split them over several runs.") -> None:
+    if count > _LIMITS[what]:
+        raise SparkRocError(f"There are {count:,} {what}, and a run takes at most {_LIMITS[what]:,}. {mend}")
+
+
+def to_plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def to_tuple(value: object) -> tuple[Any, ...]:
+    """One value stands for a list of one."""
+    if value is None:
+        return ()
+    # A Spark Column has __iter__ only to raise from it.
+    is_several = hasattr(type(value), "__len__") and not isinstance(value, str)
+    return tuple(map(to_plain, value)) if is_several and isinstance(value, Iterable) else (value,)
+
+
+def parse_texts(name: str, value: object) -> tuple[str, ...]:
+    texts = to_tuple(value)
+    if not all(isinstance(text, str) for text in texts):
+        raise SparkRocError(f"{name} must be text or a list of texts, not {describe_value(value)}.")
+    return _require_distinct(name, texts)
+
+
+def parse_classes(value: object) -> tuple[str, ...]:
+    classes = to_tuple(value)
+    if len(classes) == 1 or not all(isinstance(each, str | int | float) for each in classes):
+        raise SparkRocError(f"classes must be a list of two or more values of the label, not {describe_value(value)}.")
+    return _require_distinct(
+        "classes", tuple(str(each).lower() if isinstance(each, bool) else str(each) for each in classes)
+    )
+
+
+def parse_bands(value: object) -> int | tuple[float, ...] | None:
+    if value is None:
+        return None
+    if isinstance(value, int) and is_count(value) and 1 <= value <= MAX_BANDS:
+        return value
+    edges = () if isinstance(value, Real) else to_tuple(value)
+    if not 0 < len(edges) <= MAX_BANDS or not all(_is_number(edge) and math.isfinite(edge) for edge in edges):
+        raise SparkRocError(
+            f"bands must be a whole number from 1 to {MAX_BANDS:,}, or a list of up to as many finite scores to cut "
+            f"at, not {describe_value(value)}."
+        )
+    return _require_distinct("bands", tuple(sorted(edge + 0.0 for edge in edges)))
+
+
+def is_share(value: Any) -> bool:
+    return _is_number(value) and 0 <= float(value) <= 1
+
+
+def is_count(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _require_distinct(name: str, values: tuple[Any, ...]) -> tuple[Any, ...]:
+    if len(set(values)) < len(values):
+        raise SparkRocError(f"{name} has the same entry twice: {describe_values(values)}. Give each once.")
+    return values
+
+
+_RATES = ("fpr", "tpr", "precision", "alert_rate")
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    numbers: tuple[float, ...] = ()
+
+    @property
+    def prefers_lowest(self) -> bool:
+        """Whether the lowest threshold wins among equal keys; otherwise the highest does."""
+        return self.name in ("tpr", "threshold")
+
+
+def parse_rule(text: str) -> Rule:
+    name, equals, value = (part.strip() for part in text.partition("="))
+    name = "tpr" if name == "recall" else name
+    try:
+        if name in ("youden", "f1") and not equals:
+            return Rule(name)
+        if (name in _RATES and 0 <= float(value) <= 1) or (name == "threshold" and not math.isnan(float(value))):
+            return Rule(name, (float(value),))
+        if name == "cost":
+            return Rule(name, _parse_costs(value))
+    except (ValueError, ZeroDivisionError):
+        pass
+    raise SparkRocError(
+        f"{text!r} is not a rule for `at`. Use fpr=X, tpr=X (or recall=X), precision=X or alert_rate=X with X from "
+        "0 to 1, threshold=X, youden, f1, or cost=A:B with the costs of a false positive and a false negative."
+    )
+
+
+def _parse_costs(text: str) -> tuple[float, float]:
+    """The two costs as whole numbers where they can be, so that 0.1:0.3 ties exactly where 1:3 does."""
+    per_fp, per_fn = (Fraction(repr(float(part))) for part in text.split(":"))
+    if min(per_fp, per_fn) < 0:
+        raise ValueError(text)
+    share = per_fp / (per_fp + per_fn)
+    scale = share.denominator if share.denominator < 2**53 else 1
+    return float(share * scale), float((1 - share) * scale)
+
+
+TagValue: TypeAlias = str | date | float | bool
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
+_PLAIN_TYPES = {bool: "boolean", int: "bigint", float: "double", str: "string"}
+
+
+class Tag(NamedTuple):
+    name: str
+    type: str  # Spark's
+    value: str | float | bool | None  # as in JSON, and cast to the type from there. None if it differs between runs.
+
+
+Tags: TypeAlias = tuple[Tag, ...]
+
+
+def parse_tags(given: object) -> Tags:
+    if given is None or (isinstance(given, tuple) and all(isinstance(each, Tag) for each in given)):
+        return given or ()
+    if not isinstance(given, Mapping) or not all(isinstance(name, str) and name.strip() for name in given):
+        raise SparkRocError(
+            f'tags must be a dict of names and values, like {{"model": "v7"}}, not {describe_value(given)}.'
+        )
+    check_limit("tags", len(given), "Leave out some.")
+    return tuple(_parse_tag(name, to_plain(value)) for name, value in given.items())
+
+
+def dump_tags(tags: Tags) -> dict[str, Any]:
+    return {"tags": {tag.name: tag.value for tag in tags}, "tag_types": {tag.name: tag.type for tag in tags}}
+
+
+def load_tags(stored: Mapping[str, Any]) -> Tags:
+    return tuple(Tag(name, stored["tag_types"][name], value) for name, value in stored.get("tags", {}).items())
+
+
+def combine_tags(each: Iterable[Tags]) -> Tags:
+    """Every tag of several runs. It keeps its value if they all have that."""
+    runs = [{tag.name.lower(): tag for tag in tags} for tags in each]
+    found = []
+    for name in dict.fromkeys(name for run in runs for name in run):
+        own = {run[name] for run in runs if name in run}
+        if len(kinds := sorted({f"{tag.name} ({tag.type})" for tag in own})) > 1:
+            raise SparkRocError(
+                f"The results spell or type a tag differently: {describe_values(kinds)}. Tag them alike."
+            )
+        tag = next(iter(own))
+        found.append(tag if len(own) == 1 and all(name in run for run in runs) else tag._replace(value=None))
+    return tuple(found)
+
+
+def format_tags(tags: Tags) -> str:
+    return ", ".join(shorten_text(f"{tag.name}={tag.value}") for tag in tags)
+
+
+def _parse_tag(name: str, value: object) -> Tag:
+    if isinstance(value, str) and _ISO_DATE.fullmatch(value):
+        with suppress(ValueError):
+            value = date.fromisoformat(value)
+    if value == value:  # neither NaN nor NaT
+        if isinstance(value, datetime):
+            if value.tzinfo is None:
+                return Tag(name, "timestamp_ntz", value.isoformat())
+            return Tag(name, "timestamp", value.astimezone(UTC).isoformat())
+        if isinstance(value, date):
+            return Tag(name, "date", value.isoformat())
+        if isinstance(value, str) or (isinstance(value, int | float) and abs(value) < 2**63):
+            return Tag(name, next(kind for own, kind in _PLAIN_TYPES.items() if isinstance(value, own)), value)
+    raise SparkRocError(f"The tag {name!r} must be text, a date, a time or a number, not {describe_value(value)}.")

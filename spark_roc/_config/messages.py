@@ -1,0 +1,115 @@
+"""What users are told: errors, warnings and the log, with their own values short and unable to steer a terminal."""
+
+import logging
+import sys
+import unicodedata
+import warnings
+from collections.abc import Iterable
+from importlib.util import find_spec
+
+INPUT_CHANGED = (
+    "The input changed between two reads, so no number from it can be trusted. This comes from rand(), limit() or "
+    "sample() in the query, or from a table that is being written to. Save the rows first (as Parquet, say) and "
+    "evaluate the saved copy. With a scratch folder, the arrow engine reads again only what a lost task had read."
+)
+
+
+class SparkRocError(Exception):
+    """A fault in the input or the settings. The message names the cause and the mend."""
+
+
+class GateError(SparkRocError):
+    """A result missed a gate of `Evaluation.check`."""
+
+
+class RowsError(SparkRocError):
+    """A caller that lacks the options that the mend names gives the cause with a mend of its own."""
+
+    def __init__(self, cause: str, mend: str = "") -> None:
+        super().__init__(f"{cause} {mend}".strip())
+        self.cause = cause
+
+
+class NotBinaryError(RowsError):
+    """The labels or the score vectors do not say which of two classes is positive."""
+
+
+class InvalidRowsError(RowsError):
+    """Rows cannot be counted. A file reader may know more about why."""
+
+
+class NoRowsError(SparkRocError):
+    """There is nothing to evaluate, which `allow_empty` permits."""
+
+    def __init__(self, cause: str, mend: str = "") -> None:
+        super().__init__(
+            " ".join(filter(None, (cause, mend, "If that is in order, give allow_empty (--allow-empty).")))
+        )
+        self.cause = cause
+
+
+class ShortcutError(Exception):
+    """A faster way cannot be taken, for the reason given. Users never see it: the ordinary way runs instead."""
+
+
+class SparkRocWarning(UserWarning):
+    """A result is right, but easy to draw the wrong conclusion from."""
+
+
+def warn(message: str) -> None:
+    """The warning points at the user's line, however deep in the package it arises."""
+    frame, depth = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("spark_roc."):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, SparkRocWarning, stacklevel=depth)
+
+
+def require(*packages: str, extra: str) -> None:
+    for package in packages:
+        if find_spec(package) is None:
+            raise SparkRocError(
+                f"{package} is not installed: install it, or install spark-roc with the extra [{extra}]."
+            )
+
+
+MAX_VALUE_LENGTH = 120
+# Control characters, line separators, lone surrogates, and those that reorder or hide text.
+_UNPRINTABLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
+_JOINERS = "\u200c\u200d"  # part of the spelling of Persian, and of emoji
+
+
+def escape_text(text: str) -> str:
+    return "".join(
+        ascii(each)[1:-1] if unicodedata.category(each) in _UNPRINTABLE and each not in _JOINERS else each
+        for each in text
+    )
+
+
+def shorten_text(text: str, most: int = MAX_VALUE_LENGTH) -> str:
+    """Long names often differ only at their ends, so the middle goes."""
+    return escape_text(text if len(text) <= most else f"{text[: most * 2 // 3]}…{text[1 + most * 2 // 3 - most :]}")
+
+
+def describe_value(value: object) -> str:
+    """Plain values as they are typed. Others by their type, since a table would print all of itself."""
+    if isinstance(value, list | tuple):
+        return f"[{describe_values(value)}]"
+    if isinstance(value, str | bytes | int | float | None):
+        return shorten_text(repr(value))
+    return f"a {type(value).__module__.partition('.')[0]} {type(value).__name__}"
+
+
+def describe_values(values: Iterable[object], most: int = 20) -> str:
+    given = list(values)
+    return ", ".join(map(describe_value, given[:most])) + (" and more" if len(given) > most else "")
+
+
+log = logging.getLogger("spark_roc")
+
+
+def log_phase(name: str, reads_input: bool = False) -> None:
+    log.info(name, extra={"phase": name, "reads_input": reads_input})
+
+
+def note_input(amount: int, unit: str) -> None:
+    log.info("input %s: %s", unit, f"{amount:,}", extra={"input": (amount, unit)})

@@ -1,0 +1,86 @@
+"""The result tables: their columns and types, which are the stored format."""
+
+from collections import Counter
+from typing import Any
+
+_POINT = "threshold tp fp tn fn tpr fpr precision"
+# Each column of `buckets`, and the name of the same count in the engines.
+BUCKET_COUNTS = {
+    "bucket_key": "bucket",
+    "bucket_lowest": "lowest",
+    "bucket_highest": "highest",
+    "rows": "rows",
+    "rows_dropped": "rows_dropped",
+    "positives": "pos",
+    "negatives": "neg",
+    "bucket_positive_rows": "pos_rows",
+    "bucket_negative_rows": "neg_rows",
+    "bucket_positive_squares": "pos_squares",
+    "bucket_negative_squares": "neg_squares",
+}
+BUCKET_SUMS = {f"bucket_{name}": name for name in ("score_sum", "log_loss_sum", "squared_error_sum")}
+# The keys come before these.
+_IN_VERSION_1 = {
+    "summary": "rows rows_dropped positives negatives auc auc_lower_bound auc_upper_bound verdict method auc_se "
+    "auc_ci_low auc_ci_high gini ks average_precision partial_auc partial_auc_standardized",
+    "curve": _POINT,
+    "operating_points": f"rule {_POINT}",
+    "group_auc": "groups groups_undefined auc_mean auc_by_weight auc_by_positives",
+    "comparison": "baseline auc baseline_auc difference difference_se difference_ci_low difference_ci_high z p_value",
+    "buckets": " ".join(BUCKET_COUNTS),
+}
+_ADDED_IN_VERSION_2 = {
+    "summary": "clusters log_loss brier normalized_entropy calibration_ratio ece",
+    "operating_points": "alert_rate tpr_ci_low tpr_ci_high fpr_ci_low fpr_ci_high precision_ci_low precision_ci_high",
+    "buckets": " ".join(BUCKET_SUMS),
+    "bands": "band threshold positives negatives share positive_rate lift mean_score tp fp tpr fpr precision "
+    "alert_rate cumulative_lift",
+    "averages": "average classes classes_undefined auc average_precision",
+    "drift": "auc reference_auc difference difference_se difference_ci_low difference_ci_high z p_value psi",
+}
+VERSION_1_COLUMNS = {table: columns.split() for table, columns in _IN_VERSION_1.items()}
+COLUMNS = {
+    table: [*VERSION_1_COLUMNS.get(table, ()), *_ADDED_IN_VERSION_2.get(table, "").split()]
+    for table in _IN_VERSION_1 | _ADDED_IN_VERSION_2
+}
+# What an engine measures apart from the curves. It is folded into the tables above, and never stored.
+STORED_TABLES = ("run", *COLUMNS)
+_INTERIM = {
+    "cluster_errors": ["clusters", "auc_se", "difference_se"],
+    "pooled_classes": ["micro_auc", "micro_average_precision", "ovo_auc"],
+}
+MEASURED_COLUMNS = COLUMNS | _INTERIM
+TYPES = {column: "double" for columns in MEASURED_COLUMNS.values() for column in columns}
+TYPES |= dict.fromkeys(("rows", "rows_dropped", "groups", "groups_undefined", "bucket_key"), "bigint")
+TYPES |= dict.fromkeys(("clusters", "band", "classes", "classes_undefined"), "bigint")
+TYPES |= dict.fromkeys(("verdict", "method", "rule", "baseline", "average"), "string")
+
+
+def order_columns(table: str, values: dict[str, Any]) -> dict[str, Any]:
+    """A value for each column of the table, None where there is none."""
+    if unknown := values.keys() - set(MEASURED_COLUMNS[table]):
+        raise KeyError(f"{table} has no column {sorted(unknown)}")
+    return {column: values.get(column) for column in MEASURED_COLUMNS[table]}
+
+
+def list_group_names(group_by: tuple[str, ...]) -> list[str]:
+    """The group columns' names in the result: the same in every table, and never those of a column of version 1."""
+    taken = {"is_overall", "score_column", "run_id", *(name for own in VERSION_1_COLUMNS.values() for name in own)}
+    names, others = [], Counter(map(str.lower, group_by))
+    for name in group_by:
+        others[name.lower()] -= 1
+        while name.lower() in taken or others[name.lower()]:
+            name = f"group_{name}"
+        others[name.lower()] += 1
+        names.append(name)
+    return names
+
+
+def map_public_names(group_by: tuple[str, ...]) -> dict[str, str]:
+    """The name in the result of each of our own columns. A later column gives way to a group of its name."""
+    groups, names = set(map(str.lower, list_group_names(group_by))), {}
+    for own in ("is_overall", "score_column", "class", *TYPES):
+        names[own] = own
+        while names[own] in groups:
+            names[own] = f"roc_{names[own]}"
+    return names

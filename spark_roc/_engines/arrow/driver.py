@@ -1,0 +1,158 @@
+"""The Arrow engine on the driver: look at the first rows, plan, run the stages, and collect what comes back."""
+
+import math
+import sys
+from dataclasses import replace
+from functools import partial
+from weakref import WeakSet
+
+import pyarrow as pa
+from pyspark import cloudpickle
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from spark_roc._config.keys import list_measured_tables
+from spark_roc._config.messages import INPUT_CHANGED, ShortcutError, SparkRocError, log, log_phase
+from spark_roc._engines.arrow import collect
+from spark_roc._engines.arrow.collect import CollectedPieces
+from spark_roc._engines.arrow.feed import PIECE_ROWS, Feed, choose_key_codings, map_partitions, shuffle_pieces
+from spark_roc._engines.arrow.observations import list_curve_sets
+from spark_roc._engines.arrow.parquet.feed import ParquetFeed
+from spark_roc._engines.arrow.shuffle import ROW_COLUMNS, RunStats, pack_pieces, unpack_pieces
+from spark_roc._engines.arrow.stages import MAX_PARTS, SortJob
+from spark_roc._engines.outcome import Outcome, Scratch
+from spark_roc._engines.tables import assemble_tables
+from spark_roc._metrics.summary import Summary
+from spark_roc._rows.observations import ParsedRows
+from spark_roc._rows.validation import validate_so_far, validate_totals
+
+# The workers' code travels with the job, so executors need NumPy and pyarrow but not this package.
+cloudpickle.register_pickle_by_value(sys.modules["spark_roc"])  # type: ignore[no-untyped-call]
+
+# What a range or shard should hold, and what it may. Sweeping takes about eight times as much memory.
+PART_BYTES, MAX_PART_BYTES = 16 << 20, 64 << 20
+MIN_PARTS, MAX_GUESSED_PARTS = 32, 2048
+_MIN_BUCKET_SAVING = 4  # how many times smaller a batch becomes in buckets
+_USUAL_BUCKETS = 100_000  # of one curve
+_SAMPLES_PER_PART, _MAX_SAMPLE_BYTES = 64, 16 << 20
+
+_probed: WeakSet[SparkSession] = WeakSet()
+
+
+def measure(rows: ParsedRows, summary: Summary, scratch: Scratch | None) -> Outcome:
+    reason = "as asked"
+    if rows.settings.feed == "auto":
+        try:
+            feed = ParquetFeed(rows)
+            log.info("feed: parquet, because the input is plain Parquet files that the workers can read")
+            return _measure(rows, feed, summary, scratch)
+        except ShortcutError as error:
+            reason = f"because {error}"
+    log.info("feed: spark, %s", reason)
+    return _measure(rows, Feed(rows), summary, scratch)
+
+
+def _measure(rows: ParsedRows, feed: Feed, summary: Summary, scratch: Scratch | None) -> Outcome:
+    settings = summary.settings
+    log_phase("Checking the first rows")
+    first, is_whole = feed.read_first_rows()
+    collected = CollectedPieces(SortJob.plan_one_shard(summary).run_locally([first]))
+    if is_whole and sum(len(piece.body) for piece in collected.pieces) <= collect.MAX_BYTES:
+        log.info("all %s rows are among the first, so the driver measures them", f"{first.num_rows:,}")
+    else:
+        validate_so_far(rows, collected.merge_stats(settings.target_count).by_score)
+        collected = _sort_rows(first, feed, summary, scratch)
+    stats = collected.merge_stats(settings.target_count)
+    for total in stats.by_score:
+        counted = total.get("rows", 0) + total.get("rows_dropped", 0)
+        if counted != (read := stats.input_rows * (1 + settings.overall)):
+            raise RuntimeError(f"The curves hold {counted:,.0f} rows of {read:,}. This is a fault in spark-roc.")
+    validate_totals(rows, stats.by_score)
+
+    def tables() -> dict[str, DataFrame]:
+        return assemble_tables(
+            {name: collected.restore_table(name, feed, settings) for name in list_measured_tables(settings)}, settings
+        )
+
+    return Outcome(stats.by_score, tables, stats.checksum, collected.is_lazy)
+
+
+def _sort_rows(first: pa.RecordBatch, feed: Feed, summary: Summary, scratch: Scratch | None) -> CollectedPieces:
+    settings = summary.settings
+    # A curve set holds one of the scores, and the keys.
+    set_bytes = feed.estimate_bytes() / max(settings.target_count / 2, 1)
+    parts = max(math.ceil(set_bytes / PART_BYTES), MIN_PARTS // len(list_curve_sets(settings)))
+    if settings.method == "bucket" and not settings.group_columns:
+        parts //= _MIN_BUCKET_SAVING
+    job = SortJob.plan_ranges(summary, first, min(max(parts, 2), MAX_GUESSED_PARTS), MAX_PART_BYTES)
+    collected, stats = _run_job(job, feed, scratch)
+    if stats.is_too_large:
+        log_phase("Sampling all rows, since a range or shard proved too large", reads_input=True)
+        size = max(score["bytes"] for score in stats.by_score)
+        parts = min(math.ceil(size / PART_BYTES), MAX_PARTS)
+        # Ties say nothing of where to cut, so what counts is the rows that were left once they had collapsed.
+        share = parts * _SAMPLES_PER_PART / min(size / 8, stats.input_rows)
+        sample = feed.sample(min(share, _MAX_SAMPLE_BYTES / stats.by_score[0]["input_bytes"]))
+        job = SortJob.plan_ranges(summary, sample, parts, None)
+        collected, stats = _run_job(job, feed, scratch)
+    if not stats.is_one_input:
+        raise SparkRocError(INPUT_CHANGED)
+    if collected.rest is not None or all(map(collected.has, list_measured_tables(settings))):
+        return collected
+    log.info("some tables are too large to collect and there is no scratch, so using them reads the input again")
+    return replace(
+        collected, rest=_chain_stages(replace(job, max_bytes=None, checksum=stats.checksum), feed), is_lazy=True
+    )
+
+
+def find_ungroupable_key(rows: ParsedRows) -> str | None:
+    """The name of a column that the workers cannot group by."""
+    codings = zip(rows.settings.group_columns, choose_key_codings(rows).values(), strict=True)
+    return next((name for name, coding in codings if coding is None), None)
+
+
+def probe_workers(spark: SparkSession) -> str | None:
+    """Why the executors cannot run Python, if they cannot. A failure may pass, so only success is remembered."""
+    if spark not in _probed:
+        try:
+            _build_seed(spark).mapInArrow(lambda batches: pack_pieces(unpack_pieces(batches)), PIECE_ROWS).collect()
+        except Exception as error:  # the cause may lie in the driver's packages, the JVM or a worker
+            causes = [line.strip() for line in str(error).splitlines() if "Error:" in line or "Exception:" in line]
+            return (causes[0] if causes else str(error).strip().partition("\n")[0])[-300:]
+        _probed.add(spark)
+    return None
+
+
+def _run_job(job: SortJob, feed: Feed, scratch: Scratch | None) -> tuple[CollectedPieces, RunStats]:
+    log_phase("Sorting and measuring", reads_input=True)
+    settings, partitioner = job.summary.settings, job.partitioners.values()
+    log.info(
+        "%d ranges and %d shards", sum(each.ranges for each in partitioner), sum(each.shards for each in partitioner)
+    )
+    points = math.inf if settings.points == "all" else settings.points * settings.target_count
+    points += _USUAL_BUCKETS * settings.target_count * (settings.method == "bucket")
+    is_small = not settings.group_by and points * 100 < collect.MAX_BYTES
+    pieces = _chain_stages(job, feed)
+    collected = (
+        CollectedPieces.collect(pieces)
+        if scratch is None or is_small
+        else CollectedPieces.collect_from_scratch(scratch.keep(pieces))
+    )
+    feed.check_all_read(stats := collected.merge_stats(settings.target_count))
+    return collected, stats
+
+
+def _chain_stages(job: SortJob, feed: Feed) -> DataFrame:
+    pieces = feed.build_pieces(partial(job.run_on_executor, None))
+    if job.checksum is not None:
+        # Even if the input has lost all its rows, some worker must be there to miss them.
+        pieces = pieces.unionByName(_build_seed(pieces.sparkSession))
+    for kind in job.stages:
+        pieces = map_partitions(shuffle_pieces(pieces), partial(job.run_on_executor, kind))
+    return pieces
+
+
+def _build_seed(spark: SparkSession) -> DataFrame:
+    """One empty piece for the first address."""
+    values = (F.lit("" if kind == "binary" else 0).cast(kind).alias(name) for name, kind in ROW_COLUMNS.items())
+    return spark.range(1, numPartitions=1).select(*values)

@@ -1,0 +1,282 @@
+"""What a worker makes of all that was sent to one address: segments for a later stage, or finished rows."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from spark_roc._config.keys import list_group_keys, map_bucket_columns
+from spark_roc._config.schema import order_columns
+from spark_roc._engines.arrow.arrays import (
+    BLOCK,
+    OPS,
+    Table,
+    concatenate_tables,
+    count_rows,
+    merge_by_curve,
+    split_slices,
+    take_rows,
+)
+from spark_roc._engines.arrow.keys import (
+    KeyedTable,
+    Keys,
+    gather_parts,
+    number_keys,
+    split_by_shard,
+    sum_by_key,
+    take_keys,
+)
+from spark_roc._engines.arrow.observations import CurveKind, CurveSet, complete_counts, swap_scores
+from spark_roc._engines.arrow.plan import Offsets, Part, Partitioner
+from spark_roc._engines.arrow.points import (
+    build_band_rows,
+    build_curve_rows,
+    keep_defined_curves,
+    merge_band_parts,
+    pick_candidates,
+    pick_operating_points,
+    sum_band_errors,
+    thin_curves,
+)
+from spark_roc._engines.arrow.shuffle import (
+    Address,
+    Message,
+    RunStats,
+    Stage,
+    compress_table,
+    receive_observations,
+    send_observations,
+)
+from spark_roc._engines.arrow.sort import ClassScores, collapse_ties, sort_observations
+from spark_roc._engines.arrow.sweep import Block, ClassSweep, compute_placements, sweep_thresholds
+from spark_roc._metrics.averages import compute_group_auc_columns, compute_member_terms
+from spark_roc._metrics.buckets import to_grid_key
+from spark_roc._metrics.cautions import compute_caution_terms
+from spark_roc._metrics.clusters import (
+    compute_chunk_terms,
+    compute_cluster_terms,
+    compute_error_columns,
+    count_cluster_pairs,
+    has_few_clusters,
+)
+from spark_roc._metrics.comparison import (
+    SHIFT_SUMS,
+    compute_comparison_columns,
+    compute_curve_terms,
+    compute_shift_terms,
+)
+from spark_roc._metrics.summary import Summary
+from spark_roc._metrics.sweep import SIDES, Terms, compute_total_terms
+
+# A curve's sums are many times the size of an observation, so a shard is finished this many observations at a time.
+CHUNK_ROWS = 1 << 17
+_CHUNKS_OF_CLUSTERS = 8  # their sums are small, and each chunk sends a piece to every shard
+
+
+@dataclass
+class Finalizer:
+    run_summary: Summary
+    curve_set: CurveSet
+    partitioners: dict[CurveSet, Partitioner]
+    stats: RunStats
+    part_number: int = 0
+
+    def __post_init__(self) -> None:
+        settings = self.run_summary.settings
+        whole = replace(self.run_summary, settings=settings.with_precision(settings.has_float32(self.curve_set.score)))
+        lesser = {CurveKind.MEMBERS: whole.of_members, CurveKind.OVO: whole.of_members, CurveKind.MICRO: whole.of_micro}
+        self.summary = lesser.get(self.curve_set.kind, whole)
+        self.settings = self.summary.settings
+        self.sign = self.settings.target(self.curve_set.score).sign
+
+    def reduce_address(self, address: Address, contents: list[Any]) -> Iterator[Message]:
+        self.part_number = address.part_number
+        if address.kind in (Stage.CLUSTERS, Stage.MEMBERS):
+            parts = gather_parts([KeyedTable(*content) for content in contents])
+            contents.clear()
+            yield from (
+                self._send_sums(Stage.MEMBERS, sum_cluster_chunks(parts))
+                if address.kind == Stage.CLUSTERS
+                else [self._average_sums(parts)]
+            )
+        elif address.kind == Stage.SEGMENTS:
+            same_keys, *tables = zip(*contents, strict=True)
+            yield from self._finish_curves(same_keys[0], *map(concatenate_tables, tables))
+        elif any(part for part, *_ in contents):
+            part, clusters = receive_observations(contents)
+            contents.clear()
+            yield from self._sweep_part(part, clusters)
+
+    def _sweep_part(self, part: Part, clusters: pa.Array | None) -> Iterator[Message]:
+        keys, rows, offsets = part
+        if isinstance(rows, ClassScores):
+            if offsets and len(rows.pos) + len(rows.neg):
+                block = ClassSweep(rows, offsets.weights, self.summary, self.sign).sweep()
+                yield from self._measure_blocks(keys, [block], offsets)
+                return
+            rows = rows.to_table()
+        for chunk in KeyedTable(keys, collapse_ties(sort_observations(rows))).split_chunks(
+            CHUNK_ROWS if clusters is None else CHUNK_ROWS * _CHUNKS_OF_CLUSTERS
+        ):
+            if self.curve_set.kind in (CurveKind.BASELINE, CurveKind.CHALLENGER, CurveKind.CLUSTERS):
+                yield from self._place_rows(chunk, offsets, clusters)
+            else:
+                yield from self._measure_blocks(
+                    chunk.keys, sweep_thresholds(chunk.table, offsets, self.summary, self.sign), offsets
+                )
+
+    def _measure_blocks(self, keys: Keys, blocks: Iterable[Block], offsets: Offsets | None) -> Iterator[Message]:
+        segments, points, bands = [], [], []
+        for block in blocks:
+            segments.append(block.segments)
+            points.append(pick_candidates(block.points, block.curves, self.settings, self.sign))
+            bands.append(block.bands)
+            if self.settings.points == "all":
+                drawn = keep_defined_curves(block.points, block.curves)
+                for rows in split_slices(count_rows(drawn), 2 * BLOCK):
+                    yield self._build_table(
+                        "curve", keys, build_curve_rows(take_rows(drawn, rows), block.curves, self.sign)
+                    )
+            if self.settings.method == "bucket" and self.curve_set.kind == CurveKind.MAIN:
+                counts = block.counts | {"bucket": to_grid_key(OPS, 0.0 - block.counts["sort_key"])}
+                columns = {column: counts[count] for column, count in map_bucket_columns(self.settings).items()}
+                yield self._build_table("buckets", keys, {"curve": counts["curve"], **columns})
+        yield from self._pass_segments(keys, offsets, *map(concatenate_tables, (segments, points, bands)))
+
+    def _place_rows(self, chunk: KeyedTable, offsets: Offsets | None, clusters: pa.Array | None) -> Iterator[Message]:
+        (keys, observations), curve_kind = chunk, self.curve_set.kind
+        placements = compute_placements(observations, offsets)
+        if curve_kind == CurveKind.BASELINE:
+            challenger = self.curve_set._replace(kind=CurveKind.CHALLENGER)
+            carried = {f"baseline_{side}_above": placements[f"{side}_above"] for side in SIDES}
+            repacked = KeyedTable(keys, swap_scores(observations) | carried)
+            yield from send_observations(
+                Stage.PLACEMENTS, challenger, self.partitioners[challenger], repacked, clusters
+            )
+            return
+        if clusters is not None and (
+            sums := sum_clusters(chunk, placements, clusters, curve_kind == CurveKind.CHALLENGER)
+        ):
+            yield from self._send_sums(Stage.CLUSTERS, sums)
+        if curve_kind == CurveKind.CHALLENGER:
+            found = complete_counts(observations) | placements
+            terms = compute_shift_terms(found, self.settings) | compute_curve_terms(found)
+            yield from self._pass_segments(keys, offsets, merge_by_curve(terms, SHIFT_SUMS, observations["curve"]))
+
+    def _pass_segments(self, keys: Keys, offsets: Offsets | None, *tables: Table) -> Iterator[Message]:
+        if offsets:
+            yield Message(Stage.SEGMENTS, self.curve_set, offsets.curve, (keys, *tables))
+        else:
+            yield from self._finish_curves(keys, *tables)
+
+    def _finish_curves(self, keys: Keys, segments: Table, *points_and_bands: Table) -> Iterator[Message]:
+        """From all the segments of some curves, in the order of the sweep."""
+        if self.curve_set.kind == CurveKind.CHALLENGER:
+            sums = merge_by_curve(segments, SHIFT_SUMS, segments["curve"])
+            columns = compute_comparison_columns(OPS, sums, self.settings)
+            yield self._build_table("comparison", keys, {"curve": sums["curve"], **columns})
+            return
+        curves = merge_by_curve(segments, self.summary.merges, segments["curve"])
+        second = self.summary.compute_second_terms(OPS, segments, take_rows(curves, segments["curve"]))
+        curves |= merge_by_curve(second, self.summary.merges, segments["curve"])
+        if self.curve_set.kind == CurveKind.MAIN:
+            yield from self._build_curve_tables(keys, curves, *points_and_bands)
+        elif self.curve_set.kind == CurveKind.MICRO:
+            columns = self.summary.compute_micro_columns(OPS, curves)
+            yield self._build_table("pooled_classes", keys, {"curve": curves["curve"], **columns})
+        else:
+            yield from self._send_sums(
+                Stage.MEMBERS,
+                sum_by_key(*number_keys(keys[:-1], count_rows(curves)), compute_member_terms(OPS, curves)),
+            )
+
+    def _build_curve_tables(self, keys: Keys, curves: Table, points: Table, bands: Table) -> Iterator[Message]:
+        if self.settings.bands:
+            bands = merge_band_parts(bands)
+            curves["band_errors"] = sum_band_errors(bands, count_rows(curves))
+            yield from (
+                self._build_table("bands", keys, rows)
+                for rows in build_band_rows(bands, curves, self.sign, self.settings)
+            )
+        stats = compute_total_terms(OPS, curves) | compute_caution_terms(OPS, curves, self.settings)
+        stats |= {"figure": self.summary.compute_figure(OPS, curves)} | {
+            name: curves[name] for name in ("positives", "negatives")
+        }
+        self.stats.note_curves(self.curve_set.score, stats, count_rows(curves))
+        yield self._build_table("summary", keys, {"curve": curves["curve"], **self.summary.finish(OPS, curves)})
+        if self.settings.points and count_rows(kept := thin_curves(points, curves, self.settings)):
+            yield self._build_table("curve", keys, build_curve_rows(kept, curves, self.sign))
+        if self.settings.at:
+            chosen = concatenate_tables(list(pick_operating_points(points, curves, self.settings, self.sign)))
+            yield self._build_table("operating_points", keys, chosen)
+
+    def _send_sums(self, kind: str, sums: KeyedTable) -> Iterator[Message]:
+        partitioner = self.partitioners[self.curve_set]
+        # Even one curve may have as many clusters as rows.
+        shards = partitioner.shards + (partitioner.ranges if kind == Stage.CLUSTERS else 0)
+        return (
+            Message(kind, self.curve_set, part_number, tuple(part))
+            for part_number, part in split_by_shard(sums, shards)
+        )
+
+    def _average_sums(self, parts: KeyedTable) -> Message:
+        """Over the members, the pairs of classes or the clusters of some curves."""
+        curve_kind = self.curve_set.kind
+        if curve_kind in (CurveKind.CLUSTERS, CurveKind.CHALLENGER):
+            keys, sums = sum_cluster_errors(parts)
+            name, columns = (
+                "cluster_errors",
+                compute_error_columns(OPS, sums, curve_kind == CurveKind.CHALLENGER, self.settings),
+            )
+            if curve_kind == CurveKind.CLUSTERS:
+                self.stats.note_curves(
+                    self.curve_set.score, {"few_clusters": has_few_clusters(OPS, sums)}, count_rows(sums)
+                )
+        else:
+            keys, sums = sum_by_key(parts.keys, parts.table["curve"], parts.table)
+            name, columns = "group_auc", compute_group_auc_columns(OPS, sums)
+            if curve_kind == CurveKind.OVO:
+                name, columns = "pooled_classes", {"ovo_auc": columns["auc_mean"]}
+        return self._build_table(name, keys, {"curve": sums["curve"], **columns})
+
+    def _build_table(self, name: str, keys: Keys, rows: Terms) -> Message:
+        curve = rows.pop("curve")
+        values = {"curve": curve, "order": rows.pop("order", None), **order_columns(name, rows)}
+        values |= {"is_overall": self.curve_set.is_overall, "score_position": self.curve_set.score}
+        columns = {name: np.broadcast_to(value, curve.shape) for name, value in values.items() if np.ndim(value)}
+        constants = {name: value for name, value in values.items() if name not in columns}
+        key_names = [] if self.curve_set.is_overall else list_group_keys(self.settings)
+        body = compress_table(KeyedTable(keys, columns).take_part(slice(None)), key_names, constants)
+        return Message(name, self.curve_set, self.part_number, body)
+
+
+def sum_clusters(
+    observations: KeyedTable, placements: Table, clusters: pa.Array, is_difference: bool
+) -> KeyedTable | None:
+    """The cluster becomes the last key. None if no observation has weight."""
+    keys, table = observations
+    terms = count_cluster_pairs(table | placements, is_difference) | {
+        name: table[name] for name in ("curve", "cluster")
+    }
+    has_weight = (table["pos"] + table["neg"]).astype(bool, copy=False)
+    if not count_rows(terms := terms if has_weight.all() else take_rows(terms, has_weight)):
+        return None
+    curves = [pa.array(terms["curve"].astype(np.int64))] if keys else []
+    own, numbers = number_keys([*curves, clusters.take(terms.pop("cluster"))], count_rows(terms))
+    return sum_by_key([*(take_keys(keys, own[0].to_numpy()) if keys else []), own[-1]], numbers, terms)
+
+
+def sum_cluster_chunks(parts: KeyedTable) -> KeyedTable:
+    """From all the parts of some clusters: one chunk for each curve."""
+    keys, clusters = sum_by_key(parts.keys, parts.table["curve"], parts.table)
+    groups, curve = number_keys(keys[:-1], count_rows(clusters))
+    chunks = sum_by_key(groups, curve, clusters).table
+    return sum_by_key(groups, curve, compute_cluster_terms(OPS, clusters, take_rows(chunks, curve)))
+
+
+def sum_cluster_errors(chunks: KeyedTable) -> KeyedTable:
+    keys, table = chunks
+    curves = sum_by_key(keys, table["curve"], table).table
+    return sum_by_key(keys, table["curve"], compute_chunk_terms(OPS, table, take_rows(curves, table["curve"])))

@@ -1,0 +1,233 @@
+"""From Arrow batches to observations.
+
+An observation has `curve`, `sort_key` (the score, negated) and the weights `pos` and `neg`, which are plain flags in an
+unweighted run. Tied ones can be collapsed into one. Any other count is carried only where it cannot be derived from
+these. With clusters, `cluster` is the position of the row's own in an array that travels beside the table.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from spark_roc._config.keys import CLUSTER, MEMBER, list_group_keys, list_row_keys
+from spark_roc._config.settings import Settings
+from spark_roc._engines.arrow.arrays import BLOCK, Array, Table, concatenate_tables, hash_words, split_slices, take_rows
+from spark_roc._engines.arrow.keys import KeyedTable, Keys, hash_keys, number_keys, take_keys
+from spark_roc._metrics.sweep import SIDES, compute_weighted_counts, derive_unweighted_counts
+from spark_roc._rows.codes import is_positive, split_weight
+
+
+class CurveKind(StrEnum):
+    MAIN = auto()  # the curves of `summary`
+    MEMBERS = auto()  # one for each value of `within`
+    CLUSTERS = auto()  # the main ones again, with each row's cluster
+    BASELINE = auto()  # a comparison sorts each row twice: first by the baseline,
+    CHALLENGER = auto()  # and then by the challenger
+    MICRO = auto()  # all of a model's classes together, under its first target
+    OVO = auto()  # each pair of them
+
+
+class CurveSet(NamedTuple):
+    """The curves of a run that share a kind, a target and their key columns."""
+
+    kind: CurveKind
+    score: int  # the target's position
+    is_overall: bool
+
+    def list_keys(self, settings: Settings) -> list[str]:
+        return ([] if self.is_overall else list_group_keys(settings)) + (
+            [MEMBER] if self.kind == CurveKind.MEMBERS else []
+        )
+
+    def find_sort_target(self, settings: Settings) -> int:
+        return settings.target(self.score).class_position if self.kind == CurveKind.BASELINE else self.score
+
+    def count_copies(self, settings: Settings) -> int:
+        """How many observations a row gives."""
+        return {CurveKind.MICRO: len(settings.classes), CurveKind.OVO: 2 * len(settings.classes) - 2}.get(self.kind, 1)
+
+
+def list_curve_sets(settings: Settings) -> list[CurveSet]:
+    found = []
+    for score, target in enumerate(settings.targets):
+        for is_overall in (False, True) if settings.overall else (False,):
+            asked = {
+                CurveSet(CurveKind.MAIN, score, is_overall): True,
+                CurveSet(CurveKind.MEMBERS, score, is_overall): settings.within is not None,
+                CurveSet(CurveKind.CLUSTERS, score, is_overall): settings.cluster is not None,
+                CurveSet(CurveKind.BASELINE, score, is_overall): score in settings.challengers,
+                CurveSet(CurveKind.CHALLENGER, score, is_overall): score in settings.challengers,
+                CurveSet(CurveKind.MICRO, score, is_overall): score == target.model and "micro" in settings.averages,
+                CurveSet(CurveKind.OVO, score, is_overall): score == target.model and "ovo" in settings.averages,
+            }
+            found += [curve_set for curve_set, is_asked in asked.items() if is_asked]
+    return found
+
+
+BATCH_ROWS, BATCH_BYTES = 1_000_000, 32 << 20
+CHECKSUM_SPAN = 1 << 52  # a double holds it exactly
+
+
+class Batch:
+    """As many input rows as a worker sorts at once."""
+
+    def __init__(self, batches: list[pa.RecordBatch], settings: Settings) -> None:
+        rows = pa.Table.from_batches(batches)
+        self.rows, self.bytes, self._settings = rows.num_rows, rows.nbytes, settings
+        keys = {name: rows[name] for name in list_row_keys(settings)}
+        # One of Spark's settings makes it send bytes as large_binary.
+        self._keys = {
+            name: (key if key.type == pa.int64() else key.cast(pa.binary())).combine_chunks()
+            for name, key in keys.items()
+        }
+        self._columns = {name: _to_numpy(rows[name]) for name in rows.column_names if name not in self._keys}
+        self.clusters = self._keys.get(CLUSTER)
+        self._distinct: dict[tuple[str, ...], tuple[Keys, Array]] = {}
+
+    def compute_checksum(self) -> int:
+        """A sum over the rows, so that neither their order nor their partitions matter."""
+        keys, curve = self._number_curves(list(self._keys))
+        of_keys, total = hash_keys(keys), 0
+        for rows in split_slices(self.rows, BLOCK):
+            found = of_keys[curve[rows]] if keys else of_keys
+            for column in (column[rows] for column in self._columns.values()):
+                # The codes come first, and are mixed in with the doubles that follow.
+                is_code = column.itemsize < 8
+                found = _mix_codes(found, column) if is_code else hash_words(found ^ column.view(np.uint64))
+            total += int(found.sum())
+        return total % CHECKSUM_SPAN
+
+    def count_unlabelled(self) -> int:
+        return int(self.rows - np.count_nonzero(self._columns["label_code"]))
+
+    def get_scores(self, score: int) -> Array:
+        """NaN where the row is invalid."""
+        return np.asarray(self._columns[f"score{score}"])
+
+    def merge_codes(self, score: int) -> int:
+        seen = (self._columns.get(name, np.zeros(1, int)) for name in ("label_code", f"score_code{score}"))
+        return int(np.bitwise_or(*map(np.bitwise_or.reduce, seen)))
+
+    def build_observations(self, curve_set: CurveSet) -> KeyedTable:
+        settings, score = self._settings, self.get_scores(curve_set.score)
+        if curve_set.kind in (CurveKind.MICRO, CurveKind.OVO):
+            each = [
+                CurveSet(CurveKind.MAIN, curve_set.score + at, curve_set.is_overall)
+                for at in range(len(settings.classes))
+            ]
+            pool = pool_classes if curve_set.kind == CurveKind.MICRO else pair_classes
+            return pool(list(map(self.build_observations, each)))
+        own_class = settings.target(curve_set.score).class_position
+        is_valid, is_of_class = score == score, self._columns.get(f"is_class{own_class}")
+        if settings.weighted:
+            pos, neg = (np.where(is_valid, self._columns[side], 0.0) for side in SIDES)
+            if is_of_class is not None:
+                pos, neg = split_weight(np.where, is_of_class, pos, settings)
+            table = {"rows": is_valid}
+        else:
+            pos = is_valid & (is_positive(self._columns["label_code"]) if is_of_class is None else is_of_class)
+            neg, table = is_valid & ~pos, {}
+        if not is_valid.all():
+            table["rows_dropped"] = ~is_valid
+
+        def with_weight(scores: Array) -> Array:
+            return scores if has_weight.all() else np.where(has_weight, scores, math.nan)
+
+        has_weight = (pos + neg).astype(bool, copy=False)
+        table["sort_key"] = to_sort_keys(with_weight(score))
+        if curve_set.kind in (CurveKind.BASELINE, CurveKind.CHALLENGER):
+            table["other"] = to_sort_keys(with_weight(self.get_scores(own_class)))
+        if self.clusters is not None and curve_set.kind in (
+            CurveKind.CLUSTERS,
+            CurveKind.BASELINE,
+            CurveKind.CHALLENGER,
+        ):
+            table["cluster"] = np.arange(self.rows)
+        keys, curve = self._number_curves(curve_set.list_keys(settings))
+        table |= {"curve": curve, "pos": pos, "neg": neg}
+        return KeyedTable(keys, swap_scores(table) if curve_set.kind == CurveKind.BASELINE else table)
+
+    def _number_curves(self, names: list[str]) -> tuple[Keys, Array]:
+        if tuple(names) not in self._distinct:
+            self._distinct[tuple(names)] = number_keys([self._keys[name] for name in names], self.rows)
+        return self._distinct[tuple(names)]
+
+
+def gather_batches(batches: Iterable[pa.RecordBatch], settings: Settings) -> Iterator[Batch]:
+    # However many rows a batch has, they fill about the same buckets.
+    max_rows = BATCH_ROWS * (2 if settings.method == "bucket" else 1)
+    if (copies := max(curve_set.count_copies(settings) for curve_set in list_curve_sets(settings))) > 1:
+        max_rows = 2 * BATCH_ROWS // copies
+    waiting, rows, size = [], 0, 0
+    for received in batches:
+        waiting.append(received)
+        rows, size = rows + received.num_rows, size + received.nbytes
+        if rows >= max_rows or size >= BATCH_BYTES:
+            yield Batch(waiting, settings)
+            waiting, rows, size = [], 0, 0
+    if rows:
+        yield Batch(waiting, settings)
+
+
+def to_sort_keys(scores: Array) -> Array:
+    """Rows without a score sort last. They have no weight, so they change no threshold that they tie with."""
+    found = np.asarray(0.0 - scores)
+    return np.fmin(found, math.inf, out=found) if np.isnan(found.min(initial=0.0)) else found
+
+
+def _to_numpy(column: pa.ChunkedArray) -> Array:
+    """Joined by NumPy, whose memory is reused. Arrow's goes back to the system, and must be paged in anew."""
+    chunks = [chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks]
+    return np.asarray(chunks[0]) if len(chunks) == 1 else np.concatenate(chunks)
+
+
+def _mix_codes(hashes: Array, codes: Array) -> Array:
+    words = codes.astype(np.uint64)
+    words += hashes
+    words *= np.uint64(0xD6E8FEB86659FD93)
+    return words
+
+
+def swap_scores(pairs: Table) -> Table:
+    return pairs | {"sort_key": pairs["other"], "other": pairs["sort_key"]}
+
+
+def add_weighted_counts(observations: Table) -> Table:
+    """Weighted observations have `rows`. Their other counts follow from the weights until ties are collapsed."""
+    if "rows" in observations and "pos_rows" not in observations:
+        return observations | compute_weighted_counts(observations["pos"], observations["neg"])
+    return observations
+
+
+def complete_counts(observations: Table) -> Table:
+    """With every count, as doubles. The scores are NaN where there is no weight."""
+    columns = add_weighted_counts(observations).items()
+    counts = {name: column.astype(float, copy=False) for name, column in columns if name != "curve"}
+    weight = counts["pos"] + counts["neg"]
+    score = 0.0 - counts["sort_key"] if weight.all() else np.where(weight > 0, 0.0 - counts["sort_key"], math.nan)
+    derived = {"rows": weight, "rows_dropped": np.zeros(1), "lowest": score, "highest": score}
+    return {"curve": observations["curve"], **derived, **derive_unweighted_counts(counts), **counts}
+
+
+def pool_classes(classes: list[KeyedTable]) -> KeyedTable:
+    return KeyedTable(classes[0].keys, concatenate_tables([own.table for own in classes]))
+
+
+def pair_classes(classes: list[KeyedTable]) -> KeyedTable:
+    """A curve for each ordered pair of classes, which is the last key. It ranks by the first one's score."""
+    count, labels = len(classes), np.argmax([own.table["pos"] for own in classes], axis=0)
+    parts, pairs = [], list[Array]()
+    for position, (_, table) in enumerate(classes):
+        own, rest = np.flatnonzero(table["pos"]), np.flatnonzero(~table["pos"])
+        parts.append(take_rows(table, np.concatenate([np.tile(own, count - 1), rest])))
+        rivals = np.repeat(np.delete(np.arange(count), position), len(own))
+        pairs.append(np.concatenate([rivals, labels[rest]]) + position * count)
+    table = concatenate_tables(parts)
+    both = table["curve"].astype(np.int64) * count**2 + np.concatenate(pairs)
+    (codes,), curve = number_keys([pa.array(both)], len(both))
+    groups, pair = np.divmod(codes.to_numpy(), count**2)
+    return KeyedTable([*take_keys(classes[0].keys, groups), pa.array(pair)], table | {"curve": curve})

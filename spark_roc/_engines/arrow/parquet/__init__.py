@@ -1,0 +1,1 @@
+"""The feed by which workers read Parquet files themselves."""

@@ -1,0 +1,196 @@
+"""The stages of a run, each from pieces to pieces. Spark shuffles between them; for a small input a sort does.
+
+    batches -> observations -> (placements ->) (clusters ->) segments -> (members ->) tables
+
+1. `map_batches` splits each batch of rows into ranges and shards (`plan.py`).
+2. `run_stage` gives each range or shard to `finalize.py`, which sorts it and sweeps it (`sweep.py`).
+3. A shard holds whole curves, so it finishes them at once. A range sends its sums on as a segment.
+"""
+
+import pickle
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter, itemgetter
+
+import numpy as np
+import pyarrow as pa
+
+from spark_roc._config.messages import INPUT_CHANGED
+from spark_roc._engines.arrow.buckets import compute_bucket_sort_keys, count_buckets
+from spark_roc._engines.arrow.finalize import Finalizer
+from spark_roc._engines.arrow.keys import KeyedTable
+from spark_roc._engines.arrow.observations import (
+    CHECKSUM_SPAN,
+    Batch,
+    CurveKind,
+    CurveSet,
+    gather_batches,
+    list_curve_sets,
+    to_sort_keys,
+)
+from spark_roc._engines.arrow.plan import Partitioner, choose_fixed_edges, plan_partitioner
+from spark_roc._engines.arrow.shuffle import (
+    STATS,
+    Address,
+    Message,
+    Piece,
+    RunStats,
+    Stage,
+    name_sender,
+    pack_pieces,
+    prepare_worker,
+    send_observations,
+    shrink_observations,
+    unpack_pieces,
+)
+from spark_roc._metrics.summary import Summary
+
+MAX_PARTS = 20_000
+
+
+@dataclass
+class SortJob:
+    summary: Summary
+    partitioners: dict[CurveSet, Partitioner]
+    max_bytes: int | None = None  # of one range or shard
+    checksum: int | None = None  # what the rows must add up to, if they were read before
+
+    def __post_init__(self) -> None:
+        self._curve_sets = list(self.partitioners)
+        self._positions = {curve_set: position for position, curve_set in enumerate(self._curve_sets)}
+
+    @classmethod
+    def plan_one_shard(cls, summary: Summary) -> "SortJob":
+        return cls(summary, dict.fromkeys(list_curve_sets(summary.settings), Partitioner()))
+
+    @classmethod
+    def plan_ranges(cls, summary: Summary, sample: pa.RecordBatch, parts: int, max_bytes: int | None) -> "SortJob":
+        """With about `parts` ranges and as many shards for each curve set."""
+        settings = summary.settings
+        batch, curve_sets, partitioners = Batch([sample], settings), list_curve_sets(settings), {}
+        with np.errstate(all="ignore"):
+            for curve_set in curve_sets:
+                edges = choose_fixed_edges(batch.get_scores(curve_set.find_sort_target(settings)))
+                # Every batch sends every range a piece, so hundreds of curve sets get fewer edges each.
+                edges = edges[:: len(edges) * len(curve_sets) // MAX_PARTS + 1]
+                keys, table = batch.build_observations(curve_set)
+                if settings.method == "bucket":
+                    table, edges = count_buckets(table, settings, False), compute_bucket_sort_keys(edges, settings)
+                else:
+                    edges = to_sort_keys(edges)
+                own_parts = min(parts * curve_set.count_copies(settings), MAX_PARTS)
+                partitioners[curve_set] = plan_partitioner(KeyedTable(keys, table), own_parts, edges)
+        return cls(summary, partitioners, max_bytes)
+
+    @property
+    def stages(self) -> list[Stage]:
+        settings = self.summary.settings
+        has_ranges = any(partitioner.ranges for partitioner in self.partitioners.values())
+        has_clusters = settings.cluster is not None
+        has_members = settings.within is not None or has_clusters or "ovo" in settings.averages
+        is_needed = (True, settings.baseline is not None, has_clusters, has_ranges, has_members)
+        return [kind for kind, needed in zip(Stage, is_needed, strict=True) if needed]
+
+    def run_locally(self, batches: Iterable[pa.RecordBatch]) -> list[Piece]:
+        # Formulas are worked out for every row before `where` picks, and weights that overflow are refused later.
+        with np.errstate(all="ignore"):
+            pieces = list(self.map_batches(0, batches))
+            for kind in self.stages:
+                pieces = list(self.run_stage(kind, 0, sorted(pieces, key=attrgetter("address", "sender"))))
+        return pieces
+
+    def run_on_executor(
+        self, kind: Stage | None, partition: int, batches: Iterable[pa.RecordBatch]
+    ) -> Iterator[pa.RecordBatch]:
+        """One stage for `mapInArrow`. The first has no kind."""
+        prepare_worker()
+        with np.errstate(all="ignore"):
+            yield from pack_pieces(
+                self.map_batches(partition, batches)
+                if kind is None
+                else self.run_stage(kind, partition, unpack_pieces(batches))
+            )
+
+    def map_batches(self, partition: int, batches: Iterable[pa.RecordBatch]) -> Iterator[Piece]:
+        """Split each batch, and send every range and shard its piece, even an empty one."""
+        settings = self.summary.settings
+        stats = RunStats(settings.target_count)
+        for number, batch in enumerate(gather_batches(batches, settings)):
+            sender, checksum = name_sender(partition, number), batch.compute_checksum()
+            stats.note(0, {"input_rows": batch.rows, "input_bytes": batch.bytes, "checksum": checksum})
+            stats.note(0, {"unlabelled": batch.count_unlabelled()})
+            for curve_set, partitioner in self.partitioners.items():
+                stats.note(curve_set.score, {"codes": batch.merge_codes(curve_set.score)})
+                if curve_set.kind != CurveKind.CHALLENGER:
+                    keys, table = batch.build_observations(curve_set)
+                    observations = KeyedTable(keys, shrink_observations(curve_set, settings, table))
+                    messages = send_observations(
+                        Stage.OBSERVATIONS, curve_set, partitioner, observations, batch.clusters
+                    )
+                    yield from (self._pack_piece(message, sender, checksum) for message in messages)
+        yield stats.to_piece(name_sender(partition, 0))
+
+    def run_stage(self, kind: Stage, partition: int, pieces: Iterable[Piece]) -> Iterator[Piece]:
+        """Deal with the pieces of one kind, and pass the others on."""
+        stats = RunStats(self.summary.settings.target_count)
+        # A range may prove too large in only one of two attempts. Counting what is sent and received shows that.
+        if kind != self.stages[0]:
+            pieces = _count_pieces(pieces, stats, -1)
+        answers = self._reduce_addresses(kind, pieces, stats)
+        yield from answers if kind == self.stages[-1] else _count_pieces(answers, stats, 1)
+        yield stats.to_piece(name_sender(partition, 0))
+
+    def _reduce_addresses(self, kind: Stage, pieces: Iterable[Piece], stats: RunStats) -> Iterator[Piece]:
+        for number, own in groupby(pieces, attrgetter("address")):
+            if number == STATS:
+                for piece in own:
+                    stats.add(piece.body)
+            elif Address.from_number(number).kind == kind:
+                yield from self._reduce_address(Address.from_number(number), own, stats)
+            else:
+                for piece in own:
+                    stats.note_seen(piece.checksum)
+                    yield piece
+
+    def _reduce_address(self, address: Address, pieces: Iterable[Piece], stats: RunStats) -> Iterator[Piece]:
+        curve_set = self._curve_sets[address.curve_set]
+        is_routed = address.kind in (Stage.OBSERVATIONS, Stage.PLACEMENTS)
+        max_bytes = self.max_bytes if is_routed else None
+        kept, checksums, size = [], [], 0
+        for piece in pieces:
+            checksums.append(piece.checksum)
+            if piece.body:
+                size += len(piece.body)
+                if max_bytes is None or size <= max_bytes:
+                    kept.append((piece.checksum, pickle.loads(piece.body)))
+        # A batch has seen only its own rows, and each later sender all of them.
+        seen = {sum(checksums) % CHECKSUM_SPAN} if address.kind == Stage.OBSERVATIONS else set(checksums)
+        if self.checksum is not None and seen != {self.checksum}:
+            raise RuntimeError(INPUT_CHANGED)
+        for checksum in seen:
+            stats.note_seen(checksum)
+        is_too_large = max_bytes is not None and size > max_bytes
+        stats.note(
+            curve_set.score,
+            {"bytes": size / curve_set.count_copies(self.summary.settings), "too_large": float(is_too_large)},
+        )
+        if is_too_large:
+            return
+        # In one order for all ranges, weights add up so that each range ends exactly where the next begins.
+        contents = [content for _, content in sorted(kept, key=itemgetter(0))]
+        kept.clear()
+        for message in Finalizer(self.summary, curve_set, self.partitioners, stats).reduce_address(address, contents):
+            yield self._pack_piece(message, address.number, checksum)
+
+    def _pack_piece(self, message: Message, sender: int, checksum: int) -> Piece:
+        address = Address(message.kind, self._positions[message.curve_set], message.part_number)
+        body = message.content if isinstance(message.content, bytes) else pickle.dumps(message.content, protocol=5)
+        return Piece(address.number, sender, checksum, body)
+
+
+def _count_pieces(pieces: Iterable[Piece], stats: RunStats, each: int) -> Iterator[Piece]:
+    for piece in pieces:
+        if piece.address != STATS:
+            stats.note(0, {"undelivered": each})
+        yield piece

@@ -1,0 +1,158 @@
+"""From all that an engine has measured to the result's tables, under their public names. This never reads the input."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from pyspark.sql import Column, DataFrame, SparkSession, Window
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_roc._config.keys import (
+    list_curve_keys,
+    list_group_keys,
+    list_leading_keys,
+    list_leading_names,
+    list_measured_tables,
+    list_own_keys,
+)
+from spark_roc._config.schema import COLUMNS, MEASURED_COLUMNS, TYPES, list_group_names, map_public_names, order_columns
+from spark_roc._config.settings import Settings
+from spark_roc._engines.formulas import COLUMN, OPS
+from spark_roc._metrics.averages import compute_average_columns, compute_class_terms
+from spark_roc._metrics.comparison import compute_difference_columns
+from spark_roc._metrics.delong import compute_interval_columns
+from spark_roc._metrics.sweep import Terms
+from spark_roc._rows.columns import union_tables
+
+
+class Draft(NamedTuple):
+    rows: DataFrame  # the curve keys, `order`, which orders the rows of one curve, and the table's own columns
+    is_collected: bool
+
+    @classmethod
+    def of(cls, name: str, table: DataFrame, columns: Terms, settings: Settings, is_collected: bool) -> "Draft":
+        own = order_columns(name, {column: value for column, value in columns.items() if column != "order"})
+        values = [F.lit(value).cast(TYPES[column]).alias(column) for column, value in own.items()]
+        order = F.lit(columns.get("order", 0)).alias("order")
+        return cls(table.select(*list_curve_keys(settings), order, *values), is_collected)
+
+
+def publish_table(name: str, draft: Draft, settings: Settings) -> DataFrame:
+    table, groups, public = draft.rows, list_group_keys(settings), map_public_names(settings.group_by)
+    # A collected table is one partition, so this orders it fully. A larger one is not worth a sort.
+    if draft.is_collected and name != "buckets":
+        table = table.sortWithinPartitions(F.desc("is_overall"), *groups, "score_position", "order")
+    targets, models = settings.targets, settings.models
+    names = [models[each.model] if name == "averages" else each.column for each in targets]
+    made = {"score_column": pick_by_score(names)}
+    if settings.classes:
+        made["class"] = pick_by_score([settings.classes[each.class_position] for each in targets])
+    own = (*list_own_keys(name, settings), *COLUMNS[name])
+    return table.select(
+        *(F.col(key).alias(group) for key, group in zip(groups, list_group_names(settings.group_by), strict=True)),
+        *(
+            each if public[each] == each and each not in made else made.get(each, F.col(each)).alias(public[each])
+            for each in own
+        ),
+    )
+
+
+def to_internal_names(table: DataFrame, settings: Settings) -> DataFrame:
+    """A result's table with its columns under their internal names again."""
+    keys, internal = (
+        list_leading_keys(settings),
+        {public: own for own, public in map_public_names(settings.group_by).items()},
+    )
+    return table.toDF(*keys, *(internal[name] for name in table.columns[len(keys) :]))
+
+
+def to_public_names(name: str, table: DataFrame, settings: Settings) -> DataFrame:
+    public = map_public_names(settings.group_by)
+    return table.toDF(
+        *list_leading_names(settings), *(public[own] for own in (*list_own_keys(name, settings), *COLUMNS[name]))
+    )
+
+
+def find_score_position(settings: Settings) -> Column:
+    """Of a row of a published table, under the internal names."""
+    if not settings.classes:
+        return find_position("score_column", settings.score)
+    return find_model_position(settings) + find_position("class", settings.classes)
+
+
+def find_model_position(settings: Settings) -> Column:
+    if settings.has_column_per_class:
+        return F.lit(0)
+    return find_position("score_column", settings.score) * settings.targets_per_model
+
+
+def pick_by_score(values: Sequence[str | float]) -> Column:
+    """From a value for each target."""
+    return F.get(F.array(*map(F.lit, values)), F.col("score_position"))
+
+
+def find_position(column: str, texts: Sequence[str]) -> Column:
+    return F.create_map(*(F.lit(part) for at, text in enumerate(texts) for part in (text, at)))[F.col(column)]
+
+
+def assemble_tables(drafts: dict[str, Draft], settings: Settings) -> dict[str, DataFrame]:
+    tables = {name: draft for name, draft in drafts.items() if name in COLUMNS}
+    if settings.cluster is not None:
+        tables |= {
+            name: _add_cluster_errors(name, drafts[name], drafts["cluster_errors"], columns, settings)
+            for name, columns in _CLUSTERED.items()
+            if name in drafts
+        }
+    if settings.classes:
+        tables["averages"] = _average_classes(drafts["summary"], drafts.get("pooled_classes"), settings)
+    return {name: publish_table(name, draft, settings) for name, draft in tables.items()}
+
+
+def build_empty_tables(spark: SparkSession, settings: Settings, group_types: list[T.DataType]) -> dict[str, DataFrame]:
+    types = zip(list_curve_keys(settings), (*group_types, T.BooleanType(), T.IntegerType()), strict=True)
+    keys = spark.range(0, numPartitions=1).select(*(F.lit(None).cast(kind).alias(key) for key, kind in types))
+    names = [name for name in list_measured_tables(settings) if name in COLUMNS] + ["averages"] * bool(settings.classes)
+    return {name: publish_table(name, Draft.of(name, keys, {}, settings, True), settings) for name in names}
+
+
+_CLUSTERED: dict[str, Callable[[Settings], Terms]] = {
+    "summary": lambda settings: {
+        "clusters": F.coalesce("clusters", F.lit(0)),
+        **compute_interval_columns(OPS, F.col("auc"), F.col("auc_se"), settings),
+    },
+    "comparison": lambda settings: compute_difference_columns(
+        OPS, F.col("difference"), F.col("difference_se"), settings
+    ),
+}
+
+
+def _add_cluster_errors(
+    name: str, own: Draft, errors: Draft, columns: Callable[[Settings], Terms], settings: Settings
+) -> Draft:
+    together = _stack_drafts(own._replace(rows=own.rows.withColumn("is_own", F.lit(True))), errors)
+    curve = Window.partitionBy(*list_curve_keys(settings))
+    filled = together.rows.withColumns({each: F.max(each).over(curve) for each in MEASURED_COLUMNS["cluster_errors"]})
+    kept = {column: F.col(column) for column in COLUMNS[name]}
+    return Draft.of(name, filled.where("is_own"), kept | columns(settings), settings, together.is_collected)
+
+
+def _average_classes(summary: Draft, pooled: Draft | None, settings: Settings) -> Draft:
+    terms = compute_class_terms(OPS, COLUMN)
+    classes = summary.rows.withColumns({name: F.lit(term) for name, term in terms.items()})
+    classes = classes.withColumn("score_position", pick_by_score([target.model for target in settings.targets]))
+    together = _stack_drafts(summary._replace(rows=classes), *([pooled] if pooled else []))
+    # Each pooled figure stands in one row, so its sum is itself.
+    sums = (F.sum(name).alias(name) for name in (*terms, *(MEASURED_COLUMNS["pooled_classes"] if pooled else ())))
+    entries = []
+    for position, average in enumerate(settings.average):
+        columns = order_columns("averages", compute_average_columns(OPS, COLUMN, average))
+        own = (F.lit(value).cast(TYPES[name]).alias(name) for name, value in columns.items())
+        entries.append(F.struct(F.lit(position).alias("order"), *own))
+    keys = list_curve_keys(settings)
+    return together._replace(rows=together.rows.groupBy(*keys).agg(*sums).select(*keys, F.inline(F.array(*entries))))
+
+
+def _stack_drafts(*drafts: Draft) -> Draft:
+    """Unlike a join, this needs no care for null keys. In one partition it needs no shuffle either."""
+    rows, is_collected = union_tables([draft.rows for draft in drafts]), all(draft.is_collected for draft in drafts)
+    return Draft(rows.coalesce(1) if is_collected else rows, is_collected)

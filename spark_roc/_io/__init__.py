@@ -1,0 +1,1 @@
+"""Opening a job's input: files as people save them, and tables."""

@@ -1,0 +1,66 @@
+"""The buckets: an order-preserving key that does not depend on the data, so that results merge by key.
+
+Even widths would fail on scores that crowd near 0 or 1. So cells follow the logarithm of the odds between 0 and 1, and
+of the magnitude outside: 4,096 cells to a unit in the middle, where no two four-decimal probabilities share one, and
+ever fewer in the far tails.
+
+Stored results hold these keys. Any change to them needs a new GRID_VERSION.
+"""
+
+import math
+from collections.abc import Sequence
+
+from spark_roc._config.settings import Settings
+from spark_roc._metrics.sweep import Metric, Ops, Sweep, Terms, Values, count_cuts_above
+
+GRID_VERSION = 1
+NO_BUCKET = -1  # for rows that make no threshold, being invalid or weightless
+
+_CELLS = float(1 << 18)
+_REGION_WIDTH = 1 << 19
+_PARTS = float(1 << 16)  # more than a run has cuts
+
+
+def assign_bucket(ops: Ops, score: Values) -> Values:
+    """Regions in order: -inf, negative, 0, between 0 and 1, 1, above 1, +inf. The score must not be null."""
+    is_probability = (score > 0) & (score < 1)
+    magnitude = ops.where(is_probability, ops.ratio(score, 1 - score), ops.abs(score))
+    # 1 / (1 + x^(1/16)) is a logistic curve in log x. Unlike logarithms, square roots round alike on every platform,
+    # so the order holds and stored keys stay true.
+    cells = ops.floor(_CELLS / (1 + ops.sqrt(ops.sqrt(ops.sqrt(ops.sqrt(magnitude))))))
+    key = ops.where(score < 0, _REGION_WIDTH + cells, 5 * _REGION_WIDTH - cells)
+    for region, lone_score in ((0, -math.inf), (2, 0.0), (4, 1.0), (6, math.inf)):
+        key = ops.where(score == lone_score, region * _REGION_WIDTH, key)
+    return ops.where(is_probability, 3 * _REGION_WIDTH - cells, key)
+
+
+def assign_split_bucket(ops: Ops, score: Values, cuts: Sequence[float]) -> Values:
+    """The key of a bucket, with those cut in two that hold one of a run's own thresholds or edges, which rise."""
+    key = assign_bucket(ops, score) * _PARTS
+    return key + (len(cuts) - ops.count_above(cuts, score)) if cuts else key
+
+
+def to_grid_key(ops: Ops, split_key: Values) -> Values:
+    """As it is stored. The parts of a bucket share it, and differ in their scores."""
+    return ops.floor(split_key / _PARTS)
+
+
+MAX_SHARE_IN_DOUBT = 0.01
+
+
+def may_cut_buckets(settings: Settings) -> bool:
+    """Only in a merge, which may be given thresholds and edges that its results were not counted at."""
+    return not set(settings.with_bucket_cuts().bucket_cuts) <= set(settings.bucket_cuts)
+
+
+def _count_rows_in_doubt(at: Sweep, settings: Settings) -> Terms:
+    assert at.buckets is not None
+    cuts, weight = [*settings.cuts, *settings.thresholds], at.pos + at.neg
+    low, high = (count_cuts_above(at, at.buckets[end], cuts, settings.directions) for end in ("lowest", "highest"))
+    in_doubt = {"rows_in_doubt": at.buckets["rows"], "share_in_doubt": weight / (at.tp + at.fp)}
+    return {name: at.ops.where(low != high, value, 0.0) for name, value in in_doubt.items()}
+
+
+CUT_BUCKETS = Metric(
+    _count_rows_in_doubt, {"rows_in_doubt": "sum", "share_in_doubt": "max"}, lambda ops, curve, settings: {}
+)

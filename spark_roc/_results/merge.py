@@ -1,0 +1,239 @@
+"""Adding bucket results together, where they may be: never twice the same rows."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_roc._config.arguments import Tags, format_tags, parse_tags, to_tuple
+from spark_roc._config.keys import list_group_keys, list_leading_names, list_own_keys
+from spark_roc._config.messages import SparkRocError, describe_values, warn
+from spark_roc._config.schema import COLUMNS, list_group_names, map_public_names
+from spark_roc._config.settings import Settings
+from spark_roc._engines.outcome import Scratch
+from spark_roc._engines.tables import to_internal_names
+from spark_roc._metrics.buckets import GRID_VERSION
+from spark_roc._pipeline import measure_buckets, measure_nothing
+from spark_roc._results import origin
+from spark_roc._results.faults import explain_bad_condition, explain_replaced_result
+from spark_roc._results.likeness import describe_counting, describe_grouping, name_part, require_alike
+from spark_roc._results.result import Result, RunMetadata
+from spark_roc._rows.columns import get_column, union_tables
+from spark_roc._rows.expressions import add_expressions
+
+_MEND = "Evaluate both with the same settings."
+
+
+def merge_results(
+    results: Sequence[Result],
+    scratch: Scratch | None,
+    group_by: object = None,
+    overall: bool | None = None,
+    tags: object = None,
+    **figures: Any,
+) -> Result:
+    """`figures` are the FigureOptions, which a merge chooses anew."""
+    parts = [part for result in results for part in result.parts]
+    _require_mergeable(parts, keeps_groups=group_by is None)
+    filled = [part for part in parts if not part.is_empty]
+    runs, filled = [run for part in filled or parts for run in part.runs], filled or parts[:1]
+    keys = [_find_kept_keys(filled, at, group_by) for at in range(len(filled))]
+    if overall is None and keys[0]:
+        require_alike(filled, lambda part: {"overall": part.settings.overall}, "merged", "Say which with overall.")
+    asked = {"group_by": list(keys[0]), "overall": filled[0].settings.overall if overall is None else overall}
+    agreed = _find_shared_tags([run.tags for run in runs]) if group_by is None else ()
+    given = parse_tags(tags)
+    kept = tuple(tag for tag in agreed if tag.name.lower() not in {own.name.lower() for own in given})
+    settings = _merge_settings(filled, **asked, tags=kept + given, **figures)
+
+    sources = tuple(run for part in parts for run in part.counted_runs)
+    inputs = [part.tables.get("buckets", part.tables["summary"]) for part in filled]
+    if filled[0].is_empty:
+        types = [field.dataType for field in filled[0].tables["summary"].select(*keys[0].values()).schema]
+        return Result.of(measure_nothing(inputs[0].sparkSession, settings, types), inputs, {}, sources=sources)
+    buckets = [_regroup_buckets(part, list(own.values()), settings) for part, own in zip(filled, keys, strict=True)]
+    if len(filled) > 1 and group_by is not None:
+        _require_same_types(buckets, settings)
+    _warn_of_losses(filled, settings)
+    with explain_replaced_result(), explain_bad_condition("" if group_by is None else "group_by"):
+        checksums = require_distinct_rows(filled)
+        measured = measure_buckets(union_tables(buckets), settings, scratch)
+        summaries = [to_internal_names(part.tables["summary"], part.settings) for part in filled]
+        stated = (
+            union_tables([own.where(~F.col("is_overall")).select("rows") for own in summaries])
+            .agg(F.sum("rows"))
+            .head()
+        )
+    if stated is None or stated[0] * (1 + settings.overall) != sum(stats["rows"] for stats in measured.outcome.stats):
+        raise SparkRocError(
+            "The results' buckets do not add up to their summaries, so one of them has lost or gained a file. "
+            "Copy or write it again."
+        )
+    recorded = origin.combine_origins([run.origin for run in runs])
+    return Result.of(measured, inputs, recorded, sources=sources, source_checksums=checksums)
+
+
+def _require_mergeable(parts: Sequence[Result], keeps_groups: bool) -> None:
+    if not parts:
+        raise SparkRocError("There is nothing to merge: give one or more bucket results.")
+    for at in (at for at, part in enumerate(parts) if not part.is_empty):
+        if "buckets" not in parts[at].tables:
+            raise SparkRocError(
+                f"Result {name_part(parts, at)} is exact, and exact results keep no counts to add up. "
+                'Evaluate with method="bucket".'
+            )
+        if any(run.grid_version != GRID_VERSION for run in parts[at].runs):
+            raise SparkRocError(
+                f"Result {name_part(parts, at)} has buckets of another grid version. Upgrade spark-roc to merge it."
+            )
+    require_alike(parts, _describe_buckets, "merged", _MEND)
+    if keeps_groups:
+        require_alike(parts, describe_grouping, "merged", f"{_MEND} Or name the groups to keep in group_by.")
+    added = [run.origin["column"] for part in parts for run in part.runs if _has_sql(run)]
+    for name in {name for part in parts for name in (part.settings.label, *part.settings.number_columns)}:
+        if len({columns[name] for columns in added if name in columns}) > 1:
+            raise SparkRocError(
+                f"The results computed {name!r} with different SQL, so their counts may not mean the same. Evaluate "
+                "them with the same --column, or merge only those that agree."
+            )
+    counted = Counter(run for part in parts for run in part.counted_runs)
+    if twice := [run for run, count in counted.items() if count > 1]:
+        raise SparkRocError(
+            f"The run {twice[0]} is already counted: it is given twice, or lies inside an earlier merge that is "
+            "given too. Give each result once."
+        )
+
+
+def _has_sql(run: RunMetadata) -> bool:
+    return isinstance(run.origin.get("column"), dict) and not run.is_empty
+
+
+def _describe_buckets(part: Result) -> dict[str, object]:
+    """All that decides what a bucket's counts stand for."""
+    settings = part.settings
+    return {
+        **describe_counting(settings),
+        "probability": settings.probability,
+        "average": _merge_averages(settings),
+        "score": sorted(settings.score),
+        "lower_is_positive": sorted(settings.lower_is_positive),
+    }
+
+
+def _find_shared_tags(each: list[Tags]) -> Tags:
+    return tuple(tag for tag in each[0] if all(tag in other for other in each))
+
+
+def _find_kept_keys(parts: Sequence[Result], at: int, group_by: object) -> dict[str, Column]:
+    """The merged result's groups by their names, as columns of one part's tables."""
+    settings = parts[at].settings
+    public = list_leading_names(settings)
+    names = dict(zip((*(tag.name for tag in settings.tags), *settings.group_by), public, strict=True))
+    wanted = settings.group_by if group_by is None else to_tuple(group_by)
+    named = add_expressions(parts[at].tables["summary"].select(*map(get_column, public)), {"group_by": wanted})[1]
+    names = {name.lower(): own for name, own in (*zip(public, public, strict=True), *names.items())} | names
+    kept = {}
+    for given, name in zip(wanted, to_tuple(named["group_by"]), strict=True):
+        if isinstance(given, str) and (own := names.get(given) or names.get(given.lower())):
+            kept[name] = get_column(own)
+        elif isinstance(name, str) and not isinstance(given, str):
+            kept[name] = given
+        else:
+            raise SparkRocError(
+                f"group_by names {given!r}, but result {name_part(parts, at)} has only these tags and groups: "
+                f"{describe_values(public) or 'none'}. Name one of those; or tag the result, with load(spark, "
+                f"{{path: tags}}) "
+                "or --folder-tag."
+            )
+    return kept
+
+
+def _regroup_buckets(part: Result, keys: list[Column], merged: Settings) -> DataFrame:
+    """Under the internal names. Pooled buckets are left out: they are the sums of the others."""
+    public = map_public_names(part.settings.group_by)
+    own = (
+        get_column(public[name]).alias(name) for name in (*list_own_keys("buckets", merged)[1:], *COLUMNS["buckets"])
+    )
+    groups = (key.alias(name) for key, name in zip(keys, list_group_keys(merged), strict=True))
+    return part.tables["buckets"].where(~F.col("is_overall")).select(*groups, *own)
+
+
+def _require_same_types(buckets: list[DataFrame], settings: Settings) -> None:
+    for name, *types in zip(settings.group_by, *(table.dtypes for table in buckets), strict=False):
+        if len(kinds := sorted({kind for _, kind in types})) > 1:
+            raise SparkRocError(f"The results give {name!r} different types: {describe_values(kinds)}. {_MEND}")
+
+
+def _merge_settings(parts: Sequence[Result], **asked: Any) -> Settings:
+    drops = any(part.settings.invalid == "drop" for part in parts)
+    kept = asdict(parts[0].settings) | {"invalid": "drop" if drops else "error", "method": "bucket"}
+    kept |= {"within": None, "cluster": None, "baseline": None}
+    kept["bucket_cuts"] = tuple(sorted(set.intersection(*(set(part.settings.bucket_cuts) for part in parts))))
+    for name in ("at", "bands", "max_fpr"):
+        own = {getattr(part.settings, name) for part in parts}
+        if len(own) == 1 and not len(to_tuple(asked.get(name))):
+            asked[name] = own.pop()
+    if stated := [set(part.settings.float32_scores) for part in parts if part.settings.float32_scores is not None]:
+        kept["float32_scores"] = tuple(sorted(set.intersection(*stated)))
+    if parts[0].settings.classes:
+        kept["average"] = _merge_averages(parts[0].settings)
+    return Settings.parse(**(kept | asked))
+
+
+def _merge_averages(settings: Settings) -> tuple[str, ...]:
+    return tuple(average for average in settings.average if average != "ovo") or ("macro",)
+
+
+def _warn_of_losses(parts: Sequence[Result], settings: Settings) -> None:
+    if any(part.settings.within for part in parts):
+        warn("group_auc cannot be merged, since no per-user counts are stored: evaluate the rows together for it.")
+    if any("ovo" in part.settings.averages for part in parts):
+        warn(
+            'The average "ovo" cannot be merged, since no counts are stored for pairs: evaluate the rows together for '
+            f"it. The merged result's `auc` is the average {settings.average[0]!r}."
+        )
+
+
+# Untagged results with fewer buckets can be equal by chance, as two small batches can.
+_MIN_UNTAGGED_BUCKETS = 100
+# No weighted sum is among these, since its last digits differ from run to run.
+_EXACT_COUNTS = ("bucket_key", "bucket_lowest", "bucket_highest", "rows", "bucket_positive_rows")
+
+
+def require_distinct_rows(parts: Sequence[Result]) -> tuple[str, ...]:
+    """Returns a checksum of the tags and rows of each run, and of each run that was merged into one of them."""
+    sums = union_tables(list(map(_hash_buckets, parts))).groupBy("run_id").agg(F.sum("hash"), F.count("hash")).collect()
+    hashes = {run_id: (total, buckets) for run_id, total, buckets in sums}
+    seen: dict[str, RunMetadata] = {}
+    for run in (run for part in parts for run in part.runs):
+        total, buckets = hashes.get(run.id, (0, 0))
+        own = hashlib.sha256(repr((sorted(map(tuple, run.tags)), total, buckets)).encode()).hexdigest()[:16]
+        for checksum in (*run.source_checksums, *([own] if run.tags or buckets >= _MIN_UNTAGGED_BUCKETS else [])):
+            if (other := seen.setdefault(checksum, run)) is not run:
+                raise SparkRocError(
+                    f"The results {_name_run(other)} and {_name_run(run)} hold the same rows under the same tags, so "
+                    "those would count twice. Give one of them. If the rows only look alike, tag them apart."
+                )
+    return tuple(seen)
+
+
+def _hash_buckets(part: Result) -> DataFrame:
+    table, public = part.stored_buckets, map_public_names(part.settings.group_by)
+    if table is None:
+        table = part.tables["buckets"].withColumn("run_id", F.lit(part.run.id))
+    names = [
+        *list_group_names(part.settings.group_by),
+        *(public[name] for name in list_own_keys("buckets", part.settings)),
+    ]
+    # Spark's hash passes over a null, which would make (a, null) equal (null, a).
+    keys = (F.coalesce(get_column(name).cast("string"), F.lit("\0")) for name in names)
+    row_hash = F.shiftright(F.xxhash64(*keys, *_EXACT_COUNTS), 32)  # short enough to add up in a bigint
+    return table.where(~F.col("is_overall")).select("run_id", row_hash.alias("hash"))
+
+
+def _name_run(run: RunMetadata) -> str:
+    return (run.folder or run.id) + (f" ({format_tags(run.tags)})" if run.tags else "")

@@ -1,0 +1,58 @@
+"""What a row's values mean, for Spark columns and NumPy arrays alike.
+
+Each kind of label and of score has a code of one bit. ORed over the rows, the codes show what the input holds.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from spark_roc._config.settings import Settings
+
+# Of labels, which travel as smallint. FRACTION and TOTAL are values that cannot be meant as negatives.
+ONE, TRUE, Y, T, CHOSEN, ZERO, MINUS_ONE, FALSE, N, F, OTHER, FRACTION, TOTAL = (1 << bit for bit in range(13))
+# Of an array of classes: it could as well be a 0 or 1 for each class; and as such it also names a class twice.
+MAY_BE_FLAGS, ARE_FLAGS = TRUE, Y
+# Of scores: a vector's length, and digits that a double cannot hold.
+ONE_LONG, TWO_LONG, UNFIT, ROUNDED = (TOTAL << bit for bit in range(1, 5))
+EXACT_INTEGERS, EXACT_DIGITS = 2.0**53, 15  # what a double always holds
+_LABELS = ONE_LONG - 1
+# Files may spell 0/1 in different ways. But beside any other negative, -1 often means "unknown", and letters of two
+# pairs are some other code, such as F for fraud and N for normal.
+_PLAIN = ONE | ZERO | TRUE | FALSE
+_CODINGS = (_PLAIN | Y | N, _PLAIN | T | F, ONE | MINUS_ONE)
+
+
+def is_positive(label_codes: Any) -> Any:
+    return label_codes <= CHOSEN
+
+
+def is_unlabelled(codes: Any) -> Any:
+    return codes % ONE_LONG == 0
+
+
+def is_known_coding(seen: int) -> bool:
+    return any(seen & _LABELS & ~coding == 0 for coding in _CODINGS)
+
+
+def lengths_fit(seen: int) -> bool:
+    return not seen & UNFIT and not (seen & ONE_LONG and seen & TWO_LONG)
+
+
+def is_fit_weight(weight: Any) -> Any:
+    return (weight >= 0) & (weight < math.inf)
+
+
+def is_fit_count(count: Any, trials: Any) -> Any:
+    return (count >= 0) & (count <= trials)
+
+
+def is_probability(score: Any) -> Any:
+    return (score >= 0) & (score <= 1)
+
+
+def split_weight(where: Callable[..., Any], positives: Any, weight: Any, settings: Settings) -> tuple[Any, Any]:
+    """`positives` is their count if there are trials, and else whether the row is one."""
+    if settings.trials is not None:
+        return positives, weight - positives
+    return where(positives, weight, 0.0), where(positives, 0.0, weight)

@@ -1,1 +1,0 @@
-"""The files and tables that the jobs read."""
