@@ -2,7 +2,9 @@
 PYTHON ?= python3
 export SPARK_LOCAL_IP ?= 127.0.0.1
 BIN := .venv/bin
-CORE := -m "not once" tests/core tests/jobs/test_files.py::test_every_variant_gives_the_clean_result
+CORE := -m "not once" tests/core
+CSV := tests/jobs/test_files.py::test_every_variant_gives_the_clean_result
+CASTS := tests/jobs/test_sql.py::test_a_cast_gives_the_same_rows_or_the_same_error_in_both_modes
 JOBS := tests/jobs tests/feeds tests/test_manual.py
 INSTALL := install --quiet --no-compile
 # Or every driver and worker would compile pandas and pyspark anew.
@@ -10,10 +12,10 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # A test's JVM spends its time loading classes and starting chmod, and a short-lived one gains nothing by the slow compiler.
 UNVERIFIED := -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Djdk.lang.Process.launchMechanism=VFORK
-test-core test-properties test-jobs test-report test-rest test-connect test-spark35: export JAVA_TOOL_OPTIONS := $(UNVERIFIED)
+test-core test-jobs test-report test-rest test-connect test-spark35: export JAVA_TOOL_OPTIONS := $(UNVERIFIED)
 test-system test-airflow: export JAVA_TOOL_OPTIONS := $(UNVERIFIED) -XX:TieredStopAtLevel=1
 
-.PHONY: demo test lint dist benchmark test-kernels test-core test-properties test-connect test-spark35 test-jobs test-report test-rest test-system test-airflow
+.PHONY: demo test lint dist benchmark test-kernels test-core test-connect test-spark35 test-jobs test-report test-rest test-system test-airflow
 
 demo: .venv/ready
 	$(BIN)/spark-roc evaluate --config conf/evaluate.toml --overwrite --report build/demo/report.html
@@ -25,10 +27,7 @@ test-kernels: .venv/ready
 	$(BIN)/pytest tests/kernels tests/test_released_names.py
 
 test-core: .venv/ready
-	$(BIN)/pytest tests/core tests/test_ml.py
-
-test-properties: .venv/ready
-	$(BIN)/pytest tests/properties
+	$(BIN)/pytest $(CORE)
 
 lint: .venv/ready
 	$(BIN)/ruff check .
@@ -46,10 +45,10 @@ benchmark: .venv/ready
 	$(BIN)/python -m benchmarks
 
 test-connect: .venv/ready
-	TEST_SPARK=connect $(BIN)/pytest $(CORE) tests/jobs/test_databricks.py tests/jobs/test_progress.py::test_the_log_counts_rows
+	TEST_SPARK=connect $(BIN)/pytest $(CORE) $(CSV) $(CASTS) tests/jobs/test_databricks.py tests/jobs/test_progress.py::test_the_log_counts_rows
 
 test-spark35: .venv-spark35/ready
-	TEST_ANSI=false .venv-spark35/bin/pytest $(CORE)
+	TEST_ANSI=false .venv-spark35/bin/pytest $(CORE) $(CSV) $(CASTS)
 
 test-jobs: .venv/ready
 	$(BIN)/pytest $(JOBS)
@@ -58,9 +57,9 @@ test-jobs: .venv/ready
 test-report: .venv/ready
 	$(BIN)/pytest tests/report
 
-# Three targets in one JVM, which then warms up once.
+# All that `test` leaves out and one JVM can run, which then warms up once. Needs chromium on PATH.
 test-rest: .venv/ready
-	$(BIN)/pytest tests/properties $(JOBS) tests/report
+	$(BIN)/pytest -m "once or not core" tests/core tests/test_ml.py tests/properties $(JOBS) tests/report
 
 test-system: dist
 	$(BIN)/pytest tests/system

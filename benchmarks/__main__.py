@@ -23,4 +23,5 @@ print(HEAD)
 for name in arguments.only:
     for line in CASES[name](bench):
         print(line, flush=True)
+print(f"\nThe largest Python worker took {bench.worker_bytes / 1e9:.2f} GB.")
 bench.spark.stop()

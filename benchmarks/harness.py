@@ -2,16 +2,18 @@
 
 import io
 import os
+import re
 import shutil
 import statistics
 import sys
 import time
-from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
+import psutil
 from pyspark.sql import SparkSession
 
 from benchmarks import inputs
@@ -30,9 +32,18 @@ def session() -> SparkSession:
     return start_session("benchmark")
 
 
+def read_worker_peaks() -> Iterator[int]:
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error, OSError):
+            if "python" in process.name():
+                peaks = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+                yield from (int(kilobytes) * 1024 for kilobytes in peaks)
+
+
 class Bench:
     def __init__(self, spark: SparkSession, folder: Path, repeats: int, shrink: int) -> None:
         self.spark, self.folder, self.repeats, self.shrink = spark, folder, repeats, shrink
+        self.worker_bytes = 0  # the most memory that a Python worker has had
         self.output = folder / "result"
         self.truth = lru_cache(4)(lambda path: Truth(pd.read_parquet(path)))
 
@@ -61,7 +72,9 @@ class Bench:
             with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
                 main([*arguments, f"--output={self.output}"])
 
-        return self.time(" ".join(arguments), work, repeats)
+        seconds = self.time(" ".join(arguments), work, repeats)
+        self.worker_bytes = max(self.worker_bytes, *read_worker_peaks(), 0)
+        return seconds
 
     def job(self, path: str, *flags: str, job: str = "evaluate", repeats: int | None = None) -> float:
         return self.command(job, f"--input={path}", *flags, repeats=repeats)

@@ -77,3 +77,8 @@ def small_ranges(monkeypatch, logged):
     monkeypatch.setattr(feed, "FIRST_ROWS", 2)
     yield
     assert max(map(int, re.findall(r"(\d+) ranges", logged())), default=0) > 1
+
+
+def pytest_itemcollected(item):
+    if item.path.parent.name == "core":
+        item.add_marker("core")

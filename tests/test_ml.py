@@ -1,6 +1,6 @@
 import pytest
 from pyspark.ml.classification import LogisticRegression
-from pyspark.ml.evaluation import BinaryClassificationEvaluator, Evaluator
+from pyspark.ml.evaluation import BinaryClassificationEvaluator
 from pyspark.ml.feature import VectorAssembler
 from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, ParamGridBuilder
 from sklearn.metrics import average_precision_score, roc_auc_score
@@ -8,12 +8,6 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from spark_roc import SparkRocError, roc_auc
 from spark_roc.ml import RocAucEvaluator
 from tests.support import SCORED, R, close
-
-
-class AveragePrecision(Evaluator):
-    def _evaluate(self, dataset):
-        labels, scores, weights = zip(*dataset.select("y", "rawPrediction", "w").collect(), strict=True)
-        return average_precision_score(labels, [score[1] for score in scores], sample_weight=weights)
 
 
 @pytest.fixture(scope="module")
@@ -24,8 +18,7 @@ def rows(spark):
     return VectorAssembler(inputCols=["a", "b"], outputCol="features").transform(plain)
 
 
-@pytest.mark.parametrize("metric", ["areaUnderROC", "areaUnderPR", "averagePrecision"])
-def test_it_takes_the_place_of_mllibs_in_cross_validation(rows, tmp_path, metric):
+def test_it_takes_the_place_of_mllibs_in_cross_validation(rows, tmp_path):
     model = LogisticRegression(labelCol="y", maxIter=3)
     # The first and the last are so strong a lasso that they leave no feature.
     grid = ParamGridBuilder().addGrid(model.regParam, [10, 0.01, 20]).baseOn({model.elasticNetParam: 1.0}).build()
@@ -35,13 +28,20 @@ def test_it_takes_the_place_of_mllibs_in_cross_validation(rows, tmp_path, metric
             rows
         )
 
-    asked = {"labelCol": "y", "weightCol": "w", "metricName": metric}
+    asked = {"labelCol": "y", "weightCol": "w", "metricName": "areaUnderPR"}
     ours = validated(RocAucEvaluator(**asked))
-    theirs = AveragePrecision() if metric == "averagePrecision" else BinaryClassificationEvaluator(**asked, numBins=0)
+    theirs = BinaryClassificationEvaluator(**asked, numBins=0)
     assert ours.avgMetrics == close(validated(theirs).avgMetrics)
     assert (ours.bestModel.getRegParam(), ours.avgMetrics[1] > ours.avgMetrics[0] + 0.1) == (0.01, True)
     ours.save(str(tmp_path / "model"))
-    assert CrossValidatorModel.load(str(tmp_path / "model")).getEvaluator().getMetricName() == metric
+    assert CrossValidatorModel.load(str(tmp_path / "model")).getEvaluator().getMetricName() == "areaUnderPR"
+
+
+def test_each_metric_with_weights(rows):
+    labels, scores, weights = zip(*rows.select("y", "a", "w").collect(), strict=True)
+    for metric, peer in (("areaUnderROC", roc_auc_score), ("averagePrecision", average_precision_score)):
+        ours = RocAucEvaluator(labelCol="y", rawPredictionCol="a", weightCol="w", metricName=metric)
+        assert ours.evaluate(rows) == close(peer(labels, scores, sample_weight=weights))
 
 
 def test_it_saves_and_loads(rows, tmp_path):

@@ -1,5 +1,6 @@
 """The four jobs. Each checks all it can before Spark starts, and then all it can before the heavy work."""
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -49,7 +50,8 @@ def run(job: str, given: dict[str, Any]) -> None:
 
 
 def _present_result(result: Result, gates: Gates, page: Path | None, to_mlflow: bool) -> None:
-    print(text.format_text(result), flush=True)
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"  # which may lack the letters of a group's name
+    print(text.format_text(result).encode(encoding, "backslashreplace").decode(encoding), flush=True)
     verdicts = gates.judge(result)
     if page is not None or to_mlflow:
         log_phase(f"Writing the report to {page or 'MLflow'}")

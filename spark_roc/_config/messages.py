@@ -48,6 +48,10 @@ class NoRowsError(SparkRocError):
         self.cause = cause
 
 
+class CutBucketError(SparkRocError):
+    """A threshold or an edge cuts stored buckets that hold too much of what it flags."""
+
+
 class ShortcutError(Exception):
     """A faster way cannot be taken, for the reason given. Users never see it: the ordinary way runs instead."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from spark_roc._config.messages import SparkRocError, describe_values
+from spark_roc._config.messages import CutBucketError, describe_values
 from spark_roc._config.settings import Settings, Target
 from spark_roc._metrics.auc import AUC
 from spark_roc._metrics.buckets import MAX_SHARE_IN_DOUBT, may_cut_buckets
@@ -77,7 +77,7 @@ def list_cautions(target: Target, found: Mapping[str, Any], settings: Settings, 
             'scores share buckets. Use method="exact" for the exact figure.'
         )
     if found["share_in_doubt"] > MAX_SHARE_IN_DOUBT:
-        raise SparkRocError(
+        raise CutBucketError(
             f"A threshold or edge cuts a stored bucket of {name}, which leaves up to {found['share_in_doubt']:.1%} of "
             "what it flags in doubt. Evaluate the results with it, or give the merge other `at` and `bands`."
         )

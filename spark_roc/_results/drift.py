@@ -146,6 +146,7 @@ def compute_psi(part: Result, reference: Result, matching: Matching) -> DataFram
         and len(_list_grids(part) | _list_grids(reference)) == 1
     ):
         columns = {"bucket": F.col("bucket_key"), "weight": _sum_classes(), "rows": F.col("rows")}
+        columns |= {end: F.col(f"bucket_{end}") for end in ("lowest", "highest")}
         then = _add_cuts(matching.select_reference(reference, "buckets", **columns), matching)
         listed = _list_bands(
             then.withColumn("reference_band", _find_band("reference_bucket")), matching, F.size("cuts") + 1
@@ -169,11 +170,13 @@ def _add_cuts(buckets: DataFrame, matching: Matching) -> DataFrame:
     """Adds `cuts`: the keys at which the reference's bands end. Those are its tenths, and both sides of a large tie."""
     keys, key, weight = matching.reference_keys, F.col("reference_bucket"), F.col("reference_weight")
     sums = F.sum(weight).alias("reference_weight"), F.sum("reference_rows").alias("rows")
-    whole = buckets.where(key != NO_BUCKET).groupBy(*keys, key).agg(*sums)
+    is_one_score = (F.min("reference_lowest") == F.max("reference_highest")).alias("is_one_score")
+    whole = buckets.where(key != NO_BUCKET).groupBy(*keys, key).agg(*sums, is_one_score)
     curve = Window.partitionBy(*keys)
     total, through = F.sum(weight).over(curve), F.sum(weight).over(curve.orderBy(key.desc()))
     own, following = (assign_equal_band(OPS, before, total, PSI_BANDS) for before in (through - weight, through))
-    is_tie = (weight * PSI_BANDS > total) & (F.col("rows") > 1)
+    # A tie may share its bucket. But if all scores crowd into one, nothing can be said of how they have moved.
+    is_tie = (weight * PSI_BANDS > total) & (F.col("rows") > 1) & (F.col("is_one_score") | (weight < total))
     is_end = (own != following) & (key > F.min(key).over(curve))
     ends = whole.withColumn("ends", F.when(is_tie, F.array(key + 1, key)).when(is_end, F.array(key)))
     return ends.withColumn("cuts", F.array_distinct(F.flatten(F.collect_list("ends").over(curve))))

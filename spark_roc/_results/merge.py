@@ -9,9 +9,9 @@ from typing import Any
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_roc._config.arguments import Tags, format_tags, parse_tags, to_tuple
+from spark_roc._config.arguments import Tags, format_tags, parse_rule, parse_tags, to_tuple
 from spark_roc._config.keys import list_group_keys, list_leading_names, list_own_keys
-from spark_roc._config.messages import SparkRocError, describe_values, warn
+from spark_roc._config.messages import CutBucketError, SparkRocError, describe_values, warn
 from spark_roc._config.schema import COLUMNS, list_group_names, map_public_names
 from spark_roc._config.settings import Settings
 from spark_roc._engines.outcome import Scratch
@@ -36,11 +36,44 @@ def merge_results(
     tags: object = None,
     **figures: Any,
 ) -> Result:
-    """`figures` are the FigureOptions, which a merge chooses anew."""
+    """`figures` are the FigureOptions. Those that are not given follow the results."""
     parts = [part for result in results for part in result.parts]
     _require_mergeable(parts, keeps_groups=group_by is None)
+    shared = _find_shared_figures([part.settings for part in parts if not part.is_empty], figures)
+    try:
+        return _merge_parts(parts, scratch, group_by, overall, tags, figures | shared)
+    except CutBucketError:
+        # Results of before version 1.2 were not counted at their own thresholds.
+        rules = tuple(rule for rule in shared.get("at", ()) if parse_rule(rule).name != "threshold")
+        exact = {name: value for name, value in shared.items() if not isinstance(value, tuple)}
+        exact |= {"at": rules} if "at" in shared else {}
+        if exact == shared:
+            raise
+    merged = _merge_parts(parts, scratch, group_by, overall, tags, figures | exact)
+    warn("The results' own thresholds and edges cut their buckets, so the merge leaves them out. Evaluate them again.")
+    return merged
+
+
+def _find_shared_figures(each: Sequence[Settings], given: dict[str, Any]) -> dict[str, Any]:
+    if not each:
+        return {}
+    shared: dict[str, Any] = {"at": tuple(rule for rule in each[0].at if all(rule in own.at for own in each))}
+    for name in ("bands", "max_fpr"):
+        if all(getattr(own, name) == getattr(each[0], name) for own in each):
+            shared[name] = getattr(each[0], name)
+    return {name: value for name, value in shared.items() if not to_tuple(given.get(name))}
+
+
+def _merge_parts(
+    parts: Sequence[Result],
+    scratch: Scratch | None,
+    group_by: object,
+    overall: bool | None,
+    tags: object,
+    figures: dict[str, Any],
+) -> Result:
     filled = [part for part in parts if not part.is_empty]
-    runs, filled = [run for part in filled or parts for run in part.runs], filled or parts[:1]
+    runs, filled = [run for part in filled or parts for run in part.runs], filled or [parts[0]]
     keys = [_find_kept_keys(filled, at, group_by) for at in range(len(filled))]
     if overall is None and keys[0]:
         require_alike(filled, lambda part: {"overall": part.settings.overall}, "merged", "Say which with overall.")
@@ -173,10 +206,6 @@ def _merge_settings(parts: Sequence[Result], **asked: Any) -> Settings:
     kept = asdict(parts[0].settings) | {"invalid": "drop" if drops else "error", "method": "bucket"}
     kept |= {"within": None, "cluster": None, "baseline": None}
     kept["bucket_cuts"] = tuple(sorted(set.intersection(*(set(part.settings.bucket_cuts) for part in parts))))
-    for name in ("at", "bands", "max_fpr"):
-        own = {getattr(part.settings, name) for part in parts}
-        if len(own) == 1 and not len(to_tuple(asked.get(name))):
-            asked[name] = own.pop()
     if stated := [set(part.settings.float32_scores) for part in parts if part.settings.float32_scores is not None]:
         kept["float32_scores"] = tuple(sorted(set.intersection(*stated)))
     if parts[0].settings.classes:

@@ -106,6 +106,12 @@ _RUN_FILE = re.compile(rf"/{STAGING}/(\d+)/([0-9a-f]{{32}})/run/part-[^/]*\.parq
 
 
 class StagedCopy(NamedTuple):
+    """A result in `_spark_roc_staging/NUMBER/ID`. It counts from the moment that it has its `run`, which is one file.
+
+    Its number is one more than that of any copy that its writer found. So a writer that clears the numbers up to its
+    own never touches the copy of one that came later.
+    """
+
     number: int
     id: str
 
@@ -114,6 +120,6 @@ class StagedCopy(NamedTuple):
 
 
 def find_staged_copies(spark: SparkSession, output: str) -> list[StagedCopy]:
-    """The whole ones, oldest first."""
+    """Those that have their `run`, oldest first."""
     files = list_files(spark, escape_path(f"{output}/{STAGING}")) or []
     return sorted({StagedCopy(int(found[1]), found[2]) for found in map(_RUN_FILE.search, files) if found})

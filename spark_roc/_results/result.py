@@ -30,7 +30,7 @@ class RunMetadata:
     origin: Origin = field(default_factory=dict)
     is_empty: bool = False
     sources: tuple[str, ...] = ()  # every run that was merged into it
-    source_checksums: tuple[str, ...] = ()  # of their tags and rows, as in `duplicates.py`
+    source_checksums: tuple[str, ...] = ()  # of their tags and rows, by which a merge knows them
     id: str = field(default_factory=lambda: str(uuid4()))
     created_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     package_version: str = __version__

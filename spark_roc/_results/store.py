@@ -30,6 +30,7 @@ from spark_roc._results.faults import GONE
 from spark_roc._results.paths import STAGING, StagedCopy, find_staged_copies
 from spark_roc._results.result import Result
 
+TIE_SECONDS = 30  # how long to wait for a writer that staged its result at the same moment to give way
 _SPARKS_OWN_FILE = re.compile(r"part-\d+-[^/]*\.parquet")
 
 
@@ -100,9 +101,6 @@ def _refuse_foreign_file(path: str, file: str) -> SparkRocError:
         f"{path} holds files that spark-roc did not write, such as {file}. They are never replaced, "
         "even with overwrite: move them, or choose an empty folder."
     )
-
-
-TIE_SECONDS = 30  # how long to wait for a writer that staged its result at the same moment to give way
 
 
 class _OvertakenError(Exception):
@@ -215,17 +213,18 @@ class Output:
         copy, is_shared = self._copy, self._old.is_unfinished
         while True:
             try:
-                self._copy_into_place(
-                    copy, *((run, tables) if copy == self._copy else self._read_copy(copy)), is_shared
-                )
+                source = (run, tables) if copy == self._copy else self._read_copy(copy)
+                self._copy_into_place(copy, *source, is_shared)
                 break
             except Exception as error:
-                newest = self._find_copies()[-1:]
-                if not newest:
+                current = [
+                    other for other in self._find_copies() if other == self._copy or other.number > self._copy.number
+                ]
+                if not current:
                     raise self._refuse_as_slower() from None
-                if newest == [copy] and not isinstance(error, _OvertakenError):
+                if current[-1] == copy and not isinstance(error, _OvertakenError):
                     raise
-                copy, is_shared = newest[0], True  # the last step may have spoilt that writer's tables
+                copy, is_shared = current[-1], True  # the last step may have spoilt that writer's tables
         if copy != self._copy:
             raise self._refuse_as_slower()
 

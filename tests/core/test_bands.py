@@ -1,5 +1,7 @@
 """Bands, probabilities and the counts at a given threshold, on worked examples."""
 
+from dataclasses import replace
+
 import pytest
 from pyspark.sql import functions as F
 
@@ -90,6 +92,11 @@ def test_buckets_merge_their_sums_and_say_what_is_in_doubt(spark, engine):
         assert counts(merge([cut], bands=[0.3 + 2e-9, 0.9]).bands.collect()) == [(200, 0), (0, 0), (2, 1)]
     with pytest.raises(SparkRocError, match=r"leaves up to 100.0% of what it flags in doubt"):
         merge([other, day(close_scores)], at=f"threshold={0.3 + 1e-9}")
+    uncut = day(close_scores, tags={"day": 3})
+    uncut._result = replace(uncut._result, settings=replace(other._result.settings, bucket_cuts=()))  # as 1.1 stored it
+    with pytest.warns(SparkRocWarning, match="so the merge leaves them out"):
+        merged = merge([other, uncut])
+    assert (merged.summary.first().rows, merged.operating_points.count(), merged.bands.count()) == (6, 0, 0)
     with pytest.raises(SparkRocError, match="its probability is False, not True"):
         merge([first, cut])
 

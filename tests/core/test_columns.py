@@ -216,7 +216,7 @@ def test_only_spark_dataframes(spark):
     rows = spark.createDataFrame(R, SCORED)
     result = evaluate(rows, points=0)
     with pytest.raises(SparkRocError, match=r"not a spark_roc Evaluation. A result no longer has its rows"):
-        compare(result, result)
+        compare(result, baseline="score")
     with pytest.raises(SparkRocError, match=r"baseline must be one column name, not a spark_roc Evaluation.$"):
         compare(rows, baseline=result)
 

@@ -123,6 +123,8 @@ def test_a_gate_that_judges_nothing_is_missed(spark):
     result = result_of(spark, R)
     with pytest.raises(GateError, match="psi is null, so it cannot be judged"):
         result.check(reference=result, max_psi=1)
+    crowded = result_of(spark, [(1.7e9 + at, at % 2) for at in range(20)], method="bucket")
+    assert crowded.against(crowded).first().psi is None
     other = evaluate(spark.createDataFrame(R, "other double, label int"), score="other", points=0)
     with pytest.warns(SparkRocWarning, match="match by their score"), pytest.raises(GateError, match="nothing was"):
         result.check(reference=other, max_drop=1)

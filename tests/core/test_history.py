@@ -152,6 +152,7 @@ def test_a_tag_keeps_its_type_and_its_text(spark, tmp_path):
             evaluate(spark.createDataFrame(R, SCORED), tags=wrong)
 
 
+@pytest.mark.once
 def test_an_empty_day_merges_as_nothing_and_misses_every_gate(spark, tmp_path, engine):
     rows = spark.createDataFrame(R, SCORED).withColumn("team", F.lit(7))
     asked = {"group_by": "team", "overall": True, "method": "bucket", "engine": engine}

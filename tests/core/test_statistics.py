@@ -91,6 +91,7 @@ def test_p_values_hold_far_into_the_tail(spark):
         assert found == pytest.approx(math.erfc(value), rel=1e-11, abs=1e-305)
 
 
+@pytest.mark.once
 def test_group_auc(spark, how):
     users = {
         "a": [(0.9, 1), (0.1, 0)],

@@ -136,6 +136,7 @@ def test_a_session_that_ignores_missing_files_loses_no_rows(spark, new, folder):
         spark.sql("RESET spark.sql.files.ignoreMissingFiles")
 
 
+@pytest.mark.once
 def test_a_lost_or_doubled_file_is_noticed_but_a_table_may_be_compacted(spark, new, folder, tmp_path):
     spark.sql("SET spark.sql.files.maxRecordsPerFile=1")
     try:
@@ -163,7 +164,7 @@ def test_a_lost_or_doubled_file_is_noticed_but_a_table_may_be_compacted(spark, n
     assert set(load(spark, split).curve.collect()) == set(new.curve.collect())
 
 
-@pytest.mark.parametrize("is_local", [True, False])
+@pytest.mark.parametrize("is_local", [pytest.param(True, marks=pytest.mark.once), False])
 def test_a_file_of_zero_bytes_is_noticed_beside_a_whole_result(spark, new, folder, monkeypatch, is_local):
     if not is_local:
         monkeypatch.setattr(paths, "local_file", lambda uri: None)
@@ -184,12 +185,14 @@ def test_a_file_of_zero_bytes_is_noticed_beside_a_whole_result(spark, new, folde
     assert load(spark, folder).auc == new.auc
 
 
+@pytest.mark.once
 def test_a_pattern_does_not_pass_over_a_copy_that_broke_off(spark, folder):
     shutil.copytree(folder / "buckets", folder.parent / "begun" / "buckets")
     with pytest.raises(SparkRocError, match=r"no complete result in .*begun"):
         load(spark, folder.parent / "*")
 
 
+@pytest.mark.once
 def test_a_pattern_takes_nothing_else_that_is_named_like_a_table(spark, old, new, folder):
     (plots := folder.parent / "plots" / "curve").mkdir(parents=True)
     (plots / "a.png").write_text("a picture")
@@ -199,6 +202,7 @@ def test_a_pattern_takes_nothing_else_that_is_named_like_a_table(spark, old, new
     assert load(spark, folder.parent / "trials" / "*").auc == new.auc
 
 
+@pytest.mark.once
 def test_a_result_of_nothing_but_empty_files_can_be_written_again(spark, new, folder):
     for file in folder.glob("*/part-*"):
         file.write_bytes(b"")
@@ -206,6 +210,7 @@ def test_a_result_of_nothing_but_empty_files_can_be_written_again(spark, new, fo
     assert load(spark, folder).auc == new.auc
 
 
+@pytest.mark.once
 def test_a_file_that_was_cut_is_named_when_its_result_is_replaced(spark, new, folder):
     (file,) = (folder / "curve").glob("part-*")
     file.write_bytes(file.read_bytes()[:100])

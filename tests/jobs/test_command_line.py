@@ -1,8 +1,10 @@
 """The jobs: their flags, their configuration, their messages and their exit status."""
 
+import io
 import re
 import subprocess
 import sys
+from contextlib import redirect_stdout
 
 import pandas as pd
 import pytest
@@ -96,6 +98,13 @@ def test_a_groups_value_cannot_steer_the_terminal(job, tmp_path):
     for printed in (done.out, done.error):
         assert (r"team=\x1b[2Jred\u202e" in printed, "x…x" in printed, len(printed) < 1500) == (True, True, True)
     assert set(done.table("summary")["team"]) == set(teams)
+
+
+def test_a_name_that_the_terminal_cannot_spell_is_escaped(job, tmp_path):
+    pd.DataFrame(R, columns=["score", "label"]).assign(city="Zürich").to_parquet(tmp_path / "rows.parquet")
+    with redirect_stdout(terminal := io.TextIOWrapper(io.BytesIO(), "ascii")):
+        assert job("evaluate", "--input", tmp_path / "rows.parquet", "--group-by=city", "--points=0").status == 0
+    assert rb"city=Z\xfcrich" in terminal.buffer.getvalue()
 
 
 def test_glues_own_arguments_are_passed_over_and_a_mistyped_flag_is_not():

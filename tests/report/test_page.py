@@ -244,11 +244,11 @@ def test_tagged_days_against_a_reference(spark, show, tmp_path):
     page = show(load(spark, paths), reference=tmp_path / "daily/9", max_drop=0.1, max_psi=0.1)
     assert sections(page) == ["about", "quality", "threshold", "groups", "course"]
     top = page.locator("#in-short")
-    expect(top.locator(".missed")).to_contain_text(
+    expect(top.locator(".missed").first).to_contain_text(
         "1 of 3 failed. Worst first: day=2026-03-10, score (difference -0.5625, AUC 0.2188, reference 0.7812)."
     )
     expect(page.locator("#about")).to_contain_text(f"{tmp_path}/daily/9 (day=2026-03-09)")
-    expect(top.locator(".met")).to_contain_text("max_psi")
+    expect(top.locator(".missed").last).to_contain_text("Nothing was judged for 'day=2026-03-11'")
     for said in (
         "2026-03-10, score is worse than the reference: AUC 0.2188 against 0.7812",
         "no rows for day=2026-03-11",

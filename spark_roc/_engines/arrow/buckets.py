@@ -41,7 +41,7 @@ def _number_buckets(observations: Table, cuts: Sequence[float]) -> tuple[Array, 
     numbers = np.empty(len(has_weight), np.intp)
     for rows in split_slices(len(numbers), BLOCK // 2):
         score = 0.0 - observations["sort_key"][rows]
-        # Adding the cuts below a score keeps the buckets apart, and their numbers close together.
+        # The same buckets as `assign_split_bucket` gives, under numbers that lie close together.
         keys = assign_bucket(OPS, score) + (np.searchsorted(cuts, score, "right") if cuts else 0)
         numbers[rows] = OPS.where(has_weight[rows], keys, NO_BUCKET)
     numbers -= numbers.min()

@@ -147,12 +147,14 @@ def _chain_stages(job: SortJob, feed: Feed) -> DataFrame:
     if job.checksum is not None:
         # Even if the input has lost all its rows, some worker must be there to miss them.
         pieces = pieces.unionByName(_build_seed(pieces.sparkSession))
-    for kind in job.stages:
-        pieces = map_partitions(shuffle_pieces(pieces), partial(job.run_on_executor, kind))
+    for stage in job.stages:
+        pieces = map_partitions(shuffle_pieces(pieces), partial(job.run_on_executor, stage))
     return pieces
 
 
 def _build_seed(spark: SparkSession) -> DataFrame:
-    """One empty piece for the first address."""
-    values = (F.lit("" if kind == "binary" else 0).cast(kind).alias(name) for name, kind in ROW_COLUMNS.items())
-    return spark.range(1, numPartitions=1).select(*values)
+    """One empty piece for the first address, from a sender that no batch is."""
+    row = {"address": 0, "sender": -1, "position": 0, "checksum": 0, "data": ""}
+    return spark.range(1, numPartitions=1).select(
+        *(F.lit(row[name]).cast(kind).alias(name) for name, kind in ROW_COLUMNS.items())
+    )

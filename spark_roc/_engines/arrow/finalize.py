@@ -104,10 +104,8 @@ class Finalizer:
         elif address.kind == Stage.SEGMENTS:
             same_keys, *tables = zip(*contents, strict=True)
             yield from self._finish_curves(same_keys[0], *map(concatenate_tables, tables))
-        elif any(part for part, *_ in contents):
-            part, clusters = receive_observations(contents)
-            contents.clear()
-            yield from self._sweep_part(part, clusters)
+        elif received := receive_observations(contents):
+            yield from self._sweep_part(*received)
 
     def _sweep_part(self, part: Part, clusters: pa.Array | None) -> Iterator[Message]:
         keys, rows, offsets = part

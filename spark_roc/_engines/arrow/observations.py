@@ -73,7 +73,7 @@ CHECKSUM_SPAN = 1 << 52  # a double holds it exactly
 
 
 class Batch:
-    """As many input rows as a worker sorts at once."""
+    """As many input rows as a worker splits into ranges at once."""
 
     def __init__(self, batches: list[pa.RecordBatch], settings: Settings) -> None:
         rows = pa.Table.from_batches(batches)
@@ -174,7 +174,10 @@ def gather_batches(batches: Iterable[pa.RecordBatch], settings: Settings) -> Ite
 
 
 def to_sort_keys(scores: Array) -> Array:
-    """Rows without a score sort last. They have no weight, so they change no threshold that they tie with."""
+    """The scores negated, so that the highest sorts first. `0.0 - x`, unlike `-x`, never gives -0.0.
+
+    Rows without a score sort last. They have no weight, so they change no threshold that they tie with.
+    """
     found = np.asarray(0.0 - scores)
     return np.fmin(found, math.inf, out=found) if np.isnan(found.min(initial=0.0)) else found
 

@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 
 from spark_roc._config.settings import Settings
-from spark_roc._engines.arrow.arrays import MERGE_FUNCTIONS, Table, count_rows, merge_runs, split_slices
+from spark_roc._engines.arrow.arrays import MERGE_FUNCTIONS, Array, Table, count_rows, merge_runs, split_slices
 from spark_roc._engines.arrow.buckets import count_buckets
-from spark_roc._engines.arrow.keys import KeyedTable, gather_parts
+from spark_roc._engines.arrow.keys import KeyedTable, Keys, gather_parts
 from spark_roc._engines.arrow.observations import CHECKSUM_SPAN, CurveKind, CurveSet, add_weighted_counts
 from spark_roc._engines.arrow.plan import Offsets, Part, Partitioner
 from spark_roc._engines.arrow.sort import ClassScores, collapse_many_ties
@@ -149,7 +149,7 @@ def compress_table(rows: KeyedTable, key_names: list[str], constants: Mapping[st
 
 
 def restore_tables(bodies: Iterable[bytes], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    """What `stored` was given, with null for the columns that it was not."""
+    """What `compress_table` was given, with null for the columns that it was not."""
     for body in bodies:
         batch = pa.ipc.open_stream(body).read_next_batch()
         keys = [column.dictionary for column in batch.columns if pa.types.is_dictionary(column.type)]
@@ -237,33 +237,48 @@ def shrink_observations(curve_set: CurveSet, settings: Settings, observations: T
     return {name: column for name, column in counts.items() if is_stored or name not in ("lowest", "highest")}
 
 
+class _Sent(NamedTuple):
+    """One batch's part for one address. It travels as a plain tuple."""
+
+    keys: Keys
+    table: Table | None
+    class_scores: tuple[Array, Array, int] | None  # in place of the table
+    offsets: tuple[int, Array] | None
+    clusters: pa.Array | None
+
+    def to_table(self) -> Table | None:
+        return ClassScores(*self.class_scores).to_table() if self.class_scores else self.table
+
+
 def send_observations(
-    kind: str, curve_set: CurveSet, partitioner: Partitioner, observations: KeyedTable, clusters: pa.Array | None
+    stage: Stage, curve_set: CurveSet, partitioner: Partitioner, observations: KeyedTable, clusters: pa.Array | None
 ) -> Iterator[Message]:
-    for part_number, (keys, rows, offsets) in partitioner.split(observations, to_all=kind == Stage.OBSERVATIONS):
-        own = None
+    for number, (keys, rows, offsets) in partitioner.split(observations, to_all=stage == Stage.OBSERVATIONS):
+        sent = _Sent([], None, None, offsets and (offsets.curve, offsets.weights), None)
         if isinstance(rows, ClassScores):
-            sent: Any = tuple(rows) if len(rows.pos) or len(rows.neg) or rows.dropped else None
-        else:
+            if len(rows.pos) or len(rows.neg) or rows.dropped:
+                sent = sent._replace(keys=keys, class_scores=(rows.pos, rows.neg, rows.dropped))
+        elif count_rows(rows):
             own = clusters.take(rows.pop("cluster")) if clusters is not None and "cluster" in rows else None
-            sent = rows if count_rows(rows) else None
-        yield Message(kind, curve_set, part_number, (sent and (keys, sent), offsets and tuple(offsets), own))
+            sent = sent._replace(keys=keys, table=rows, clusters=own)
+        yield Message(stage, curve_set, number, tuple(sent))
 
 
-def receive_observations(contents: list[Any]) -> tuple[Part, pa.Array | None]:
-    """All that was routed to one address, as one. Some of it must have observations."""
-    offsets = _add_offsets([Offsets(*offsets) for _, offsets, _ in contents if offsets])
-    sent = [part for part, *_ in contents if part]
-    if all(isinstance(rows, tuple) for _, rows in sent):
-        pos, neg, dropped = zip(*(rows for _, rows in sent), strict=True)
-        return Part(sent[0][0], ClassScores(np.concatenate(pos), np.concatenate(neg), sum(dropped)), offsets), None
-    parts = [
-        KeyedTable(keys, ClassScores(*rows).to_table() if isinstance(rows, tuple) else rows) for keys, rows in sent
-    ]
+def receive_observations(contents: list[Any]) -> tuple[Part, pa.Array | None] | None:
+    """All that was sent to one address, as one, with its rows' clusters. None if that has no rows."""
+    every = [_Sent(*content) for content in contents]
+    contents.clear()
+    offsets = _add_offsets([Offsets(*each.offsets) for each in every if each.offsets])
+    if not (filled := [each for each in every if each.table or each.class_scores]):
+        return None
+    if all(each.class_scores for each in filled):
+        pos, neg, dropped = zip(*(each.class_scores for each in filled if each.class_scores), strict=True)
+        return Part(filled[0].keys, ClassScores(np.concatenate(pos), np.concatenate(neg), sum(dropped)), offsets), None
+    parts = [KeyedTable(each.keys, table) for each in filled if (table := each.to_table())]
     if any("pos_rows" in part.table for part in parts):
         parts = [KeyedTable(keys, add_weighted_counts(table)) for keys, table in parts]
     keys, table = gather_parts(parts)
-    if not (clusters := [own for part, _, own in contents if part and own is not None]):
+    if not (clusters := [each.clusters for each in filled if each.clusters is not None]):
         return Part(keys, table, offsets), None
     return Part(keys, table | {"cluster": np.arange(count_rows(table))}, offsets), pa.concat_arrays(clusters)
 

@@ -90,26 +90,26 @@ class SortJob:
         has_clusters = settings.cluster is not None
         has_members = settings.within is not None or has_clusters or "ovo" in settings.averages
         is_needed = (True, settings.baseline is not None, has_clusters, has_ranges, has_members)
-        return [kind for kind, needed in zip(Stage, is_needed, strict=True) if needed]
+        return [stage for stage, needed in zip(Stage, is_needed, strict=True) if needed]
 
     def run_locally(self, batches: Iterable[pa.RecordBatch]) -> list[Piece]:
         # Formulas are worked out for every row before `where` picks, and weights that overflow are refused later.
         with np.errstate(all="ignore"):
             pieces = list(self.map_batches(0, batches))
-            for kind in self.stages:
-                pieces = list(self.run_stage(kind, 0, sorted(pieces, key=attrgetter("address", "sender"))))
+            for stage in self.stages:
+                pieces = list(self.run_stage(stage, 0, sorted(pieces, key=attrgetter("address", "sender"))))
         return pieces
 
     def run_on_executor(
-        self, kind: Stage | None, partition: int, batches: Iterable[pa.RecordBatch]
+        self, stage: Stage | None, partition: int, batches: Iterable[pa.RecordBatch]
     ) -> Iterator[pa.RecordBatch]:
-        """One stage for `mapInArrow`. The first has no kind."""
+        """One stage for `mapInArrow`. The first is None."""
         prepare_worker()
         with np.errstate(all="ignore"):
             yield from pack_pieces(
                 self.map_batches(partition, batches)
-                if kind is None
-                else self.run_stage(kind, partition, unpack_pieces(batches))
+                if stage is None
+                else self.run_stage(stage, partition, unpack_pieces(batches))
             )
 
     def map_batches(self, partition: int, batches: Iterable[pa.RecordBatch]) -> Iterator[Piece]:
@@ -131,22 +131,22 @@ class SortJob:
                     yield from (self._pack_piece(message, sender, checksum) for message in messages)
         yield stats.to_piece(name_sender(partition, 0))
 
-    def run_stage(self, kind: Stage, partition: int, pieces: Iterable[Piece]) -> Iterator[Piece]:
-        """Deal with the pieces of one kind, and pass the others on."""
+    def run_stage(self, stage: Stage, partition: int, pieces: Iterable[Piece]) -> Iterator[Piece]:
+        """Deal with the pieces for one stage, and pass the others on."""
         stats = RunStats(self.summary.settings.target_count)
         # A range may prove too large in only one of two attempts. Counting what is sent and received shows that.
-        if kind != self.stages[0]:
+        if stage != self.stages[0]:
             pieces = _count_pieces(pieces, stats, -1)
-        answers = self._reduce_addresses(kind, pieces, stats)
-        yield from answers if kind == self.stages[-1] else _count_pieces(answers, stats, 1)
+        answers = self._reduce_addresses(stage, pieces, stats)
+        yield from answers if stage == self.stages[-1] else _count_pieces(answers, stats, 1)
         yield stats.to_piece(name_sender(partition, 0))
 
-    def _reduce_addresses(self, kind: Stage, pieces: Iterable[Piece], stats: RunStats) -> Iterator[Piece]:
+    def _reduce_addresses(self, stage: Stage, pieces: Iterable[Piece], stats: RunStats) -> Iterator[Piece]:
         for number, own in groupby(pieces, attrgetter("address")):
             if number == STATS:
                 for piece in own:
                     stats.add(piece.body)
-            elif Address.from_number(number).kind == kind:
+            elif Address.from_number(number).kind == stage:
                 yield from self._reduce_address(Address.from_number(number), own, stats)
             else:
                 for piece in own:

@@ -52,7 +52,7 @@ _RUNNING = (("pos", "tp", "positives"), ("neg", "fp", "negatives"))
 
 
 class Block(NamedTuple):
-    counts: Table  # one row for each threshold
+    counts: Table  # one row for each threshold, where they are buckets
     segments: Table  # one row for each curve
     points: Table  # the thresholds of the curves that have both classes, or of all if a rule gives one
     bands: Table  # the sums of what the block has of each
@@ -60,7 +60,7 @@ class Block(NamedTuple):
 
 
 def sweep_thresholds(thresholds: Table, offsets: Offsets | None, summary: Summary, sign: float) -> Iterator[Block]:
-    """`thresholds` are collapsed observations. Without `outside` they make up whole curves."""
+    """`thresholds` are collapsed observations. Without `offsets` they make up whole curves."""
     running, curves = _accumulate_counts(thresholds, offsets)
     has_weight = (thresholds["pos"] + thresholds["neg"]).astype(bool, copy=False)
     curves["thresholds"] = merge_by_curve({"thresholds": has_weight}, summary.merges, thresholds["curve"])["thresholds"]
@@ -133,6 +133,13 @@ class _Placements(NamedTuple):
 
 
 class ClassSweep:
+    """The unweighted rows of one range, in two passes.
+
+    The first adds up every metric at the positives alone: between two of them only the count of negatives grows, so a
+    whole run of negatives is one step. The second looks at single negatives only where the thinned curve has a point,
+    a band ends or a threshold was given.
+    """
+
     def __init__(self, scores: ClassScores, offsets: Array, summary: Summary, sign: float) -> None:
         """`offsets` has, for each class, the curve's count above the range, down to its end, and in all."""
         (self._pos, self._neg, self._dropped), self._summary, self._sign = scores, summary, sign
@@ -152,6 +159,7 @@ class ClassSweep:
             sums.append(self._add_up(at_positives))
             best.append(0.0 - pick_best_scores(at_positives, totals, self._settings))
             thresholds, fp_done = thresholds + int(np.count_nonzero(fp == fp_before)), fp[-1]
+        # The negatives after the last positive: a key, their count, and the counts through them.
         last = np.array([[np.inf], [len(self._neg) - fp_done], [len(self._pos)], [len(self._neg)]])
         sums.append(self._add_up(self._build_sweep(last[0], 0.0, *last[1:])))
 
@@ -192,6 +200,7 @@ class ClassSweep:
         keys = np.unique(np.concatenate([own[rows] for own in classes for rows in (np.s_[::STRETCH], np.s_[-1:])]))
         counts = [np.searchsorted(own, keys, "right") for own in classes]
         at = self._build_sweep(keys, 0.0, 0.0, counts[0] * 1.0, counts[1] * 1.0)
+        # None of these ever falls along the sweep, so their sum changes wherever one of them does.
         rising = count_cuts_above(at, at.score, settings.thresholds, {self._sign}) * 1.0
         rising += assign_cell(OPS, at.tpr, at.fpr, settings.thinned_points) if settings.thinned_points else 0.0
         rising += assign_band(at, settings) if settings.bands else 0.0

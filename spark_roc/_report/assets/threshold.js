@@ -29,7 +29,7 @@ const thresholdText = point => (point.tp + point.fp === 0 ? "none" : String(poin
 
 const flagText = (curve, point) => (point.tp + point.fp ? `Flag scores ${curve.isLower ? "≤" : "≥"} ${point.threshold}.` : "Flag nothing.");
 
-/** As in _metrics/wilson.py, which the browser cannot run. */
+/** As in _metrics/operating_points.py, which the browser cannot run. */
 function wilson(hits, total) {
   const z = DATA.z;
   if (z == null || !(total > 0)) return [];
