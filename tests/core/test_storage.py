@@ -167,7 +167,7 @@ def test_a_lost_or_doubled_file_is_noticed_but_a_table_may_be_compacted(spark, n
 @pytest.mark.parametrize("is_local", [pytest.param(True, marks=pytest.mark.once), False])
 def test_a_file_of_zero_bytes_is_noticed_beside_a_whole_result(spark, new, folder, monkeypatch, is_local):
     if not is_local:
-        monkeypatch.setattr(paths, "local_file", lambda uri: None)
+        monkeypatch.setattr(paths, "find_local_file", lambda uri: None)
     alike = evaluate(spark.createDataFrame(R[:4], SCORED), method="bucket", at="youden")
     alike.write(other := folder.parent / "0")  # first, since Spark 3.5 itself fails if the first file is empty
     days = {other: {"day": 1}, folder: {"day": 2}}
