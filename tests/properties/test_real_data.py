@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from spark_roc import compare, evaluate
+from spark_roc._engines.arrow import driver
 from tests import cases as seeded
 from tests.cases import BANDS, CASES, HUGE_TIES, PROBABLE, SCHEMA, seen_as, weighting
 from tests.classes import NAMES, drawn, figures
@@ -11,7 +12,8 @@ from tests.support import as_groups, by, close, one_by
 
 
 @pytest.mark.parametrize(("kind", "ties"), [("sampling", {}), (None, HUGE_TIES)], ids=["weights", "huge ties"])
-def test_clusters(spark, engine, kind, ties, cut):
+def test_clusters(spark, engine, kind, ties, cut, monkeypatch):
+    monkeypatch.setattr(driver, "MIN_PARTS", 96)  # a comparison shares them among three curve sets
     frame, weight = as_groups(spark, ties | CASES, SCHEMA), "weight" if kind else None
     asked = {"baseline": "score", "score": "challenger", "group_by": "case", "points": 0, "weight": weight}
     result = compare(frame, cluster=frame.user.cast("string").alias("name"), engine=engine, **asked)
