@@ -143,7 +143,8 @@ def _convert_decimals(
         text = get_column(name)
         return F.when(is_number(text), to_decimal_point(text, mark)).otherwise(text)
 
-    rows = rows.withColumns({own: with_point(name) for name, own in in_sql.items()})
+    if in_sql:
+        rows = rows.withColumns({own: with_point(name) for name, own in in_sql.items()})
     read = {name: to_decimal_point(get_column(name), mark) for name in {*numbers} - {*settings.group_columns}}
     read |= {name: with_point(name) for name in {*sources} - {*read, *settings.group_columns}}
     if settings.label not in read:

@@ -28,6 +28,7 @@ from spark_roc._rows.expressions import add_expressions
 _MEND = "Evaluate both with the same settings."
 
 
+@explain_replaced_result()
 def merge_results(
     results: Sequence[Result],
     scratch: Scratch | None,
@@ -92,7 +93,7 @@ def _merge_parts(
     if len(filled) > 1 and group_by is not None:
         _require_same_types(buckets, settings)
     _warn_of_losses(filled, settings)
-    with explain_replaced_result(), explain_bad_condition("" if group_by is None else "group_by"):
+    with explain_bad_condition("" if group_by is None else "group_by"):
         checksums = require_distinct_rows(filled)
         measured = measure_buckets(union_tables(buckets), settings, scratch)
         summaries = [to_internal_names(part.tables["summary"], part.settings) for part in filled]
