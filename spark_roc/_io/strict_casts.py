@@ -23,6 +23,8 @@ def guard_casts(rows: DataFrame, sql: str) -> str:
         return sql
     # Each text stands in a column of its own for a moment, so that Spark's plan shows what it is cast to.
     texts = {operand: f"{_OPERAND}{at}" for at, operand in enumerate(_find_text_operands(rows, sql))}
+    if not texts:
+        return sql
     probe = rows.withColumns({name: F.expr(operand.text) for operand, name in texts.items()})
     plan = explain_plan(probe.select(F.expr(replace_tokens(sql, texts))), "EXTENDED").partition("== Analyzed")[2]
     guarded = {}
