@@ -59,7 +59,8 @@ def remains(driver, folder):
 def outcomes(submit, scored, tmp_path_factory):
     folder = shutil.copytree(OLD, tmp_path_factory.mktemp("killed") / "result")
     flags = ["--input", str(scored), "--method", "bucket", "--overwrite"]
-    doomed = submit(ROOT / "jobs" / "evaluate.py", *flags, "--output", folder)
+    # Nothing reads its output while it runs, and a full pipe would stop it.
+    doomed = submit(ROOT / "jobs" / "evaluate.py", *flags, "--output", folder, conf=["spark.log.level=OFF"])
     try:
         left = list(remains(doomed, folder))
     finally:
