@@ -28,6 +28,8 @@ def mended(folder):
 
 
 for folder, is_mended in folders:
-    outcome = {"loaded": loaded(folder)} | ({"mended": mended(folder)} if is_mended else {})
+    outcome = {"loaded": loaded(folder)}
+    if is_mended:
+        outcome |= {"mended": mended(folder), "points": len(pd.read_parquet(f"{folder}/curve"))}
     print("OUTCOME", json.dumps(outcome), flush=True)
 spark.stop()

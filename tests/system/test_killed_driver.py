@@ -83,7 +83,7 @@ def test_load_finds_the_old_result_whole_and_then_the_new_one(outcomes):
     new, olds = found[-1], found.count(old)
     assert found == [old] * olds + [new] * (len(found) - olds)
     assert (olds >= 3, len(found) - olds >= 3) == (True, True)
-    assert (new["summary"], new["curve"] > 900, new["comparison"]) == (1, True, 0)
+    assert (new["summary"], new["curve"], new["comparison"]) == (1, outcomes[-1]["points"], 0)
 
 
 def test_the_same_command_mends_it(outcomes, truth):
