@@ -14,7 +14,7 @@ from spark_roc._config.spark import require_dataframe
 from spark_roc._evaluation import Evaluation, require_defined
 from spark_roc._metrics.auc import AUC
 from spark_roc._metrics.summary import Summary
-from spark_roc._metrics.sweep import Metric
+from spark_roc._metrics.terms import Metric
 from spark_roc._pipeline import measure_rows
 from spark_roc._results.load import read_result
 from spark_roc._results.merge import merge_results
@@ -145,7 +145,7 @@ def compute_figure(df: DataFrame, metric: Metric, **options: Any) -> float:
     if settings.classes:
         return Evaluation(evaluate_rows(df, replace(settings, average=settings.average[:1]), scratch, False)).auc
     stats = measure_rows(df, Summary(settings, statistics=False, headline=metric), scratch).outcome.stats[0]
-    return require_defined(stats["figure"], stats)
+    return require_defined(stats.figure, stats.positives, stats.negatives)
 
 
 def roc_curve(

@@ -1,8 +1,7 @@
 """The object that users get back."""
 
 import math
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -90,7 +89,7 @@ class Evaluation:
             rows = table.where(F.col("is_overall") == settings.overall).collect()
         if not settings.classes:
             (row,) = rows
-            return require_defined(row["auc"], row.asDict())
+            return require_defined(row["auc"], row["positives"], row["negatives"])
         (value,) = (row["auc"] for row in rows if row["average"] == settings.average[0])
         if value is None:
             raise SparkRocError("The AUC is undefined: no class has both rows of its own and others. Check any filter.")
@@ -202,10 +201,10 @@ class Evaluation:
             return text.format_html(self._result)
 
 
-def require_defined(value: float | None, curve: Mapping[str, Any]) -> float:
+def require_defined(value: float | None, positives: float, negatives: float) -> float:
     if value is None or math.isnan(value):
         raise SparkRocError(
-            f"The AUC is undefined with one class only: there are {curve['positives']:g} positives and "
-            f"{curve['negatives']:g} negatives. Check the label column, `positive` and any filter."
+            f"The AUC is undefined with one class only: there are {positives:g} positives and "
+            f"{negatives:g} negatives. Check the label column, `positive` and any filter."
         )
     return float(value)

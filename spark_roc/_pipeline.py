@@ -37,8 +37,7 @@ class Measurement:
     @property
     def rows_unlabelled(self) -> int:
         """Of the dropped rows. With trials, the label is a count and has no code."""
-        first = self.outcome.stats[0] if self.outcome.stats and self.settings.trials is None else {}
-        return int(first.get("unlabelled", 0))
+        return int(self.outcome.stats[0].rows_unlabelled) if self.outcome.stats and self.settings.trials is None else 0
 
 
 def measure_rows(df: DataFrame, summary: Summary, scratch: Scratch | None) -> Measurement:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from spark_roc._metrics.sweep import Merges, Ops, Terms
+from spark_roc._metrics.terms import Merges, Ops, Terms
 
 
 def _compute_erfc(value: Column) -> Column:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 from pyspark.sql import DataFrame
 
 from spark_roc._config.messages import INPUT_CHANGED, SparkRocError
+from spark_roc._metrics.stats import ScoreStats
 from spark_roc._metrics.summary import Summary
 from spark_roc._rows.observations import ParsedRows
 
@@ -21,8 +22,7 @@ class Scratch(Protocol):
 
 @dataclass(frozen=True)
 class Outcome:
-    # For each target: TOTALS, CAUTIONS, and the most `figure`, `positives` and `negatives`. Nothing without rows.
-    stats: list[dict[str, Any]]
+    stats: list[ScoreStats]  # for each target; none without rows
     tables: Callable[[], dict[str, DataFrame]]  # building them takes longer than measuring a small input
     checksum: object  # equal for two runs of one engine on the same rows
     is_lazy: bool = False  # some table reads the input again when it is used, and fails if that has changed

@@ -21,7 +21,7 @@ from spark_roc._engines.formulas import COLUMN, OPS
 from spark_roc._metrics.averages import compute_average_columns, compute_class_terms
 from spark_roc._metrics.comparison import compute_difference_columns
 from spark_roc._metrics.delong import compute_interval_columns
-from spark_roc._metrics.sweep import Terms
+from spark_roc._metrics.terms import Terms
 from spark_roc._rows.columns import union_tables
 
 

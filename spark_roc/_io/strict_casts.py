@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_roc._config.sql import Token, replace_tokens, split_tokens
-from spark_roc._engines.plans import explain_plan
+from spark_roc._rows.columns import explain_plan
 
 _PARSERS = {"to_date", "to_timestamp", "to_unix_timestamp", "unix_timestamp"}
 _OPERAND = "_spark_roc_operand"

@@ -4,7 +4,7 @@ The AUC is the share of pairs of a positive and a negative that the score puts i
 """
 
 from spark_roc._config.settings import Settings
-from spark_roc._metrics.sweep import Metric, Ops, Sums, Sweep, Terms, Values, compute_weight_above, divide_by_pairs
+from spark_roc._metrics.terms import Metric, Ops, Sums, Sweep, Terms, Values, compute_weight_above, divide_by_pairs
 
 
 def count_pairs(pos: Values, negatives_above: Values, negatives: Values) -> Terms:

@@ -1,7 +1,7 @@
 """Means of AUCs: over a model's classes in `averages`, and over the values of `within` in `group_auc`."""
 
 from spark_roc._metrics.auc import compute_auc
-from spark_roc._metrics.sweep import Merges, Ops, Sums, Terms, is_defined
+from spark_roc._metrics.terms import Merges, Ops, Sums, Terms, is_defined
 
 _FIGURES = ("auc", "average_precision")
 

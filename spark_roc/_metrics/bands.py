@@ -3,7 +3,7 @@
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.curve import compute_point_columns
 from spark_roc._metrics.probability import sum_scores
-from spark_roc._metrics.sweep import (
+from spark_roc._metrics.terms import (
     Merges,
     Metric,
     Ops,

@@ -11,7 +11,7 @@ import math
 from collections.abc import Sequence
 
 from spark_roc._config.settings import Settings
-from spark_roc._metrics.sweep import Metric, Ops, Sweep, Terms, Values, count_cuts_above
+from spark_roc._metrics.terms import Metric, Ops, Sweep, Terms, Values, count_cuts_above
 
 GRID_VERSION = 1
 NO_BUCKET = -1  # for rows that make no threshold, being invalid or weightless

@@ -7,7 +7,7 @@ gathered into chunks, whose moments are taken about the chunk's own mean.
 
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.delong import compute_moments, sum_squared_errors
-from spark_roc._metrics.sweep import DRIFT, Ops, Sums, Terms, Values
+from spark_roc._metrics.terms import DRIFT, Ops, Sums, Terms, Values
 
 FEW_CLUSTERS = 50
 _ROUNDING = 1e-14

@@ -11,7 +11,7 @@ from spark_roc._metrics.delong import (
     compute_standard_error,
     sum_squared_errors,
 )
-from spark_roc._metrics.sweep import DRIFT, SIDES, Merges, Ops, Sums, Terms, Values, divide_by_pairs, name_masses
+from spark_roc._metrics.terms import DRIFT, SIDES, Merges, Ops, Sums, Terms, Values, divide_by_pairs, name_masses
 
 SHIFT_SUMS: Merges = {
     **MOMENTS,

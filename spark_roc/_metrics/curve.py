@@ -2,7 +2,7 @@
 
 import math
 
-from spark_roc._metrics.sweep import Ops, Point, Sums, Terms, Values
+from spark_roc._metrics.terms import Ops, Point, Sums, Terms, Values
 
 # A thinned curve keeps its detail on a log axis down to an FPR of about one over this.
 _LOG_SPAN = 1e8

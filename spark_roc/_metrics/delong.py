@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.auc import compute_auc
-from spark_roc._metrics.sweep import (
+from spark_roc._metrics.terms import (
     SIDES,
     Merges,
     Metric,

@@ -7,7 +7,7 @@ from spark_roc._config.arguments import Rule
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.curve import compute_origin_score, compute_point_columns
 from spark_roc._metrics.delong import compute_normal_quantile
-from spark_roc._metrics.sweep import DRIFT, Point, Sums, Terms, Values, is_defined
+from spark_roc._metrics.terms import DRIFT, Point, Sums, Terms, Values, is_defined
 
 _UNMET = -math.inf
 # Weighted sums differ in their last digits from run to run. Differences this small must not pick the threshold.

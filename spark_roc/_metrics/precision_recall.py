@@ -5,7 +5,7 @@ straight lines between the points, and starts level with the first.
 """
 
 from spark_roc._config.settings import Settings
-from spark_roc._metrics.sweep import DRIFT, Metric, Ops, Sums, Sweep, Terms, is_defined
+from spark_roc._metrics.terms import DRIFT, Metric, Ops, Sums, Sweep, Terms, is_defined
 
 
 def _finish_average_precision(ops: Ops, curve: Sums, settings: Settings) -> Terms:

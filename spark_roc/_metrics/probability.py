@@ -1,7 +1,7 @@
 """How far the scores can be believed as probabilities. These are sums over rows, so buckets keep them exactly."""
 
 from spark_roc._config.settings import Settings
-from spark_roc._metrics.sweep import Merges, Metric, Ops, Sums, Sweep, Terms, Values, is_defined
+from spark_roc._metrics.terms import Merges, Metric, Ops, Sums, Sweep, Terms, Values, is_defined
 
 _CLIP = 2.0**-52  # scikit-learn's, for doubles
 

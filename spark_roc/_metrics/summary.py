@@ -1,6 +1,7 @@
 """The table `summary`: which metrics a run measures, taken together."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.auc import AUC, KS, PARTIAL_AUC
@@ -9,7 +10,7 @@ from spark_roc._metrics.buckets import CUT_BUCKETS, may_cut_buckets
 from spark_roc._metrics.delong import DELONG
 from spark_roc._metrics.precision_recall import AVERAGE_PRECISION
 from spark_roc._metrics.probability import PROBABILITY
-from spark_roc._metrics.sweep import COUNTS, Merges, Metric, Ops, Sums, Sweep, Terms, Values
+from spark_roc._metrics.terms import COUNTS, Merges, Metric, Ops, Sums, Sweep, Terms, Values
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Summary:
     statistics: bool = True  # False leaves the AUC alone
     headline: Metric = AUC  # its first figure reaches the driver with the statistics, stored or not
 
-    @property
+    @cached_property
     def metrics(self) -> list[Metric]:
         asked = [
             (AUC, True),

@@ -6,8 +6,8 @@ from statistics import median
 
 from spark_roc._config.messages import shorten_text
 from spark_roc._config.settings import Settings
-from spark_roc._metrics.cautions import FEW_ROWS
 from spark_roc._metrics.clusters import FEW_CLUSTERS
+from spark_roc._metrics.stats import FEW_ROWS
 from spark_roc._report import wording
 from spark_roc._report.extract import Row
 from spark_roc._report.listing import ListedCurve, Listing

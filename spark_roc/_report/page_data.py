@@ -8,9 +8,9 @@ import pandas as pd
 
 from spark_roc._config.messages import shorten_text
 from spark_roc._config.settings import Settings
-from spark_roc._metrics.cautions import FEW_ROWS
 from spark_roc._metrics.delong import compute_normal_quantile
 from spark_roc._metrics.operating_points import has_wilson
+from spark_roc._metrics.stats import FEW_ROWS
 from spark_roc._report import answers, wording
 from spark_roc._report.extract import MAX_CURVES, Row
 from spark_roc._report.listing import ListedCurve, Listing

@@ -102,7 +102,7 @@ def _merge_parts(
             .agg(F.sum("rows"))
             .head()
         )
-    if stated is None or stated[0] * (1 + settings.overall) != sum(stats["rows"] for stats in measured.outcome.stats):
+    if stated is None or stated[0] * (1 + settings.overall) != sum(stats.rows for stats in measured.outcome.stats):
         raise SparkRocError(
             "The results' buckets do not add up to their summaries, so one of them has lost or gained a file. "
             "Copy or write it again."

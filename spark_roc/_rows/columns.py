@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from uuid import uuid4
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -145,3 +146,13 @@ def union_tables(tables: Sequence[DataFrame]) -> DataFrame:
         return tables[0]
     half = len(tables) // 2
     return union_tables(tables[:half]).unionByName(union_tables(tables[half:]), allowMissingColumns=True)
+
+
+def explain_plan(table: DataFrame, mode: str) -> str:
+    """`DataFrame.explain` only prints."""
+    spark, view = table.sparkSession, f"spark_roc_{uuid4().hex}"
+    table.createTempView(view)
+    try:
+        return str(spark.sql(f"EXPLAIN {mode} SELECT * FROM {view}").collect()[0][0])
+    finally:
+        spark.catalog.dropTempView(view)

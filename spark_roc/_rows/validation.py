@@ -1,7 +1,6 @@
 """Judging the input from its totals. Only when something is wrong is the input read again, to say what."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
@@ -16,6 +15,7 @@ from spark_roc._config.messages import (
     describe_value,
     describe_values,
 )
+from spark_roc._metrics.stats import ScoreStats
 from spark_roc._rows import codes, labels
 from spark_roc._rows.columns import quote_name
 from spark_roc._rows.observations import ParsedRows
@@ -25,37 +25,37 @@ _SMALLEST_WEIGHT, _LARGEST_WEIGHT = 1e-60, 1e60
 _LABELS_SHOWN = 20
 
 
-def validate_totals(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> None:
-    """`totals` has the TOTALS of each target."""
-    if not any(total.get("rows") or total.get("rows_dropped") for total in totals):
+def validate_totals(rows: ParsedRows, totals: Sequence[ScoreStats]) -> None:
+    """`totals` has one entry for each target."""
+    if not any(total.rows or total.rows_dropped for total in totals):
         raise NoRowsError("The input has no rows.", "Check its path, and any filter on it.")
     name, positive = rows.settings.label, rows.settings.positive
-    if positive is not None and not totals[0]["codes"] & codes.CHOSEN and len(values := _count_label_values(rows)) > 1:
+    if positive is not None and not totals[0].codes & codes.CHOSEN and len(values := _count_label_values(rows)) > 1:
         raise SparkRocError(
             f"positive={positive!r} matches no value of the label {name!r}. "
             f"Give one of its values: {describe_values(values, _LABELS_SHOWN)}."
         )
     validate_so_far(rows, totals)
-    if rows.settings.classes and totals[0]["codes"] & codes.MAY_BE_FLAGS and not totals[0]["codes"] & codes.ONE:
+    if rows.settings.classes and totals[0].codes & codes.MAY_BE_FLAGS and not totals[0].codes & codes.ONE:
         raise _refuse_flags(rows)
     for (name, *_), total in zip(rows.settings.targets, totals, strict=True):
-        if total["rows"] == 0:
+        if total.rows == 0:
             raise InvalidRowsError(f"The input has no valid row for the score {name!r}: {_count_faults(rows)}.")
-        if total["heaviest"] > _LARGEST_WEIGHT or total["lightest"] < _SMALLEST_WEIGHT:
+        if total.max_weight > _LARGEST_WEIGHT or total.min_weight < _SMALLEST_WEIGHT:
             raise SparkRocError(
                 f"A class's total weight lies outside {_SMALLEST_WEIGHT:g} to {_LARGEST_WEIGHT:g}, where products of "
                 "weights overflow or vanish. Scale all weights by one factor; the AUC does not change."
             )
 
 
-def validate_so_far(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> None:
+def validate_so_far(rows: ParsedRows, totals: Sequence[ScoreStats]) -> None:
     """Refuse what no further row could put right."""
     settings = rows.settings
-    if settings.classes and totals[0]["codes"] & codes.ARE_FLAGS:
+    if settings.classes and totals[0].codes & codes.ARE_FLAGS:
         raise _refuse_flags(rows)
-    if totals[0]["codes"] & (codes.FRACTION | codes.TOTAL):
-        raise _refuse_negatives(rows, totals[0]["codes"])
-    if settings.positive is None and not codes.is_known_coding(totals[0]["codes"]):
+    if totals[0].codes & (codes.FRACTION | codes.TOTAL):
+        raise _refuse_negatives(rows, totals[0].codes)
+    if settings.positive is None and not codes.is_known_coding(totals[0].codes):
         values = _count_label_values(rows)
         counts = ", ".join(f"{describe_value(value)} in {_format_rows(count)}" for value, count in values.items())
         raise NotBinaryError(
@@ -67,19 +67,19 @@ def validate_so_far(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> No
             "is then negative. For a model with a score for each value, list them in `classes`.",
         )
     for (name, *_), total in zip(settings.targets, totals, strict=True):
-        if not codes.lengths_fit(total["codes"]):
+        if not codes.lengths_fit(total.codes):
             raise _refuse_unfit_lengths(name, settings.score_index)
-        if total["rows"] and total["rows_dropped"] and settings.invalid == "error":
+        if total.rows and total.rows_dropped and settings.invalid == "error":
             raise InvalidRowsError(
                 f"The input has invalid rows: {_count_faults(rows)}.",
                 'Mend them, or leave them out with invalid="drop" (--invalid drop), which counts them in rows_dropped.',
             )
 
 
-def refuse_rounded_ties(rows: ParsedRows, totals: Sequence[Mapping[str, Any]]) -> None:
+def refuse_rounded_ties(rows: ParsedRows, totals: Sequence[ScoreStats]) -> None:
     """Reads the input again, but only for a score that has both more digits than a double and some ties."""
     for position, (target, total) in enumerate(zip(rows.settings.targets, totals, strict=True)):
-        if total["codes"] & codes.ROUNDED and total["tied"]:
+        if total.codes & codes.ROUNDED and total.curves_with_ties:
             unrounded, given = F.col(f"unrounded_score{position}"), _format_example(F.col(f"given_score{position}"))
             ties = rows.as_read.where(unrounded.isNotNull()).groupBy(f"score{position}")
             ends = ties.agg((F.min(unrounded) != F.max(unrounded)).alias("differ"), F.min(given), F.max(given))

@@ -8,8 +8,10 @@ import pyarrow as pa
 
 from spark_roc._config.schema import MEASURED_COLUMNS
 from spark_roc._config.settings import Settings
-from spark_roc._engines.arrow.shuffle import Address, RunStats, unpack_pieces
+from spark_roc._engines.arrow.plan import plan_partitioners
+from spark_roc._engines.arrow.shuffle import Address, unpack_pieces
 from spark_roc._engines.arrow.stages import SortJob
+from spark_roc._engines.arrow.stats import RunStats
 from spark_roc._metrics.summary import Summary
 from spark_roc._rows import codes
 
@@ -42,7 +44,7 @@ def fed(rows, settings):
 
 def planned(sample, parts, max_bytes=None, **options):
     settings = Settings.parse(**options).with_bucket_cuts()
-    return SortJob.plan_ranges(Summary(settings), fed(sample, settings), parts, max_bytes)
+    return SortJob(Summary(settings), plan_partitioners(settings, fed(sample, settings), parts), max_bytes)
 
 
 def packed(run, tasks, first=0):
@@ -78,15 +80,15 @@ class Found:
 
 
 def finished(run, batches):
-    return found_in(unpack_pieces(stepped(run, batches)), run.summary.settings.target_count)
+    return found_in(unpack_pieces(stepped(run, batches)))
 
 
-def found_in(pieces, scores=1):
-    found = Found(RunStats(scores), {name: defaultdict(list) for name in MEASURED_COLUMNS})
+def found_in(pieces):
+    found = Found(RunStats(), {name: defaultdict(list) for name in MEASURED_COLUMNS})
     for piece in pieces:
         kind = Address.from_number(piece.address).kind
         if kind == "stats":
-            found.stats.add(piece.body)
+            found.stats.add_piece(piece)
             continue
         for row in pa.ipc.open_stream(piece.body).read_all().to_pylist():
             case = key.decode() if isinstance(key := row.get("group0"), bytes) else key

@@ -6,10 +6,10 @@ import pyarrow as pa
 import pytest
 
 from spark_roc._config.settings import Settings
-from spark_roc._engines.arrow.arrays import OPS, take_rows
+from spark_roc._engines.arrow.arrays import OPS, count_below, take_rows
 from spark_roc._engines.arrow.buckets import count_buckets
 from spark_roc._engines.arrow.keys import number_keys
-from spark_roc._engines.arrow.plan import find_ranges
+from spark_roc._engines.arrow.partition import find_ranges
 from spark_roc._engines.arrow.sort import collapse_many_ties, sort_observations
 from spark_roc._metrics.buckets import assign_bucket
 
@@ -31,6 +31,13 @@ def build_observations(sort_key):
 
 def as_rows(table):
     return list(zip(*(table[name].tolist() for name in ("sort_key", "curve", "pos", "neg")), strict=True))
+
+
+@pytest.mark.parametrize("name", RANKS)
+@pytest.mark.parametrize("count", [0, 3, 20_000])
+def test_either_class_may_be_the_smaller(name, count):
+    keys, values = np.unique(RANKS[name][:300]), np.sort(DRAW.choice(RANKS[name], count))
+    assert count_below(values, keys).tolist() == [(values < key).sum() for key in keys]
 
 
 @pytest.mark.parametrize("name", RANKS)

@@ -65,7 +65,7 @@ def test_the_interval_and_the_paired_test_keep_their_level_only_with_clusters():
 
     def shares(table, paired_table, **more):
         run = SortJob.plan_one_shard(Summary(Settings.parse(group_by="trial", **PAIRED, **more)))
-        found = found_in(run.run_locally([rows]), 2)
+        found = found_in(run.run_locally([rows]))
 
         def column(table, score, name):
             own = (getattr(row, name) for trial in range(TRIALS) for row in found.of(table, trial, score))

@@ -10,9 +10,10 @@ import pytest
 from spark_roc._config.arguments import Rule
 from spark_roc._config.schema import order_columns
 from spark_roc._engines.arrow import arrays, keys, observations
-from spark_roc._engines.arrow.shuffle import ROW_BYTES, Piece, RunStats, pack_pieces, unpack_pieces
+from spark_roc._engines.arrow.shuffle import ROW_BYTES, Piece, pack_pieces, unpack_pieces
+from spark_roc._engines.arrow.stats import RunStats
 from spark_roc._metrics.operating_points import compute_merit
-from spark_roc._metrics.sweep import Point
+from spark_roc._metrics.terms import Point
 from spark_roc._rows import codes
 from tests import reference
 from tests.kernels.harness import ORDER, fed, finished, measured, packed, planned
@@ -69,14 +70,14 @@ def test_a_range_that_is_too_large_in_one_attempt_of_two_is_noticed():
     sent = list(unpack_pieces(pa.Table.from_batches(packed(run, [ROWS])).sort_by(ORDER).to_batches()))
     answers = sorted(run.run_stage("observations", 0, sent))
 
-    def facts_after(pieces):
-        stats = RunStats(1)
-        stats.add(list(run.run_stage("segments", 0, pieces))[-1].body)
+    def merge_stats(pieces):
+        stats = RunStats()
+        stats.add_piece(list(run.run_stage("segments", 0, pieces))[-1])
         return stats
 
-    assert facts_after(answers).is_one_input
-    # The facts come from the attempt in which the first range fitted. In the other, it sent no segment.
-    assert not facts_after(answers[1:]).is_one_input
+    assert merge_stats(answers).is_one_input
+    # The statistics come from the attempt in which the first range fitted. In the other, it sent no segment.
+    assert not merge_stats(answers[1:]).is_one_input
 
 
 def test_a_huge_tie_does_not_take_the_cuts_of_the_other_scores():

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from spark_roc._metrics.sweep import Merges, Ops, Values
+from spark_roc._metrics.terms import Merges, Ops, Values
 
 Array: TypeAlias = NDArray[Any]
 Table: TypeAlias = dict[str, Array]
@@ -92,8 +92,15 @@ def argsort_stable(numbers: Array) -> Array:
 def split_table(table: Table, parts: Array, count: int) -> list[Table]:
     """Into `count` parts, given the part of each row."""
     ordered = take_rows(table, order := argsort_stable(parts))
-    bounds = np.searchsorted(parts.take(order), np.arange(count + 1, dtype=parts.dtype)).tolist()
+    bounds = np.searchsorted(parts, np.arange(count + 1, dtype=parts.dtype), sorter=order).tolist()
     return [take_rows(ordered, slice(start, stop)) for start, stop in pairwise(bounds)]
+
+
+def count_below(values: Array, keys: Array) -> Array:
+    """For each key, how many values are lower. Both are sorted, and the fewer are searched for among the others."""
+    if len(keys) <= len(values):
+        return np.searchsorted(values, keys)
+    return np.cumsum(np.bincount(np.searchsorted(keys, values, "right"), minlength=len(keys)))[: len(keys)]
 
 
 def find_run_starts(first: Array, *others: Array) -> Array:

@@ -17,12 +17,13 @@ from spark_roc._engines.arrow.shuffle import (
     KIND_SHIFT,
     KINDS,
     ROW_BYTES,
+    STATS,
     Address,
     Piece,
-    RunStats,
     restore_tables,
     unpack_pieces,
 )
+from spark_roc._engines.arrow.stats import RunStats
 from spark_roc._engines.tables import Draft
 
 # Compressed. A table goes back to Spark inside a plan, and a message of Spark Connect holds 128 MiB.
@@ -57,10 +58,10 @@ class CollectedPieces:
     def has(self, kind: str) -> bool:
         return KINDS.index(kind) < self.first_missing
 
-    def merge_stats(self, scores: int) -> RunStats:
-        stats = RunStats(scores)
-        for body in self._find_bodies("stats"):
-            stats.add(body)
+    def merge_stats(self) -> RunStats:
+        stats = RunStats()
+        for piece in (piece for piece in self.pieces if piece.address == STATS):
+            stats.add_piece(piece)
         return stats
 
     def restore_table(self, name: str, feed: Feed, settings: Settings) -> Draft:

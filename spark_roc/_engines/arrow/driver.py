@@ -18,8 +18,10 @@ from spark_roc._engines.arrow.collect import CollectedPieces
 from spark_roc._engines.arrow.feed import PIECE_ROWS, Feed, choose_key_codings, map_partitions, shuffle_pieces
 from spark_roc._engines.arrow.observations import list_curve_sets
 from spark_roc._engines.arrow.parquet.feed import ParquetFeed
-from spark_roc._engines.arrow.shuffle import ROW_COLUMNS, RunStats, pack_pieces, unpack_pieces
-from spark_roc._engines.arrow.stages import MAX_PARTS, SortJob
+from spark_roc._engines.arrow.plan import MAX_PARTS, plan_partitioners
+from spark_roc._engines.arrow.shuffle import ROW_COLUMNS, pack_pieces, unpack_pieces
+from spark_roc._engines.arrow.stages import SortJob
+from spark_roc._engines.arrow.stats import RunStats
 from spark_roc._engines.outcome import Outcome, Scratch
 from spark_roc._engines.tables import assemble_tables
 from spark_roc._metrics.summary import Summary
@@ -60,21 +62,22 @@ def _measure(rows: ParsedRows, feed: Feed, summary: Summary, scratch: Scratch | 
     if is_whole and sum(len(piece.body) for piece in collected.pieces) <= collect.MAX_BYTES:
         log.info("all %s rows are among the first, so the driver measures them", f"{first.num_rows:,}")
     else:
-        validate_so_far(rows, collected.merge_stats(settings.target_count).by_score)
+        validate_so_far(rows, collected.merge_stats().list_scores(settings.target_count))
         collected = _sort_rows(first, feed, summary, scratch)
-    stats = collected.merge_stats(settings.target_count)
-    for total in stats.by_score:
-        counted = total.get("rows", 0) + total.get("rows_dropped", 0)
+    stats = collected.merge_stats()
+    by_score = stats.list_scores(settings.target_count)
+    for total in by_score:
+        counted = total.rows + total.rows_dropped
         if counted != (read := stats.input_rows * (1 + settings.overall)):
             raise RuntimeError(f"The curves hold {counted:,.0f} rows of {read:,}. This is a fault in spark-roc.")
-    validate_totals(rows, stats.by_score)
+    validate_totals(rows, by_score)
 
     def tables() -> dict[str, DataFrame]:
         return assemble_tables(
             {name: collected.restore_table(name, feed, settings) for name in list_measured_tables(settings)}, settings
         )
 
-    return Outcome(stats.by_score, tables, stats.checksum, collected.is_lazy)
+    return Outcome(by_score, tables, stats.checksum, collected.is_lazy)
 
 
 def _sort_rows(first: pa.RecordBatch, feed: Feed, summary: Summary, scratch: Scratch | None) -> CollectedPieces:
@@ -84,16 +87,16 @@ def _sort_rows(first: pa.RecordBatch, feed: Feed, summary: Summary, scratch: Scr
     parts = max(math.ceil(set_bytes / PART_BYTES), MIN_PARTS // len(list_curve_sets(settings)))
     if settings.method == "bucket" and not settings.group_columns:
         parts //= _MIN_BUCKET_SAVING
-    job = SortJob.plan_ranges(summary, first, min(max(parts, 2), MAX_GUESSED_PARTS), MAX_PART_BYTES)
+    job = SortJob(summary, plan_partitioners(settings, first, min(max(parts, 2), MAX_GUESSED_PARTS)), MAX_PART_BYTES)
     collected, stats = _run_job(job, feed, scratch)
     if stats.is_too_large:
         log_phase("Sampling all rows, since a range or shard proved too large", reads_input=True)
-        size = max(score["bytes"] for score in stats.by_score)
+        size = max(stats.received_bytes.values())
         parts = min(math.ceil(size / PART_BYTES), MAX_PARTS)
         # Ties say nothing of where to cut, so what counts is the rows that were left once they had collapsed.
         share = parts * _SAMPLES_PER_PART / min(size / 8, stats.input_rows)
-        sample = feed.sample(min(share, _MAX_SAMPLE_BYTES / stats.by_score[0]["input_bytes"]))
-        job = SortJob.plan_ranges(summary, sample, parts, None)
+        sample = feed.sample(min(share, _MAX_SAMPLE_BYTES / stats.input_bytes))
+        job = SortJob(summary, plan_partitioners(settings, sample, parts))
         collected, stats = _run_job(job, feed, scratch)
     if not stats.is_one_input:
         raise SparkRocError(INPUT_CHANGED)
@@ -138,7 +141,7 @@ def _run_job(job: SortJob, feed: Feed, scratch: Scratch | None) -> tuple[Collect
         if scratch is None or is_small
         else CollectedPieces.collect_from_scratch(scratch.keep(pieces))
     )
-    feed.check_all_read(stats := collected.merge_stats(settings.target_count))
+    feed.check_all_read(stats := collected.merge_stats())
     return collected, stats
 
 

@@ -1,5 +1,6 @@
 """Between Spark's rows and the workers' arrays, for any DataFrame."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -10,8 +11,9 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_roc._config.keys import list_class_flags
-from spark_roc._engines import plans
-from spark_roc._engines.arrow.shuffle import ROW_COLUMNS, Piece, RunStats, Work, unpack_pieces
+from spark_roc._engines.arrow.shuffle import ROW_COLUMNS, Piece, Work, unpack_pieces
+from spark_roc._engines.arrow.stats import RunStats
+from spark_roc._rows.columns import explain_plan
 from spark_roc._rows.observations import ParsedRows
 
 PIECE_ORDER = ("address", "sender", "position")
@@ -62,6 +64,7 @@ def map_partitions(table: DataFrame, work: Work) -> DataFrame:
 
 FIRST_ROWS, _FIRST_CELLS = 50_000, 250_000
 _FIRST_KEY_BYTES = 256
+_SIZE = re.compile(r"^([ :+|-]*).*sizeInBytes=([\d.E+]+) ([KMGTPE]?)i?B", re.MULTILINE)
 
 
 class KeyCoding(NamedTuple):
@@ -129,7 +132,7 @@ class Feed:
 
     def estimate_bytes(self) -> float:
         """Files are compressed, so Spark's guess is doubled."""
-        return 2 * plans.estimate_bytes(self.frame)
+        return 2 * _estimate_plan_bytes(self.frame)
 
     def build_pieces(self, work: Work) -> DataFrame:
         """What `work` makes of each task's rows."""
@@ -137,3 +140,14 @@ class Feed:
 
     def check_all_read(self, stats: RunStats) -> None:
         """Spark raises by itself."""
+
+
+def _estimate_plan_bytes(table: DataFrame) -> float:
+    """Spark's own guess, which for a join is the product of its sides. So the largest source caps it."""
+    nodes = [
+        (len(indent), float(size) * 1024 ** " KMGTPE".index(unit or " "))
+        for indent, size, unit in _SIZE.findall(explain_plan(table, "COST"))
+    ]
+    sources = [size for (depth, size), (after, _) in zip(nodes, [*nodes[1:], (0, 0)], strict=False) if after <= depth]
+    # An unknown size is given as 8 EiB.
+    return min(nodes[0][1], max((size for size in sources if size < 2**60), default=0)) if nodes else 0

@@ -29,7 +29,7 @@ from spark_roc._engines.arrow.keys import (
     take_keys,
 )
 from spark_roc._engines.arrow.observations import CurveKind, CurveSet, complete_counts, swap_scores
-from spark_roc._engines.arrow.plan import Offsets, Part, Partitioner
+from spark_roc._engines.arrow.partition import Offsets, Part, Partitioner, receive_observations, send_observations
 from spark_roc._engines.arrow.points import (
     build_band_rows,
     build_curve_rows,
@@ -43,17 +43,14 @@ from spark_roc._engines.arrow.points import (
 from spark_roc._engines.arrow.shuffle import (
     Address,
     Message,
-    RunStats,
     Stage,
     compress_table,
-    receive_observations,
-    send_observations,
 )
 from spark_roc._engines.arrow.sort import ClassScores, collapse_ties, sort_observations
+from spark_roc._engines.arrow.stats import RunStats
 from spark_roc._engines.arrow.sweep import Block, ClassSweep, compute_placements, sweep_thresholds
 from spark_roc._metrics.averages import compute_group_auc_columns, compute_member_terms
 from spark_roc._metrics.buckets import to_grid_key
-from spark_roc._metrics.cautions import compute_caution_terms
 from spark_roc._metrics.clusters import (
     compute_chunk_terms,
     compute_cluster_terms,
@@ -67,8 +64,9 @@ from spark_roc._metrics.comparison import (
     compute_curve_terms,
     compute_shift_terms,
 )
+from spark_roc._metrics.stats import compute_count_stats, compute_sweep_stats
 from spark_roc._metrics.summary import Summary
-from spark_roc._metrics.sweep import SIDES, Terms, compute_total_terms
+from spark_roc._metrics.terms import SIDES, Terms
 
 # A curve's sums are many times the size of an observation, so a shard is finished this many observations at a time.
 CHUNK_ROWS = 1 << 17
@@ -198,11 +196,9 @@ class Finalizer:
                 self._build_table("bands", keys, rows)
                 for rows in build_band_rows(bands, curves, self.sign, self.settings)
             )
-        stats = compute_total_terms(OPS, curves) | compute_caution_terms(OPS, curves, self.settings)
-        stats |= {"figure": self.summary.compute_figure(OPS, curves)} | {
-            name: curves[name] for name in ("positives", "negatives")
-        }
-        self.stats.note_curves(self.curve_set.score, stats, count_rows(curves))
+        stats = compute_count_stats(OPS, curves) | compute_sweep_stats(OPS, curves, self.settings)
+        stats["figure"] = self.summary.compute_figure(OPS, curves)
+        self.stats.add_curves(self.curve_set.score, stats, count_rows(curves))
         yield self._build_table("summary", keys, {"curve": curves["curve"], **self.summary.finish(OPS, curves)})
         if self.settings.points and count_rows(kept := thin_curves(points, curves, self.settings)):
             yield self._build_table("curve", keys, build_curve_rows(kept, curves, self.sign))
@@ -229,8 +225,8 @@ class Finalizer:
                 compute_error_columns(OPS, sums, curve_kind == CurveKind.CHALLENGER, self.settings),
             )
             if curve_kind == CurveKind.CLUSTERS:
-                self.stats.note_curves(
-                    self.curve_set.score, {"few_clusters": has_few_clusters(OPS, sums)}, count_rows(sums)
+                self.stats.add_curves(
+                    self.curve_set.score, {"curves_with_few_clusters": has_few_clusters(OPS, sums)}, count_rows(sums)
                 )
         else:
             keys, sums = sum_by_key(parts.keys, parts.table["curve"], parts.table)

@@ -21,7 +21,7 @@ from spark_roc._engines.arrow.arrays import (
     split_table,
     take_rows,
 )
-from spark_roc._metrics.sweep import Terms
+from spark_roc._metrics.terms import Terms
 
 Keys: TypeAlias = list[pa.Array]  # no columns at all where there is one curve
 _NULL_HASH = 0x5BD1E9955BD1E995

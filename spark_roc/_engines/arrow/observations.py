@@ -17,7 +17,7 @@ from spark_roc._config.keys import CLUSTER, MEMBER, list_group_keys, list_row_ke
 from spark_roc._config.settings import Settings
 from spark_roc._engines.arrow.arrays import BLOCK, Array, Table, concatenate_tables, hash_words, split_slices, take_rows
 from spark_roc._engines.arrow.keys import KeyedTable, Keys, hash_keys, number_keys, take_keys
-from spark_roc._metrics.sweep import SIDES, compute_weighted_counts, derive_unweighted_counts
+from spark_roc._metrics.terms import SIDES, compute_weighted_counts, derive_unweighted_counts
 from spark_roc._rows.codes import is_positive, split_weight
 
 

@@ -1,131 +1,49 @@
-"""Where observations go: a large curve is cut into ranges of scores, and all other curves hash to shards.
-
-The cuts only balance the load. Each piece of a range carries the counts above it, so poor cuts cost time, never truth.
-"""
+"""Choosing the ranges and shards from a sample of the rows."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from spark_roc._config.settings import Settings
 from spark_roc._engines.arrow.arrays import (
-    BLOCK,
     Array,
-    Table,
     count_rows,
     find_run_lengths,
     find_run_starts,
-    hash_words,
-    split_slices,
-    split_table,
 )
-from spark_roc._engines.arrow.keys import KeyedTable, Keys, hash_keys, number_keys, take_keys
-from spark_roc._engines.arrow.sort import ClassScores, collapse_many_ties, collapse_ties, sort_observations
-from spark_roc._metrics.sweep import SIDES
+from spark_roc._engines.arrow.buckets import compute_bucket_sort_keys, count_buckets
+from spark_roc._engines.arrow.keys import KeyedTable, take_keys
+from spark_roc._engines.arrow.observations import Batch, CurveSet, list_curve_sets, to_sort_keys
+from spark_roc._engines.arrow.partition import Partitioner
+from spark_roc._engines.arrow.sort import collapse_ties, sort_observations
+
+MAX_PARTS = 20_000
 
 _POWERS = 2.0 ** np.arange(-20, 21)
 _PROBABILITY_EDGES = np.concatenate([_POWERS[:14], np.arange(1, 64) / 64])
 _OTHER_EDGES = np.concatenate([-_POWERS, _POWERS])
-_LOOKUP_CELLS = 1 << 15
 
 
-class Offsets(NamedTuple):
-    """What a range must know of the rest of its curve, from one batch or summed over all."""
-
-    curve: int  # its position among the large curves
-    weights: Array  # for each class: above the range, down to its end, and in all
-
-
-class Part(NamedTuple):
-    """What a batch has for one range or shard."""
-
-    keys: Keys
-    rows: Table | ClassScores
-    offsets: Offsets | None = None  # None for a shard
-
-
-@dataclass(frozen=True)
-class Partitioner:
-    shards: int = 1
-    large: Keys = field(default_factory=list)
-    cuts: list[Array] = field(default_factory=list)  # for each large curve, the sort key at which each range begins
-    # A tie whose other scores or clusters differ cannot collapse. So workers may share a range that is one tie.
-    shares: list[Array] = field(default_factory=list)
-
-    @property
-    def ranges(self) -> int:
-        return sum(int(shares.sum()) for shares in self.shares)
-
-    def split(self, batch: KeyedTable, to_all: bool) -> Iterator[tuple[int, Part]]:
-        """Each part with its number: ranges first, then shards. `to_all` includes those without rows."""
-        large, first = len(self.cuts), 0
-        for at, (keys, table) in enumerate(batch.split(self._assign_curves(batch), large + self.shards)):
-            if to_all or count_rows(table):
-                yield from enumerate(self._split_curve(at, keys, table) if at < large else [Part(keys, table)], first)
-            first += int(self.shares[at].sum()) if at < large else 1
-
-    def _assign_curves(self, batch: KeyedTable) -> Array:
-        """For each key: its position among the large curves, or else their number plus its shard."""
-        large = len(self.cuts)
-        shards = large + (hash_keys(batch.keys) % np.uint64(max(self.shards, 1))).astype(np.int64)
-        if not large:
-            return shards
-        both = [pa.concat_arrays(columns) for columns in zip(self.large, batch.keys, strict=True)]
-        numbers = number_keys(both, large + batch.curves)[1]
-        positions = np.full(len(numbers), -1)
-        positions[numbers[:large]] = np.arange(large)
-        found = positions[numbers[large:]]
-        return np.where(found < 0, shards, found)
-
-    def _split_curve(self, curve: int, keys: Keys, table: Table) -> Iterator[Part]:
-        cuts, ranges = self.cuts[curve], len(self.cuts[curve]) + 1
-        parts: list[Table] | list[ClassScores]
-        if (scores := ClassScores.from_table(table)) is not None:
-            pos, neg = (split_table({"sort_key": own}, find_ranges(cuts, own), ranges) for own in scores[:2])
-            dropped = [0] * len(cuts) + [scores.dropped]
-            parts = [ClassScores(p["sort_key"], n["sort_key"], d) for p, n, d in zip(pos, neg, dropped, strict=True)]
-            weights = [[len(own["sort_key"]) for own in side] for side in (pos, neg)]
-        else:
-            parts = split_table(table, find_ranges(cuts, table["sort_key"]), ranges)
-            weights = [[part[side].sum(dtype=float) for part in parts] for side in SIDES]
-        above = np.cumsum([[0.0, *own] for own in weights], axis=1)
-        is_one_tie = np.append(False, np.nextafter(cuts, math.inf) == np.append(cuts[1:], math.inf)[: len(cuts)])
-        for at, shares in enumerate(self.shares[curve]):
-            part, offsets = parts[at], Offsets(curve, above[:, [at, at + 1, -1]])
-            if is_one_tie[at]:
-                part = collapse_many_ties(part.to_table() if isinstance(part, ClassScores) else part)
-            if shares == 1 or isinstance(part, ClassScores):
-                yield Part(keys, part, offsets)
+def plan_partitioners(settings: Settings, sample: pa.RecordBatch, parts: int) -> dict[CurveSet, Partitioner]:
+    """With about `parts` ranges and as many shards for each curve set."""
+    batch, curve_sets, partitioners = Batch([sample], settings), list_curve_sets(settings), {}
+    with np.errstate(all="ignore"):
+        for curve_set in curve_sets:
+            edges = _choose_fixed_edges(batch.get_scores(curve_set.find_sort_target(settings)))
+            # Every batch sends every range a piece, so hundreds of curve sets get fewer edges each.
+            edges = edges[:: len(edges) * len(curve_sets) // MAX_PARTS + 1]
+            keys, table = batch.build_observations(curve_set)
+            if settings.method == "bucket":
+                table, edges = count_buckets(table, settings, False), compute_bucket_sort_keys(edges, settings)
             else:
-                own_share = hash_words(part["cluster" if "cluster" in part else "other"]) % np.uint64(shares)
-                yield from (Part(keys, own, offsets) for own in split_table(part, own_share, shares))
+                edges = to_sort_keys(edges)
+            own_parts = min(parts * curve_set.count_copies(settings), MAX_PARTS)
+            partitioners[curve_set] = _cut_curves(KeyedTable(keys, table), own_parts, edges)
+    return partitioners
 
 
-def find_ranges(cuts: Array, keys: Array) -> Array:
-    """As `searchsorted(cuts, keys, "right")`, but several times as fast on keys in no order.
-
-    A table over equal cells has the range of each. Only the keys in a cell that holds a cut are searched for.
-    """
-    kind, finite = np.min_scalar_type(len(cuts) + 1), cuts[np.isfinite(cuts)]
-    scale = (_LOOKUP_CELLS - 3) / (finite[-1] - finite[0]) if len(finite) > 1 else 0.0
-    if len(keys) < _LOOKUP_CELLS or not 0 < scale < math.inf:
-        return np.searchsorted(cuts, keys, "right").astype(kind)
-
-    def find_cells(values: Array) -> Array:
-        return np.asarray(((values - finite[0]) * scale + 1).clip(0, _LOOKUP_CELLS - 1).astype(np.intp))
-
-    cuts_in_cell, unsure = np.bincount(find_cells(cuts), minlength=_LOOKUP_CELLS), len(cuts) + 1
-    of_cells = np.where(cuts_in_cell, unsure, np.cumsum(cuts_in_cell)).astype(kind)
-    found = np.concatenate([of_cells.take(find_cells(keys[rows])) for rows in split_slices(len(keys), BLOCK)])
-    searched = np.flatnonzero(found == unsure)
-    found[searched] = np.searchsorted(cuts, keys[searched], "right")
-    return found
-
-
-def plan_partitioner(sample: KeyedTable, parts: int, edges: Array) -> Partitioner:
+def _cut_curves(sample: KeyedTable, parts: int, edges: Array) -> Partitioner:
     """Cut the curves of a sample into about `parts` equal ranges. `edges` serve where the sample shows nothing."""
     table = sort_observations(sample.table)
     # Ties collapse before the shuffle, so they add no load, unless a comparison or clusters keep them apart.
@@ -149,7 +67,7 @@ def plan_partitioner(sample: KeyedTable, parts: int, edges: Array) -> Partitione
     return Partitioner(parts if sample.keys or not cuts else 0, take_keys(sample.keys, large), cuts, shares)
 
 
-def choose_fixed_edges(scores: Array) -> Array:
+def _choose_fixed_edges(scores: Array) -> Array:
     """Scores at which to cut an input whose first scores are these, in case it is sorted."""
     if np.any((np.abs(scores) > 1) | (scores * np.nanmax(scores, initial=0.0) < 0)):
         return _OTHER_EDGES

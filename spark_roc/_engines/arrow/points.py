@@ -32,7 +32,7 @@ from spark_roc._metrics.bands import (
 )
 from spark_roc._metrics.curve import assign_cell, compute_origin_score, compute_point_columns, enters_cell, skips_cell
 from spark_roc._metrics.operating_points import bound_merit, compute_chosen_columns, compute_merit
-from spark_roc._metrics.sweep import Point, Sweep, Terms, is_defined
+from spark_roc._metrics.terms import Point, Sweep, Terms, is_defined
 
 STRETCH = 128
 

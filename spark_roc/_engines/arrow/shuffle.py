@@ -1,11 +1,5 @@
-"""What workers send each other through Spark's shuffle: observations, finished rows and the run's statistics.
+"""How bytes get from one worker to another: as pieces, each with an address, cut into the rows of Spark's shuffle."""
 
-Each is packed as a piece, with the address of the task that is to get it.
-"""
-
-import gc
-import json
-import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import StrEnum, auto
 from typing import Any, NamedTuple, TypeAlias
@@ -13,15 +7,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from spark_roc._config.settings import Settings
-from spark_roc._engines.arrow.arrays import MERGE_FUNCTIONS, Array, Table, count_rows, merge_runs, split_slices
-from spark_roc._engines.arrow.buckets import count_buckets
-from spark_roc._engines.arrow.keys import KeyedTable, Keys, gather_parts
-from spark_roc._engines.arrow.observations import CHECKSUM_SPAN, CurveKind, CurveSet, add_weighted_counts
-from spark_roc._engines.arrow.plan import Offsets, Part, Partitioner
-from spark_roc._engines.arrow.sort import ClassScores, collapse_many_ties
-from spark_roc._metrics.cautions import CAUTIONS
-from spark_roc._metrics.sweep import TOTALS, Terms
+from spark_roc._engines.arrow.arrays import split_slices
+from spark_roc._engines.arrow.keys import KeyedTable
+from spark_roc._engines.arrow.observations import CurveSet
 
 # From a partition's number and its rows to pieces.
 Work: TypeAlias = Callable[[int, Iterable[pa.RecordBatch]], Iterator[pa.RecordBatch]]
@@ -79,13 +67,6 @@ class Piece(NamedTuple):
 def name_sender(partition: int, number: int) -> int:
     """Never at random: Spark takes a retried task that sends other bytes for a fault."""
     return partition << 32 | number
-
-
-def prepare_worker() -> None:
-    # Once it has freed a block this large, glibc reuses smaller ones. Fresh pages would cost a quarter of the time.
-    np.empty(31 << 20, np.uint8)
-    if not gc.get_freeze_count():  # Spark collects garbage after each task, which would walk all of pandas
-        gc.freeze()
 
 
 def pack_pieces(pieces: Iterable[Piece]) -> Iterator[pa.RecordBatch]:
@@ -163,127 +144,8 @@ def restore_tables(bodies: Iterable[bytes], schema: pa.Schema) -> Iterator[pa.Re
             yield pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
-_STAT_MERGES: dict[str, str] = {
-    **TOTALS,
-    **CAUTIONS,
-    **dict.fromkeys(("input_rows", "input_bytes", "unlabelled", "checksum", "bytes", "undelivered"), "sum"),
-    **dict.fromkeys(("figure", "positives", "negatives", "too_large", "most_seen"), "max"),
-    "least_seen": "min",
-    "unread": "any",  # why a worker could not read a file
-}
-# Python's own integers cannot overflow, which keeps the checksum exact.
-_FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {**MERGE_FUNCTIONS, "sum": operator.add, "or": operator.or_}
-_FUNCTIONS["any"] = min
-
-
-class RunStats:
-    def __init__(self, scores: int) -> None:
-        self.by_score: list[dict[str, Any]] = [{} for _ in range(scores)]
-
-    def note(self, score: int, stats: Mapping[str, Any]) -> None:
-        known = self.by_score[score]
-        for name, value in stats.items():
-            known[name] = _FUNCTIONS[_STAT_MERGES[name]](known[name], value) if name in known else value
-
-    def note_curves(self, score: int, terms: Terms, curves: int) -> None:
-        self.note(
-            score, {name: value[0] for name, value in merge_runs(terms, _STAT_MERGES, np.zeros(1, int), curves).items()}
-        )
-
-    def note_seen(self, checksum: int) -> None:
-        """Says that some part of the result was made from rows with this checksum."""
-        self.note(0, dict.fromkeys(("least_seen", "most_seen"), float(checksum)))
-
-    def add(self, body: bytes) -> None:
-        for score, stats in enumerate(json.loads(body)):
-            self.note(score, stats)
-
-    def to_piece(self, sender: int) -> Piece:
-        return Piece(STATS, sender, 0, json.dumps(self.by_score).encode())
-
-    @property
-    def input_rows(self) -> int:
-        return int(self.by_score[0].get("input_rows", 0))
-
-    @property
-    def checksum(self) -> int:
-        return int(self.by_score[0].get("checksum", 0) % CHECKSUM_SPAN)
-
-    @property
-    def is_one_input(self) -> bool:
-        """False if a task ran twice on rows that differed, and each attempt fed a part of the result."""
-        seen = {self.by_score[0].get(name, 0) for name in ("least_seen", "most_seen")}
-        return seen == {self.checksum} and not self.by_score[0].get("undelivered")
-
-    @property
-    def is_too_large(self) -> bool:
-        """Whether a range or shard had more than a worker may hold, so that nothing of this round can be used."""
-        return any(stats.get("too_large") for stats in self.by_score)
-
-
 class Message(NamedTuple):
     kind: str
     curve_set: CurveSet
     part_number: int
     content: Any  # plain tuples, since the executors cannot import our classes by name
-
-
-def shrink_observations(curve_set: CurveSet, settings: Settings, observations: Table) -> Table:
-    """Into buckets, or else without its ties if it has many."""
-    if settings.method != "bucket":
-        return collapse_many_ties(observations)
-    is_stored = curve_set.kind == CurveKind.MAIN
-    counts = count_buckets(observations, settings, with_sums=is_stored and settings.probability)
-    return {name: column for name, column in counts.items() if is_stored or name not in ("lowest", "highest")}
-
-
-class _Sent(NamedTuple):
-    """One batch's part for one address. It travels as a plain tuple."""
-
-    keys: Keys
-    table: Table | None
-    class_scores: tuple[Array, Array, int] | None  # in place of the table
-    offsets: tuple[int, Array] | None
-    clusters: pa.Array | None
-
-    def to_table(self) -> Table | None:
-        return ClassScores(*self.class_scores).to_table() if self.class_scores else self.table
-
-
-def send_observations(
-    stage: Stage, curve_set: CurveSet, partitioner: Partitioner, observations: KeyedTable, clusters: pa.Array | None
-) -> Iterator[Message]:
-    for number, (keys, rows, offsets) in partitioner.split(observations, to_all=stage == Stage.OBSERVATIONS):
-        sent = _Sent([], None, None, offsets and (offsets.curve, offsets.weights), None)
-        if isinstance(rows, ClassScores):
-            if len(rows.pos) or len(rows.neg) or rows.dropped:
-                sent = sent._replace(keys=keys, class_scores=(rows.pos, rows.neg, rows.dropped))
-        elif count_rows(rows):
-            own = clusters.take(rows.pop("cluster")) if clusters is not None and "cluster" in rows else None
-            sent = sent._replace(keys=keys, table=rows, clusters=own)
-        yield Message(stage, curve_set, number, tuple(sent))
-
-
-def receive_observations(contents: list[Any]) -> tuple[Part, pa.Array | None] | None:
-    """All that was sent to one address, as one, with its rows' clusters. None if that has no rows."""
-    every = [_Sent(*content) for content in contents]
-    contents.clear()
-    offsets = _add_offsets([Offsets(*each.offsets) for each in every if each.offsets])
-    if not (filled := [each for each in every if each.table or each.class_scores]):
-        return None
-    if all(each.class_scores for each in filled):
-        pos, neg, dropped = zip(*(each.class_scores for each in filled if each.class_scores), strict=True)
-        return Part(filled[0].keys, ClassScores(np.concatenate(pos), np.concatenate(neg), sum(dropped)), offsets), None
-    parts = [KeyedTable(each.keys, table) for each in filled if (table := each.to_table())]
-    if any("pos_rows" in part.table for part in parts):
-        parts = [KeyedTable(keys, add_weighted_counts(table)) for keys, table in parts]
-    keys, table = gather_parts(parts)
-    if not (clusters := [each.clusters for each in filled if each.clusters is not None]):
-        return Part(keys, table, offsets), None
-    return Part(keys, table | {"cluster": np.arange(count_rows(table))}, offsets), pa.concat_arrays(clusters)
-
-
-def _add_offsets(every: list[Offsets]) -> Offsets | None:
-    if not every:
-        return None
-    return Offsets(every[0].curve, np.cumsum([offsets.weights for offsets in every], axis=0)[-1])

@@ -8,7 +8,7 @@ import numpy as np
 from spark_roc._engines.arrow.arrays import Array, Table, count_rows, find_run_starts, hash_words, merge_runs, take_rows
 from spark_roc._engines.arrow.observations import add_weighted_counts
 from spark_roc._metrics.probability import PROBABILITY_SUMS
-from spark_roc._metrics.sweep import COUNTS, SIDES, Merges
+from spark_roc._metrics.terms import COUNTS, SIDES, Merges
 
 # In a comparison, `other` is the sort key under the other score. Observations that collapse agree on the placements.
 _MERGES: Merges = {**COUNTS, **PROBABILITY_SUMS, "baseline_pos_above": "max", "baseline_neg_above": "max"}

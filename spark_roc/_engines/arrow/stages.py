@@ -2,11 +2,12 @@
 
     batches -> observations -> (placements ->) (clusters ->) segments -> (members ->) tables
 
-1. `map_batches` splits each batch of rows into ranges and shards (`plan.py`).
+1. `map_batches` splits each batch of rows into ranges and shards (`partition.py`).
 2. `run_stage` gives each range or shard to `finalize.py`, which sorts it and sweeps it (`sweep.py`).
 3. A shard holds whole curves, so it finishes them at once. A range sends its sums on as a segment.
 """
 
+import gc
 import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -17,36 +18,31 @@ import numpy as np
 import pyarrow as pa
 
 from spark_roc._config.messages import INPUT_CHANGED
-from spark_roc._engines.arrow.buckets import compute_bucket_sort_keys, count_buckets
 from spark_roc._engines.arrow.finalize import Finalizer
 from spark_roc._engines.arrow.keys import KeyedTable
 from spark_roc._engines.arrow.observations import (
     CHECKSUM_SPAN,
-    Batch,
     CurveKind,
     CurveSet,
     gather_batches,
     list_curve_sets,
-    to_sort_keys,
 )
-from spark_roc._engines.arrow.plan import Partitioner, choose_fixed_edges, plan_partitioner
+from spark_roc._engines.arrow.partition import Partitioner, send_observations, shrink_observations
 from spark_roc._engines.arrow.shuffle import (
     STATS,
     Address,
     Message,
     Piece,
-    RunStats,
     Stage,
     name_sender,
     pack_pieces,
-    prepare_worker,
-    send_observations,
-    shrink_observations,
     unpack_pieces,
 )
+from spark_roc._engines.arrow.stats import RunStats
+from spark_roc._metrics.stats import ScoreStats
 from spark_roc._metrics.summary import Summary
 
-MAX_PARTS = 20_000
+_MAX_TRACKED_OBJECTS = 50_000
 
 
 @dataclass
@@ -63,25 +59,6 @@ class SortJob:
     @classmethod
     def plan_one_shard(cls, summary: Summary) -> "SortJob":
         return cls(summary, dict.fromkeys(list_curve_sets(summary.settings), Partitioner()))
-
-    @classmethod
-    def plan_ranges(cls, summary: Summary, sample: pa.RecordBatch, parts: int, max_bytes: int | None) -> "SortJob":
-        """With about `parts` ranges and as many shards for each curve set."""
-        settings = summary.settings
-        batch, curve_sets, partitioners = Batch([sample], settings), list_curve_sets(settings), {}
-        with np.errstate(all="ignore"):
-            for curve_set in curve_sets:
-                edges = choose_fixed_edges(batch.get_scores(curve_set.find_sort_target(settings)))
-                # Every batch sends every range a piece, so hundreds of curve sets get fewer edges each.
-                edges = edges[:: len(edges) * len(curve_sets) // MAX_PARTS + 1]
-                keys, table = batch.build_observations(curve_set)
-                if settings.method == "bucket":
-                    table, edges = count_buckets(table, settings, False), compute_bucket_sort_keys(edges, settings)
-                else:
-                    edges = to_sort_keys(edges)
-                own_parts = min(parts * curve_set.count_copies(settings), MAX_PARTS)
-                partitioners[curve_set] = plan_partitioner(KeyedTable(keys, table), own_parts, edges)
-        return cls(summary, partitioners, max_bytes)
 
     @property
     def stages(self) -> list[Stage]:
@@ -104,7 +81,7 @@ class SortJob:
         self, stage: Stage | None, partition: int, batches: Iterable[pa.RecordBatch]
     ) -> Iterator[pa.RecordBatch]:
         """One stage for `mapInArrow`. The first is None."""
-        prepare_worker()
+        _prepare_worker()
         with np.errstate(all="ignore"):
             yield from pack_pieces(
                 self.map_batches(partition, batches)
@@ -115,13 +92,13 @@ class SortJob:
     def map_batches(self, partition: int, batches: Iterable[pa.RecordBatch]) -> Iterator[Piece]:
         """Split each batch, and send every range and shard its piece, even an empty one."""
         settings = self.summary.settings
-        stats = RunStats(settings.target_count)
+        stats = RunStats()
         for number, batch in enumerate(gather_batches(batches, settings)):
             sender, checksum = name_sender(partition, number), batch.compute_checksum()
-            stats.note(0, {"input_rows": batch.rows, "input_bytes": batch.bytes, "checksum": checksum})
-            stats.note(0, {"unlabelled": batch.count_unlabelled()})
+            stats.add_input(batch.rows, batch.bytes, checksum)
+            stats.by_score[0] += ScoreStats(rows_unlabelled=batch.count_unlabelled())
             for curve_set, partitioner in self.partitioners.items():
-                stats.note(curve_set.score, {"codes": batch.merge_codes(curve_set.score)})
+                stats.by_score[curve_set.score] += ScoreStats(codes=batch.merge_codes(curve_set.score))
                 if curve_set.kind != CurveKind.CHALLENGER:
                     keys, table = batch.build_observations(curve_set)
                     observations = KeyedTable(keys, shrink_observations(curve_set, settings, table))
@@ -133,7 +110,7 @@ class SortJob:
 
     def run_stage(self, stage: Stage, partition: int, pieces: Iterable[Piece]) -> Iterator[Piece]:
         """Deal with the pieces for one stage, and pass the others on."""
-        stats = RunStats(self.summary.settings.target_count)
+        stats = RunStats()
         # A range may prove too large in only one of two attempts. Counting what is sent and received shows that.
         if stage != self.stages[0]:
             pieces = _count_pieces(pieces, stats, -1)
@@ -145,12 +122,12 @@ class SortJob:
         for number, own in groupby(pieces, attrgetter("address")):
             if number == STATS:
                 for piece in own:
-                    stats.add(piece.body)
+                    stats.add_piece(piece)
             elif Address.from_number(number).kind == stage:
                 yield from self._reduce_address(Address.from_number(number), own, stats)
             else:
                 for piece in own:
-                    stats.note_seen(piece.checksum)
+                    stats.used_checksums.add(piece.checksum)
                     yield piece
 
     def _reduce_address(self, address: Address, pieces: Iterable[Piece], stats: RunStats) -> Iterator[Piece]:
@@ -168,20 +145,16 @@ class SortJob:
         seen = {sum(checksums) % CHECKSUM_SPAN} if address.kind == Stage.OBSERVATIONS else set(checksums)
         if self.checksum is not None and seen != {self.checksum}:
             raise RuntimeError(INPUT_CHANGED)
-        for checksum in seen:
-            stats.note_seen(checksum)
-        is_too_large = max_bytes is not None and size > max_bytes
-        stats.note(
-            curve_set.score,
-            {"bytes": size / curve_set.count_copies(self.summary.settings), "too_large": float(is_too_large)},
-        )
-        if is_too_large:
+        stats.used_checksums |= seen
+        stats.received_bytes[curve_set.score] += size / curve_set.count_copies(self.summary.settings)
+        if max_bytes is not None and size > max_bytes:
+            stats.is_too_large = True
             return
         # In one order for all ranges, weights add up so that each range ends exactly where the next begins.
         contents = [content for _, content in sorted(kept, key=itemgetter(0))]
         kept.clear()
         for message in Finalizer(self.summary, curve_set, self.partitioners, stats).reduce_address(address, contents):
-            yield self._pack_piece(message, address.number, checksum)
+            yield self._pack_piece(message, address.number, min(seen))
 
     def _pack_piece(self, message: Message, sender: int, checksum: int) -> Piece:
         address = Address(message.kind, self._positions[message.curve_set], message.part_number)
@@ -192,5 +165,13 @@ class SortJob:
 def _count_pieces(pieces: Iterable[Piece], stats: RunStats, each: int) -> Iterator[Piece]:
     for piece in pieces:
         if piece.address != STATS:
-            stats.note(0, {"undelivered": each})
+            stats.undelivered += each
         yield piece
+
+
+def _prepare_worker() -> None:
+    # Once it has freed a block this large, glibc reuses smaller ones. Fresh pages would cost a quarter of the time.
+    np.empty(31 << 20, np.uint8)
+    # Spark collects garbage after each task, which would walk all of pandas.
+    if len(gc.get_objects()) > _MAX_TRACKED_OBJECTS:
+        gc.freeze()

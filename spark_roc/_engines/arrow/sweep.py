@@ -16,6 +16,7 @@ from spark_roc._engines.arrow.arrays import (
     Table,
     accumulate_runs,
     concatenate_tables,
+    count_below,
     count_rows,
     find_run_lengths,
     find_run_starts,
@@ -26,7 +27,7 @@ from spark_roc._engines.arrow.arrays import (
     take_rows,
 )
 from spark_roc._engines.arrow.observations import complete_counts
-from spark_roc._engines.arrow.plan import Offsets
+from spark_roc._engines.arrow.partition import Offsets
 from spark_roc._engines.arrow.points import STRETCH, pick_best_scores, sum_band_parts
 from spark_roc._engines.arrow.sort import ClassScores
 from spark_roc._metrics.auc import count_unsure_pairs
@@ -34,7 +35,7 @@ from spark_roc._metrics.bands import assign_band
 from spark_roc._metrics.curve import assign_cell
 from spark_roc._metrics.probability import PROBABILITY_SUMS, compute_probability_sums
 from spark_roc._metrics.summary import Summary
-from spark_roc._metrics.sweep import (
+from spark_roc._metrics.terms import (
     COUNTS,
     SIDES,
     Sweep,
@@ -135,9 +136,9 @@ class _Placements(NamedTuple):
 class ClassSweep:
     """The unweighted rows of one range, in two passes.
 
-    The first adds up every metric at the positives alone: between two of them only the count of negatives grows, so a
-    whole run of negatives is one step. The second looks at single negatives only where the thinned curve has a point,
-    a band ends or a threshold was given.
+    The first ranks the smaller class in the larger, and adds up every metric at the positives alone. Average precision
+    needs each of those, but a whole run of negatives between two of them is one step. The second looks at single
+    negatives only where the thinned curve has a point, a band ends or a threshold was given.
     """
 
     def __init__(self, scores: ClassScores, offsets: Array, summary: Summary, sign: float) -> None:
@@ -185,7 +186,7 @@ class ClassSweep:
             key = self._pos.take(own[:-1])
             start, stop = np.searchsorted(self._neg, key[0]), np.searchsorted(self._neg, key[-1], "right")
             near = self._neg[start:stop]
-            before = np.searchsorted(near, key)
+            before = count_below(near, key)
             through = before.copy()
             if len(near) and len(tied := np.flatnonzero(near.take(before, mode="clip") == key)):
                 through[tied] = np.searchsorted(near, key[tied], "right")

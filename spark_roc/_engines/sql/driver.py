@@ -1,7 +1,6 @@
 """The sql engine's reads, in order. The first counts the rows, and each later one must find the same checksum."""
 
-import math
-from typing import Any
+from dataclasses import replace
 
 from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
@@ -17,11 +16,11 @@ from spark_roc._engines.sql.plan import Plan, count_ranges, plan_ranges
 from spark_roc._engines.tables import Draft, assemble_tables, find_score_position
 from spark_roc._metrics.averages import MEMBER_SUMS, compute_group_auc_columns, compute_member_terms
 from spark_roc._metrics.buckets import NO_BUCKET, assign_split_bucket, to_grid_key
-from spark_roc._metrics.cautions import CAUTIONS, compute_caution_terms
 from spark_roc._metrics.clusters import compute_error_columns, has_few_clusters
 from spark_roc._metrics.comparison import compute_comparison_columns
+from spark_roc._metrics.stats import STAT_MERGES, ScoreStats, compute_count_stats, compute_sweep_stats
 from spark_roc._metrics.summary import Summary
-from spark_roc._metrics.sweep import TOTALS, Terms, compute_total_terms, is_defined
+from spark_roc._metrics.terms import Terms
 from spark_roc._rows.columns import union_tables
 from spark_roc._rows.observations import ParsedRows
 from spark_roc._rows.validation import validate_totals
@@ -81,7 +80,7 @@ class _SqlJob:
     def __init__(self, summary: Summary, scratch: Scratch | None, recounted: DataFrame) -> None:
         self._summary, self._settings, self.keys = summary, summary.settings, list_curve_keys(summary.settings)
         self._materializer, self._recounted = Materializer(scratch), recounted
-        self.stats: list[dict[str, Any]] = [{} for _ in summary.settings.targets]
+        self.stats = [ScoreStats()] * summary.settings.target_count
         self._checksum: list[int] = []
         # For each table, or part of one: its name, its rows, its columns, and the materialized tables under it.
         self._parts: list[tuple[str, DataFrame, Terms, tuple[DataFrame, ...]]] = []
@@ -121,7 +120,7 @@ class _SqlJob:
         log_phase("Sorting and measuring", reads_input=True)
         settings, summary = self._settings, self._summary
         combined = finalize.combine_segments(sweep.sum_segments(swept, self.keys, summary), counts, self.keys, summary)
-        curve_count = sum(stats["curves"] for stats in self.stats)
+        curve_count = sum(stats.curves for stats in self.stats)
         curves = with_points = self._materializer.materialize(combined, curve_count)
         if (settings.thinned_points or settings.bands) and self._materializer.is_lazy(curves):
             curves = self._materializer.materialize(combined.drop("points", "bands"), curve_count)
@@ -129,7 +128,7 @@ class _SqlJob:
         self.keep("summary", curves, summary.finish(OPS, COLUMN))
         if settings.points == "all":
             log_phase("Listing every threshold")
-            listed = sum(stats["points"] for stats in self.stats)
+            listed = sum(stats.points for stats in self.stats)
             points = self._materializer.materialize(finalize.list_all_points(swept, curves, self.keys), listed)
             if not self._materializer.is_lazy(points) and points.agg(F.sum("checksum")).collect()[0][0]:
                 raise SparkRocError(INPUT_CHANGED)
@@ -159,7 +158,7 @@ class _SqlJob:
             placements.sum_cluster_errors(placements.place_rows(rows, plan), curves, self.keys, False)
         )
         self.keep("cluster_errors", sums, compute_error_columns(OPS, COLUMN, False, self._settings), sums, curves)
-        few = F.sum(has_few_clusters(OPS, COLUMN)).alias("few_clusters")
+        few = F.sum(has_few_clusters(OPS, COLUMN)).alias("curves_with_few_clusters")
         self._note(sums.groupBy("score_position").agg(few).collect())
         for at in self._settings.challengers:
             own = curves.where(F.col("score_position") == at)
@@ -226,29 +225,19 @@ class _SqlJob:
         return Draft(rows.coalesce(1) if is_collected and len(parts) > 1 else rows, is_collected)
 
     def _collect_totals(self, counts: DataFrame, has_copies: bool = False) -> list[Row]:
-        terms = compute_total_terms(OPS, COLUMN) | {
-            "codes": F.col("codes"),
-            "checksum": F.col("checksum"),
-            "curves": 1.0,
-        }
+        terms = compute_count_stats(OPS, COLUMN) | {name: F.col(name) for name in ("codes", "checksum")}
         if "unlabelled" in counts.columns:
-            terms["unlabelled"] = F.when(~F.col("is_overall"), F.col("unlabelled"))
-        sums = merge_terms(terms, TOTALS | observations.MERGES | CAUTIONS)
+            terms["rows_unlabelled"] = F.when(~F.col("is_overall"), F.col("unlabelled"))
+        sums = merge_terms(terms, STAT_MERGES | observations.MERGES)
         totals = counts.groupBy("score_position").agg(*sums, F.max("rows").alias("max_rows")).collect()
         self._expect([sum(total[name] or 0 for total in totals) for name in _CHECKED[: 1 if has_copies else None]])
-        if not any(self.stats):
+        if not self.stats[0].curves:
             self._note(totals)
         return totals
 
     def _note_curves(self, curves: DataFrame) -> None:
-        figures = {
-            "figure": self._summary.compute_figure(OPS, COLUMN),
-            "positives": "positives",
-            "negatives": "negatives",
-        }
-        sums = merge_terms(compute_caution_terms(OPS, COLUMN, self._settings), CAUTIONS)
-        sums += [F.max(figure).alias(name) for name, figure in figures.items()]
-        sums.append(F.sum(F.when(is_defined(COLUMN), F.col("thresholds")).otherwise(0.0)).alias("points"))
+        terms = compute_sweep_stats(OPS, COLUMN, self._settings) | {"figure": self._summary.compute_figure(OPS, COLUMN)}
+        sums = merge_terms(terms, STAT_MERGES)
         found = curves.groupBy("score_position").agg(*sums, *(F.sum(name).alias(name) for name in _CHECKED)).collect()
         self._expect([sum(row[name] or 0 for row in found) for name in _CHECKED])
         self._note(found)
@@ -261,4 +250,5 @@ class _SqlJob:
 
     def _note(self, rows: list[Row]) -> None:
         for row in rows:
-            self.stats[row.score_position] |= {name: math.nan if v is None else v for name, v in row.asDict().items()}
+            known = {name: value for name, value in row.asDict().items() if name in STAT_MERGES and value is not None}
+            self.stats[row.score_position] = replace(self.stats[row.score_position], **known)

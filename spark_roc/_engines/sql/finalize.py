@@ -15,7 +15,7 @@ from spark_roc._metrics.bands import BAND_SUMS, compute_band_columns, compute_ba
 from spark_roc._metrics.curve import compute_origin_score, compute_point_columns, enters_cell, skips_cell
 from spark_roc._metrics.operating_points import compute_chosen_columns
 from spark_roc._metrics.summary import Summary
-from spark_roc._metrics.sweep import Terms, is_defined
+from spark_roc._metrics.terms import Terms, is_defined
 
 _COUNTED = ("rows", "rows_dropped", "pos_rows", "neg_rows", "lowest", "highest")
 

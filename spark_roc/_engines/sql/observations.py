@@ -9,7 +9,7 @@ from spark_roc._engines.formulas import COLUMN, OPS, merge_columns
 from spark_roc._engines.tables import pick_by_score
 from spark_roc._metrics.buckets import NO_BUCKET, assign_split_bucket
 from spark_roc._metrics.probability import PROBABILITY_SUMS, compute_probability_sums
-from spark_roc._metrics.sweep import COUNTS, SIDES, Merges, compute_weighted_counts, derive_unweighted_counts
+from spark_roc._metrics.terms import COUNTS, SIDES, Merges, compute_weighted_counts, derive_unweighted_counts
 from spark_roc._rows.codes import is_unlabelled, split_weight
 from spark_roc._rows.observations import ParsedRows
 

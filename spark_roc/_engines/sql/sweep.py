@@ -20,7 +20,7 @@ from spark_roc._metrics.buckets import CUT_BUCKETS, may_cut_buckets
 from spark_roc._metrics.curve import assign_cell
 from spark_roc._metrics.operating_points import compute_merit
 from spark_roc._metrics.summary import Summary
-from spark_roc._metrics.sweep import SIDES, Point, Sweep, compute_weighted_counts, name_masses, pin_running_sum
+from spark_roc._metrics.terms import SIDES, Point, Sweep, compute_weighted_counts, name_masses, pin_running_sum
 
 POINT = ("score", "tp", "fp")
 

@@ -21,10 +21,11 @@ from pyspark.sql import functions as F
 from spark_roc._config.messages import ShortcutError, log_phase, note_input
 from spark_roc._config.spark import to_read_path
 from spark_roc._engines.arrow.feed import PIECE_ROWS, Feed, map_partitions, to_batch, to_ddl, to_pieces
-from spark_roc._engines.arrow.parquet.reader import STORES, FileInfo, Reader
-from spark_roc._engines.arrow.parquet.values import FileColumn, Labels, build_batch
-from spark_roc._engines.arrow.shuffle import STATS, RunStats, Work
-from spark_roc._engines.plans import explain_plan
+from spark_roc._engines.arrow.parquet.reader import STORES, FileInfo, Labels, Reader, build_batch
+from spark_roc._engines.arrow.parquet.values import FileColumn
+from spark_roc._engines.arrow.shuffle import STATS, Work
+from spark_roc._engines.arrow.stats import RunStats
+from spark_roc._rows.columns import explain_plan
 from spark_roc._rows.labels import encode_label_values
 from spark_roc._rows.observations import ParsedRows
 from spark_roc._rows.rewritten_files import are_checked, refuse_rewritten_file
@@ -130,8 +131,8 @@ class ParquetFeed(Feed):
         return map_partitions(self._number_tasks(tasks), partial(self._reader.map_files, work, tasks))
 
     def check_all_read(self, stats: RunStats) -> None:
-        if fault := stats.by_score[0].get("unread"):
-            raise ShortcutError(fault)
+        if stats.read_fault:
+            raise ShortcutError(stats.read_fault)
         if stats.input_rows != self.rows:
             raise ShortcutError("the files do not hold as many rows as they say")
 

@@ -14,20 +14,24 @@ from urllib.parse import unquote, urlsplit
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.fs
 import pyarrow.parquet as pq
 
+from spark_roc._config.keys import CLUSTER
 from spark_roc._config.messages import ShortcutError
 from spark_roc._config.settings import Settings
+from spark_roc._engines.arrow.arrays import OPS, Array
 from spark_roc._engines.arrow.parquet.values import (
+    KEY_ROLES,
     FileColumn,
-    Labels,
-    build_batch,
     check_type,
     convert_column,
     read_folder_value,
 )
-from spark_roc._engines.arrow.shuffle import STATS, Piece, RunStats, Work, name_sender, pack_pieces
+from spark_roc._engines.arrow.shuffle import STATS, Piece, Work, name_sender, pack_pieces
+from spark_roc._engines.arrow.stats import RunStats
+from spark_roc._rows.codes import is_fit_count, is_fit_weight, is_positive, is_probability, split_weight
 
 # Hadoop's name for each kind of store that pyarrow may reach, and pyarrow's.
 STORES = {"file": "file", "hdfs": "hdfs", "s3": "s3", "s3a": "s3", "gs": "gs"}
@@ -42,6 +46,13 @@ class FileInfo(NamedTuple):
     size: int
     modified: float
     group_rows: list[int]
+
+
+class Labels(NamedTuple):
+    """Some values of the label, and the codes that Spark gives them. A missing label's is 0."""
+
+    values: pa.Array
+    codes: Array
 
 
 @dataclass(frozen=True)
@@ -74,9 +85,7 @@ class Reader:
         faults: list[str] = []
         yield from work(partition, self.read_batches(tasks, faults, numbers))
         if faults:
-            stats = RunStats(1)
-            stats.note(0, {"unread": faults[0]})
-            yield from pack_pieces([stats.to_piece(name_sender(partition, 1))])
+            yield from pack_pieces([RunStats(read_fault=faults[0]).to_piece(name_sender(partition, 1))])
 
     def read_batches(
         self, tasks: list[bytes], faults: list[str], numbers: Iterable[pa.RecordBatch]
@@ -136,6 +145,46 @@ class Reader:
             yield {
                 role: convert_column(role, each, found[each.name], self.settings) for role, each in self.columns.items()
             }
+
+
+def build_batch(columns: dict[str, pa.Array], labels: Labels | None, settings: Settings) -> pa.RecordBatch:
+    """What `_rows/observations.py` makes of such columns, with NaN for the score of an invalid row."""
+    numbers = {
+        role: values.to_numpy(zero_copy_only=False)
+        for role, values in columns.items()
+        if role.startswith(("score", "weight")) or (role == "label" and labels is None)
+    }
+    codes = np.zeros(len(columns["label"]), np.int16) if labels is None else _encode_labels(columns["label"], labels)
+    is_valid = is_fit_count(numbers["label"], numbers["weight"]) if labels is None else codes != 0
+    fed = {"label_code": codes}
+    if settings.weighted:
+        weight = numbers["weight"]
+        is_valid &= is_fit_weight(weight)
+        positives = numbers["label"] if labels is None else is_positive(codes)
+        fed["pos"], fed["neg"] = split_weight(OPS.where, positives, weight, settings)
+    scores = {f"score{position}": sign for position, sign in enumerate(settings.signs)}
+    if CLUSTER in columns:
+        is_valid &= columns[CLUSTER].is_valid().to_numpy(zero_copy_only=False)
+    for name in scores if settings.probability else ():
+        numbers[name] = OPS.where(is_probability(numbers[name]), numbers[name], math.nan)
+    for name in scores if settings.baseline is not None else ():
+        is_valid &= ~np.isnan(numbers[name])
+    for name, sign in scores.items():
+        fed[name] = OPS.where(is_valid, numbers[name] if sign > 0 else -numbers[name], math.nan)
+    keys = {role: values for role, values in columns.items() if role.startswith(KEY_ROLES)}
+    return pa.RecordBatch.from_pydict(fed | keys)
+
+
+def _encode_labels(values: pa.Array, known: Labels) -> Array:
+    if pa.types.is_integer(values.type) and len(values) and not values.null_count:
+        integers, codes = values.to_numpy(), dict(zip(known.values.to_pylist(), known.codes.tolist(), strict=True))
+        # The usual 0 and 1 need no lookup.
+        if integers.min() >= 0 and integers.max() <= 1:
+            return np.asarray(integers.astype(np.int16) * np.int16(codes[1] - codes[0]) + np.int16(codes[0]))
+    positions = pc.index_in(values.cast(known.values.type), known.values)
+    if positions.null_count > values.null_count:
+        raise ShortcutError("the label has values that the first rows of the files do not show")
+    return np.asarray(np.append(known.codes, np.int16(0)).take(positions.fill_null(-1).to_numpy()))
 
 
 def _connect_store(root: str) -> tuple[pa.fs.FileSystem, str]:

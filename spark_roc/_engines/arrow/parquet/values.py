@@ -4,27 +4,19 @@ Columns go by their roles: `label`, `weight`, `scoreN`, `groupN`, `member` and `
 Types are named as Spark names them.
 """
 
-import math
 import re
 from typing import NamedTuple
 from urllib.parse import unquote
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_roc._config.keys import CLUSTER, MEMBER
 from spark_roc._config.messages import ShortcutError
 from spark_roc._config.settings import Settings
-from spark_roc._engines.arrow.arrays import OPS, Array
 from spark_roc._rows.codes import (
     EXACT_DIGITS,
     EXACT_INTEGERS,
-    is_fit_count,
-    is_fit_weight,
-    is_positive,
-    is_probability,
-    split_weight,
 )
 
 SPARK_TYPES = {
@@ -35,7 +27,7 @@ SPARK_TYPES = {
     **dict.fromkeys(("binary", "large_binary", "binary_view"), "binary"),
 }
 _FOLDER_TYPES = {"int": pa.int32(), "bigint": pa.int64(), "string": pa.string(), "date": pa.date32()}
-_KEY_ROLES = ("group", MEMBER, CLUSTER)
+KEY_ROLES = ("group", MEMBER, CLUSTER)
 NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 # Spark reads each escape as one character, and others read them as UTF-8.
 _UNCLEAR_ESCAPE = re.compile(r"%(?![0-7][0-9a-fA-F])")
@@ -47,13 +39,6 @@ class FileColumn(NamedTuple):
     name: str
     type: str
     is_in_folders: bool
-
-
-class Labels(NamedTuple):
-    """Some values of the label, and the codes that Spark gives them. A missing label's is 0."""
-
-    values: pa.Array
-    codes: Array
 
 
 def read_folder_value(column: FileColumn, path: str) -> pa.Scalar:
@@ -81,52 +66,12 @@ def convert_column(role: str, column: FileColumn, values: pa.Array, settings: Se
         return convert_column(role, column, values.dictionary, settings).take(values.indices)
     if role == "label" and settings.trials is None:
         return values.cast(pa.string()) if column.type == "string" else values
-    if role.startswith(_KEY_ROLES):
+    if role.startswith(KEY_ROLES):
         return _to_key(column, values)
     numbers = _to_number(column, values)
     if role.startswith("score") and _loses_digits(values, numbers):
         raise ShortcutError(f"{column.name!r} has more digits than a double, and Spark's feed flags such scores")
     return numbers
-
-
-def build_batch(columns: dict[str, pa.Array], labels: Labels | None, settings: Settings) -> pa.RecordBatch:
-    """What `_rows/observations.py` makes of such columns, with NaN for the score of an invalid row."""
-    numbers = {
-        role: values.to_numpy(zero_copy_only=False)
-        for role, values in columns.items()
-        if role.startswith(("score", "weight")) or (role == "label" and labels is None)
-    }
-    codes = np.zeros(len(columns["label"]), np.int16) if labels is None else _encode_labels(columns["label"], labels)
-    is_valid = is_fit_count(numbers["label"], numbers["weight"]) if labels is None else codes != 0
-    fed = {"label_code": codes}
-    if settings.weighted:
-        weight = numbers["weight"]
-        is_valid &= is_fit_weight(weight)
-        positives = numbers["label"] if labels is None else is_positive(codes)
-        fed["pos"], fed["neg"] = split_weight(OPS.where, positives, weight, settings)
-    scores = {f"score{position}": sign for position, sign in enumerate(settings.signs)}
-    if CLUSTER in columns:
-        is_valid &= columns[CLUSTER].is_valid().to_numpy(zero_copy_only=False)
-    for name in scores if settings.probability else ():
-        numbers[name] = OPS.where(is_probability(numbers[name]), numbers[name], math.nan)
-    for name in scores if settings.baseline is not None else ():
-        is_valid &= ~np.isnan(numbers[name])
-    for name, sign in scores.items():
-        fed[name] = OPS.where(is_valid, numbers[name] if sign > 0 else -numbers[name], math.nan)
-    keys = {role: values for role, values in columns.items() if role.startswith(_KEY_ROLES)}
-    return pa.RecordBatch.from_pydict(fed | keys)
-
-
-def _encode_labels(values: pa.Array, known: Labels) -> Array:
-    if pa.types.is_integer(values.type) and len(values) and not values.null_count:
-        integers, codes = values.to_numpy(), dict(zip(known.values.to_pylist(), known.codes.tolist(), strict=True))
-        # The usual 0 and 1 need no lookup.
-        if integers.min() >= 0 and integers.max() <= 1:
-            return np.asarray(integers.astype(np.int16) * np.int16(codes[1] - codes[0]) + np.int16(codes[0]))
-    positions = pc.index_in(values.cast(known.values.type), known.values)
-    if positions.null_count > values.null_count:
-        raise ShortcutError("the label has values that the first rows of the files do not show")
-    return np.asarray(np.append(known.codes, np.int16(0)).take(positions.fill_null(-1).to_numpy()))
 
 
 def _to_number(column: FileColumn, values: pa.Array) -> pa.Array:

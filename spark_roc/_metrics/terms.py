@@ -148,8 +148,6 @@ COUNTS: Merges = {
     "lowest": "min",  # of the scores that have weight
     "highest": "max",
 }
-# Over all the curves of a score: what decides whether its input is valid.
-TOTALS: Merges = {"rows": "sum", "rows_dropped": "sum", "lightest": "min", "heaviest": "max", "codes": "or"}
 
 
 def compute_weighted_counts(pos: Values, neg: Values) -> Terms:
@@ -163,10 +161,3 @@ def derive_unweighted_counts(counts: Sums) -> Terms:
 def name_masses(settings: Settings) -> Mapping[str, str]:
     """Which count is each class's mass: sampling weights enter the variance squared."""
     return {f"{side}_mass": f"{side}_squares" if settings.is_sampling else side for side in SIDES}
-
-
-def compute_total_terms(ops: Ops, curve: Sums) -> Terms:
-    pos, neg = curve["pos"], curve["neg"]
-    heaviest = ops.greatest(pos, neg)
-    lightest = ops.where((pos > 0) & (neg > 0), ops.least(pos, neg), ops.where(heaviest > 0, heaviest, None))
-    return {"rows": curve["rows"], "rows_dropped": curve["rows_dropped"], "lightest": lightest, "heaviest": heaviest}

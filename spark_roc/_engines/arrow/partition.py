@@ -1,0 +1,185 @@
+"""Where observations go: a large curve is cut into ranges of scores, and all other curves hash to shards.
+
+The cuts only balance the load. Each piece of a range carries the counts above it, so poor cuts cost time, never truth.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from spark_roc._config.settings import Settings
+from spark_roc._engines.arrow.arrays import (
+    BLOCK,
+    Array,
+    Table,
+    count_rows,
+    hash_words,
+    split_slices,
+    split_table,
+)
+from spark_roc._engines.arrow.buckets import count_buckets
+from spark_roc._engines.arrow.keys import KeyedTable, Keys, gather_parts, hash_keys, number_keys
+from spark_roc._engines.arrow.observations import CurveKind, CurveSet, add_weighted_counts
+from spark_roc._engines.arrow.shuffle import Message, Stage
+from spark_roc._engines.arrow.sort import ClassScores, collapse_many_ties
+from spark_roc._metrics.terms import SIDES
+
+_LOOKUP_CELLS = 1 << 15
+
+
+class Offsets(NamedTuple):
+    """What a range must know of the rest of its curve, from one batch or summed over all."""
+
+    curve: int  # its position among the large curves
+    weights: Array  # for each class: above the range, down to its end, and in all
+
+
+class Part(NamedTuple):
+    """What a batch has for one range or shard."""
+
+    keys: Keys
+    rows: Table | ClassScores
+    offsets: Offsets | None = None  # None for a shard
+
+
+@dataclass(frozen=True)
+class Partitioner:
+    shards: int = 1
+    large: Keys = field(default_factory=list)
+    cuts: list[Array] = field(default_factory=list)  # for each large curve, the sort key at which each range begins
+    # A tie whose other scores or clusters differ cannot collapse. So workers may share a range that is one tie.
+    shares: list[Array] = field(default_factory=list)
+
+    @property
+    def ranges(self) -> int:
+        return sum(int(shares.sum()) for shares in self.shares)
+
+    def split(self, batch: KeyedTable, to_all: bool) -> Iterator[tuple[int, Part]]:
+        """Each part with its number: ranges first, then shards. `to_all` includes those without rows."""
+        large, first = len(self.cuts), 0
+        for at, (keys, table) in enumerate(batch.split(self._assign_curves(batch), large + self.shards)):
+            if to_all or count_rows(table):
+                yield from enumerate(self._split_curve(at, keys, table) if at < large else [Part(keys, table)], first)
+            first += int(self.shares[at].sum()) if at < large else 1
+
+    def _assign_curves(self, batch: KeyedTable) -> Array:
+        """For each key: its position among the large curves, or else their number plus its shard."""
+        large = len(self.cuts)
+        shards = large + (hash_keys(batch.keys) % np.uint64(max(self.shards, 1))).astype(np.int64)
+        if not large:
+            return shards
+        both = [pa.concat_arrays(columns) for columns in zip(self.large, batch.keys, strict=True)]
+        numbers = number_keys(both, large + batch.curves)[1]
+        positions = np.full(len(numbers), -1)
+        positions[numbers[:large]] = np.arange(large)
+        found = positions[numbers[large:]]
+        return np.where(found < 0, shards, found)
+
+    def _split_curve(self, curve: int, keys: Keys, table: Table) -> Iterator[Part]:
+        cuts, ranges = self.cuts[curve], len(self.cuts[curve]) + 1
+        parts: list[Table] | list[ClassScores]
+        if (scores := ClassScores.from_table(table)) is not None:
+            pos, neg = (split_table({"sort_key": own}, find_ranges(cuts, own), ranges) for own in scores[:2])
+            dropped = [0] * len(cuts) + [scores.dropped]
+            parts = [ClassScores(p["sort_key"], n["sort_key"], d) for p, n, d in zip(pos, neg, dropped, strict=True)]
+            weights = [[len(own["sort_key"]) for own in side] for side in (pos, neg)]
+        else:
+            parts = split_table(table, find_ranges(cuts, table["sort_key"]), ranges)
+            weights = [[part[side].sum(dtype=float) for part in parts] for side in SIDES]
+        above = np.cumsum([[0.0, *own] for own in weights], axis=1)
+        is_one_tie = np.append(False, np.nextafter(cuts, math.inf) == np.append(cuts[1:], math.inf)[: len(cuts)])
+        for at, shares in enumerate(self.shares[curve]):
+            part, offsets = parts[at], Offsets(curve, above[:, [at, at + 1, -1]])
+            if is_one_tie[at]:
+                part = collapse_many_ties(part.to_table() if isinstance(part, ClassScores) else part)
+            if shares == 1 or isinstance(part, ClassScores):
+                yield Part(keys, part, offsets)
+            else:
+                own_share = hash_words(part["cluster" if "cluster" in part else "other"]) % np.uint64(shares)
+                yield from (Part(keys, own, offsets) for own in split_table(part, own_share, shares))
+
+
+def find_ranges(cuts: Array, keys: Array) -> Array:
+    """As `searchsorted(cuts, keys, "right")`, but several times as fast on keys in no order.
+
+    A table over equal cells has the range of each. Only the keys in a cell that holds a cut are searched for.
+    """
+    kind, finite = np.min_scalar_type(len(cuts) + 1), cuts[np.isfinite(cuts)]
+    scale = (_LOOKUP_CELLS - 3) / (finite[-1] - finite[0]) if len(finite) > 1 else 0.0
+    if len(keys) < _LOOKUP_CELLS or not 0 < scale < math.inf:
+        return np.searchsorted(cuts, keys, "right").astype(kind)
+
+    def find_cells(values: Array) -> Array:
+        return np.asarray(((values - finite[0]) * scale + 1).clip(0, _LOOKUP_CELLS - 1).astype(np.intp))
+
+    cuts_in_cell, unsure = np.bincount(find_cells(cuts), minlength=_LOOKUP_CELLS), len(cuts) + 1
+    of_cells = np.where(cuts_in_cell, unsure, np.cumsum(cuts_in_cell)).astype(kind)
+    found = np.concatenate([of_cells.take(find_cells(keys[rows])) for rows in split_slices(len(keys), BLOCK)])
+    searched = np.flatnonzero(found == unsure)
+    found[searched] = np.searchsorted(cuts, keys[searched], "right")
+    return found
+
+
+def shrink_observations(curve_set: CurveSet, settings: Settings, observations: Table) -> Table:
+    """Into buckets, or else without its ties if it has many."""
+    if settings.method != "bucket":
+        return collapse_many_ties(observations)
+    is_stored = curve_set.kind == CurveKind.MAIN
+    counts = count_buckets(observations, settings, with_sums=is_stored and settings.probability)
+    return {name: column for name, column in counts.items() if is_stored or name not in ("lowest", "highest")}
+
+
+class _Sent(NamedTuple):
+    """One batch's part for one address. It travels as a plain tuple."""
+
+    keys: Keys
+    table: Table | None
+    class_scores: tuple[Array, Array, int] | None  # in place of the table
+    offsets: tuple[int, Array] | None
+    clusters: pa.Array | None
+
+    def to_table(self) -> Table | None:
+        return ClassScores(*self.class_scores).to_table() if self.class_scores else self.table
+
+
+def send_observations(
+    stage: Stage, curve_set: CurveSet, partitioner: Partitioner, observations: KeyedTable, clusters: pa.Array | None
+) -> Iterator[Message]:
+    for number, (keys, rows, offsets) in partitioner.split(observations, to_all=stage == Stage.OBSERVATIONS):
+        sent = _Sent([], None, None, offsets and (offsets.curve, offsets.weights), None)
+        if isinstance(rows, ClassScores):
+            if len(rows.pos) or len(rows.neg) or rows.dropped:
+                sent = sent._replace(keys=keys, class_scores=(rows.pos, rows.neg, rows.dropped))
+        elif count_rows(rows):
+            own = clusters.take(rows.pop("cluster")) if clusters is not None and "cluster" in rows else None
+            sent = sent._replace(keys=keys, table=rows, clusters=own)
+        yield Message(stage, curve_set, number, tuple(sent))
+
+
+def receive_observations(contents: list[Any]) -> tuple[Part, pa.Array | None] | None:
+    """All that was sent to one address, as one, with its rows' clusters. None if that has no rows."""
+    every = [_Sent(*content) for content in contents]
+    contents.clear()
+    offsets = _add_offsets([Offsets(*each.offsets) for each in every if each.offsets])
+    if not (filled := [each for each in every if each.table or each.class_scores]):
+        return None
+    if all(each.class_scores for each in filled):
+        pos, neg, dropped = zip(*(each.class_scores for each in filled if each.class_scores), strict=True)
+        return Part(filled[0].keys, ClassScores(np.concatenate(pos), np.concatenate(neg), sum(dropped)), offsets), None
+    parts = [KeyedTable(each.keys, table) for each in filled if (table := each.to_table())]
+    if any("pos_rows" in part.table for part in parts):
+        parts = [KeyedTable(keys, add_weighted_counts(table)) for keys, table in parts]
+    keys, table = gather_parts(parts)
+    if not (clusters := [each.clusters for each in filled if each.clusters is not None]):
+        return Part(keys, table, offsets), None
+    return Part(keys, table | {"cluster": np.arange(count_rows(table))}, offsets), pa.concat_arrays(clusters)
+
+
+def _add_offsets(every: list[Offsets]) -> Offsets | None:
+    if not every:
+        return None
+    return Offsets(every[0].curve, np.cumsum([offsets.weights for offsets in every], axis=0)[-1])

@@ -1,0 +1,60 @@
+"""What the tasks of a run tell the driver beside the tables. It travels as one more piece, and adds up on the way."""
+
+import json
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+
+from spark_roc._engines.arrow.arrays import merge_runs
+from spark_roc._engines.arrow.observations import CHECKSUM_SPAN
+from spark_roc._engines.arrow.shuffle import STATS, Piece
+from spark_roc._metrics.stats import STAT_MERGES, ScoreStats
+from spark_roc._metrics.terms import Terms
+
+
+@dataclass
+class RunStats:
+    by_score: dict[int, ScoreStats] = field(default_factory=lambda: defaultdict(ScoreStats))
+    input_rows: int = 0
+    input_bytes: int = 0
+    checksum: int = 0  # of the rows that were read
+    used_checksums: set[int] = field(default_factory=set)  # of the rows from which each part of the result was made
+    undelivered: int = 0  # the pieces that one stage sent, less those that the next got
+    received_bytes: dict[int, float] = field(default_factory=lambda: defaultdict(float))  # by score
+    is_too_large: bool = False  # some range or shard was, so that nothing of this round can be used
+    read_fault: str | None = None  # why a worker could not read a file
+
+    @property
+    def is_one_input(self) -> bool:
+        """False if a task ran twice on rows that differed, and each attempt fed a part of the result."""
+        return (self.used_checksums or {0}) == {self.checksum} and not self.undelivered
+
+    def list_scores(self, count: int) -> list[ScoreStats]:
+        return [self.by_score[score] for score in range(count)]
+
+    def add_input(self, rows: int, size: int, checksum: int) -> None:
+        self.input_rows += rows
+        self.input_bytes += size
+        self.checksum = (self.checksum + checksum) % CHECKSUM_SPAN
+
+    def add_curves(self, score: int, terms: Terms, curves: int) -> None:
+        merged = merge_runs(terms, STAT_MERGES, np.zeros(1, int), curves)
+        self.by_score[score] += ScoreStats(**{name: value.item() for name, value in merged.items()})
+
+    def add_piece(self, piece: Piece) -> None:
+        other = RunStats(**json.loads(piece.body))
+        self.add_input(other.input_rows, other.input_bytes, other.checksum)
+        self.used_checksums.update(other.used_checksums)
+        self.undelivered += other.undelivered
+        self.is_too_large |= other.is_too_large
+        self.read_fault = self.read_fault or other.read_fault
+        for score, size in other.received_bytes.items():
+            self.received_bytes[int(score)] += size
+        for score, stats in other.by_score.items():
+            self.by_score[int(score)] += ScoreStats(**stats)  # type: ignore[arg-type]
+
+    def to_piece(self, sender: int) -> Piece:
+        by_score = {score: asdict(stats) for score, stats in self.by_score.items()}
+        plain = vars(self) | {"by_score": by_score, "used_checksums": sorted(self.used_checksums)}
+        return Piece(STATS, sender, 0, json.dumps(plain).encode())
