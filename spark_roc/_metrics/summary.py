@@ -1,7 +1,6 @@
 """The table `summary`: which metrics a run measures, taken together."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.auc import AUC, KS, PARTIAL_AUC
@@ -19,7 +18,7 @@ class Summary:
     statistics: bool = True  # False leaves the AUC alone
     headline: Metric = AUC  # its first figure reaches the driver with the statistics, stored or not
 
-    @cached_property
+    @property
     def metrics(self) -> list[Metric]:
         asked = [
             (AUC, True),
