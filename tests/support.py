@@ -19,6 +19,11 @@ SCORED = "score double, label int"
 WEIGHTED = f"{SCORED}, weight double"
 
 
+def only_on(engine):
+    """For a test of code that the engines share, or of a path that other tests take with the other engine."""
+    return pytest.mark.parametrize("engine", [engine], indirect=True)
+
+
 def as_groups(spark, cases, schema=SCORED):
     rows = [(str(name), *row) for name, case in cases.items() for row in case]
     return spark.createDataFrame(rows, f"case string, {schema}")

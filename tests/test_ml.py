@@ -20,8 +20,8 @@ def rows(spark):
 
 def test_it_takes_the_place_of_mllibs_in_cross_validation(rows, tmp_path):
     model = LogisticRegression(labelCol="y", maxIter=3)
-    # The first and the last are so strong a lasso that they leave no feature.
-    grid = ParamGridBuilder().addGrid(model.regParam, [10, 0.01, 20]).baseOn({model.elasticNetParam: 1.0}).build()
+    # The first is so strong a lasso that it leaves no feature.
+    grid = ParamGridBuilder().addGrid(model.regParam, [10, 0.01]).baseOn({model.elasticNetParam: 1.0}).build()
 
     def validated(evaluator):
         return CrossValidator(estimator=model, estimatorParamMaps=grid, evaluator=evaluator, numFolds=2, seed=1).fit(

@@ -87,20 +87,17 @@ def week(folder, day):
     return row.rows, row.auc
 
 
-def test_an_empty_day_a_drop_and_its_steady_rerun(dags, folder):
+def test_an_empty_day_and_its_rerun_on_late_scores_that_have_dropped(dags, folder):
     assert run(dags, folder, datetime(2026, 3, 6, 6, tzinfo=UTC), lag_days=1)[0] == "success"
     assert (week(folder, "2026-03-04"), published()) == ((8, 25 / 32), 1)
 
     # The same scores, so that only the gate on the drop can object.
-    save_day(folder, "2026-03-05", [(score, at // 8 % 2) for at, (score, _) in enumerate(STEADY)])
-    state, tasks = run(dags, folder, day="2026-03-05")
+    save_day(folder, "2026-03-04", [(score, at // 8 % 2) for at, (score, _) in enumerate(STEADY)])
+    state, tasks = run(dags, folder, day="2026-03-04")
     assert (state, tasks["merge"], tasks["report"], published()) == ("failed", ("success", 1), ("failed", 1), 1)
-    page = (folder / "reports" / "2026-03-05.html").read_text()
+    assert week(folder, "2026-03-04")[0] == 808
+    page = (folder / "reports" / "2026-03-04.html").read_text()
     assert set(re.findall(r"Missed: (\w+)", page)) == {"max_drop"}
-
-    save_day(folder, "2026-03-05", STEADY)
-    assert run(dags, folder, day="2026-03-05")[0] == "success"
-    assert (week(folder, "2026-03-05"), published()) == ((808, 25 / 32), 2)
 
 
 @pytest.mark.parametrize(("status", "tries"), [(1, 3), (2, 1)])

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from spark_roc import SparkRocError, evaluate, load, merge, roc_auc
 from spark_roc._rows import rewritten_files
 from spark_roc.ml import RocAucEvaluator
-from tests.support import SCORED, R, by, close, one_by
+from tests.support import SCORED, R, by, close, one_by, only_on
 
 
 def refusal(rows, **asked):
@@ -43,6 +43,7 @@ def test_such_a_word_is_a_value_where_it_is_named(spark, word):
 
 
 @pytest.mark.once
+@only_on("arrow")
 def test_fractions_and_totals_are_no_negatives(spark, engine):
     rows = spark.createDataFrame([(0.8, 1.0), (0.9, 0.9), (0.2, 0.2), (0.1, 0.0)], "score double, label double")
     message = refusal(rows, positive=1, engine=engine)
@@ -66,6 +67,7 @@ def test_a_third_label_gets_both_mends(spark):
         pytest.param([[True, False], [False, True], [True, True], [False, False]], marks=pytest.mark.once),
     ],
 )
+@only_on("arrow")
 def test_flags_are_not_read_as_lists_of_classes(spark, engine, labels):
     scores = [[0.9, 0.2], [0.1, 0.8], [0.7, 0.6 if labels[2][1] else 0.0], [0.3, 0.1 if not labels[3][1] else 0.9]]
     rows = spark.createDataFrame(list(zip(labels, scores, strict=True)), ["label", "score"])

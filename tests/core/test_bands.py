@@ -6,7 +6,7 @@ import pytest
 from pyspark.sql import functions as F
 
 from spark_roc import SparkRocError, SparkRocWarning, evaluate, merge
-from tests.support import SCORED, R, as_groups, by, close, one_by
+from tests.support import SCORED, R, as_groups, by, close, one_by, only_on
 
 FIGURES = {
     "log_loss": 0.561508762280,
@@ -76,6 +76,7 @@ def test_wilson_needs_counts_of_rows(spark):
 
 
 @pytest.mark.once
+@only_on("arrow")
 def test_buckets_merge_their_sums_and_say_what_is_in_doubt(spark, engine):
     def day(rows, **more):
         return evaluate(spark.createDataFrame(rows, SCORED), method="bucket", engine=engine, **more)

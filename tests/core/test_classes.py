@@ -4,7 +4,7 @@ import pytest
 from pyspark.sql import functions as F
 
 from spark_roc import SparkRocError, SparkRocWarning, compare, evaluate, load, merge, roc_auc
-from tests.support import as_groups, by, close, one_by
+from tests.support import as_groups, by, close, one_by, only_on
 
 CLASSES, AVERAGES = ["cat", "dog", "fox"], ["macro", "weighted", "micro", "ovo"]
 ANIMALS = [
@@ -45,6 +45,7 @@ def test_a_worked_example(spark, engine, method):
 
 
 @pytest.mark.once
+@only_on("arrow")
 def test_a_column_for_each_class_is_one_model(animals, engine):
     columns = [F.col("score")[at].alias(f"p_{name}") for at, name in enumerate(CLASSES)]
     result = evaluate(animals, score=columns, classes=CLASSES, engine=engine)

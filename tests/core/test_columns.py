@@ -7,7 +7,7 @@ from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 
 from spark_roc import SparkRocError, compare, evaluate, roc_auc
-from tests.support import INF, NAN, SCORED, WEIGHTED, R, close, one_by, points
+from tests.support import INF, NAN, SCORED, WEIGHTED, R, close, one_by, only_on, points
 
 
 def labelled(spark, labels, label_type):
@@ -108,6 +108,7 @@ def vectors(spark):
     return spark.createDataFrame(rows, ["label", "dense", "sparse", "array", "single", "three"])
 
 
+@only_on("arrow")
 def test_vectors_and_arrays(vectors, engine, small_ranges):
     result = evaluate(vectors, score=["dense", "sparse", "array", "single"], invalid="drop", engine=engine)
     assert [(row.auc, row.rows_dropped) for row in result.summary.collect()] == [(1, 1)] * 4
@@ -132,6 +133,7 @@ def test_lower_is_positive_keeps_the_columns_own_units(spark, engine, small_rang
     assert points(result.operating_points.collect()) == [(640, 2, 1)]
 
 
+@only_on("arrow")
 def test_keys_of_maps_and_lower_for_every_score(spark, engine):
     rows = spark.createDataFrame(R, SCORED).selectExpr(
         "map('y', label) AS truth", "map('v1.2', -score) AS p", "map(7, named_struct('q', -score)) AS n"
@@ -141,6 +143,7 @@ def test_keys_of_maps_and_lower_for_every_score(spark, engine):
 
 
 @pytest.mark.once
+@only_on("arrow")
 def test_aggregated_rows_give_what_the_expanded_rows_give(spark, engine, small_ranges):
     aggregated = spark.createDataFrame(
         [(0.9, 3, 4), (0.2, 1, 2), (0.2, 0, 4)], "score double, clicks int, impressions int"

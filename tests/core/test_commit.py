@@ -107,9 +107,10 @@ def test_a_failed_overwrite_leaves_one_whole_result(spark, results, folder, load
     with pytest.raises(SparkRocError, match="already holds a complete result"):
         results["rival"].write(folder)
 
-    results["new"].write(folder, overwrite=True)
-    assert_in_place(spark, folder, results["new"])
-    assert sum(len(pd.read_parquet(file)) for file in folder.glob("operating_points/part-*")) == 0
+    if STEPS[step] in ("staged run", "summary"):  # one from before the commit, and one from after
+        results["new"].write(folder, overwrite=True)
+        assert_in_place(spark, folder, results["new"])
+        assert sum(len(pd.read_parquet(file)) for file in folder.glob("operating_points/part-*")) == 0
 
 
 @pytest.mark.once

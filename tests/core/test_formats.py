@@ -7,7 +7,7 @@ import pytest
 from pyspark.sql import functions as F
 
 from spark_roc import GateError, evaluate, load, merge
-from tests.support import INF, ROOT, SCORED, R, by, close, one_by, points
+from tests.support import INF, ROOT, SCORED, R, by, close, one_by, only_on, points
 
 FIXTURES = ROOT / "tests" / "fixtures"
 VERSION_1 = FIXTURES / "format_1"
@@ -65,6 +65,7 @@ def test_format_2_keeps_its_tags_and_its_drift(spark):
 
 
 @pytest.mark.once
+@only_on("arrow")
 def test_a_new_column_gives_way_to_a_group(spark, tmp_path, engine):
     groups = ["Class", "band", "roc_band", "clusters", "auc"]
     rows = spark.createDataFrame(R, SCORED).withColumns(dict.fromkeys(groups, F.lit("mine")))

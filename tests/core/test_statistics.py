@@ -40,8 +40,8 @@ def weighted(spark):
 
 @pytest.mark.once
 @pytest.mark.parametrize(("kind", "variance"), [("frequency", 351 / 9800), ("sampling", 90016 / 1500625)])
-def test_the_kind_of_weights_decides_the_variance(weighted, how, kind, variance):
-    (row,) = evaluate(weighted, weight="weight", weight_kind=kind, **how).summary.collect()
+def test_the_kind_of_weights_decides_the_variance(weighted, kind, variance):
+    (row,) = evaluate(weighted, weight="weight", weight_kind=kind).summary.collect()
     assert (row.auc, row.auc_se**2) == close((22 / 35, variance))
 
 

@@ -1,4 +1,4 @@
-"""Files as Spark, pandas, polars, DuckDB and pyarrow write them give one result, by either feed and by `sql`."""
+"""Files as Spark, pandas, polars, DuckDB and pyarrow write them give one result, by either feed."""
 
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -89,7 +89,8 @@ def written(spark, tmp_path):
 def test_every_kind_of_score_and_key(written, writer, same_by_every_way):
     scores = {"score": ["double", "float", "whole", "decimal", "long"], "lower_is_positive": "float"}
     keys = ["text", "day", "time", "clock", "price", "small", "raw", "site"]
-    assert same_by_every_way(written(writer), **scores, group_by=keys, invalid="drop") == PARQUET
+    found = same_by_every_way(written(writer), with_sql=writer is by_spark, **scores, group_by=keys, invalid="drop")
+    assert found == PARQUET
 
 
 @pytest.mark.parametrize(
@@ -104,4 +105,4 @@ def test_every_kind_of_score_and_key(written, writer, same_by_every_way):
     ids=["buckets", "words", "one class of many", "trials", "compare"],
 )
 def test_every_kind_of_label_and_weight(written, options, same_by_every_way):
-    assert same_by_every_way(written(by_polars), score="double", invalid="drop", **options) == PARQUET
+    assert same_by_every_way(written(by_polars), with_sql=False, score="double", invalid="drop", **options) == PARQUET

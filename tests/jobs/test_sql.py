@@ -22,7 +22,9 @@ def ansi(spark, request):
     spark.conf.set("spark.sql.ansi.enabled", before)
 
 
-@pytest.mark.parametrize("kind", ["a.csv", "european.csv", "texts.json"])
+@pytest.mark.parametrize(
+    ("kind", "ansi"), [("a.csv", "false"), ("european.csv", "true"), ("texts.json", "true")], indirect=["ansi"]
+)
 def test_sql_sees_numbers_as_numbers(evaluate, ansi, kind):
     header, *lines = (line.split(",") for line in NUMBERS.split())
     texts = "\n".join(json.dumps(dict(zip(header, line, strict=True))) for line in lines)

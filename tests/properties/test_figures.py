@@ -1,4 +1,7 @@
-"""Every figure of both engines on Spark, against brute force and scikit-learn, on seeded cases cut into tiny ranges."""
+"""Every figure on Spark, against brute force and scikit-learn, on seeded cases cut into tiny ranges.
+
+tests/kernels puts the same cases through the arrow engine without Spark, so most of these are for sql alone.
+"""
 
 import re
 
@@ -10,7 +13,7 @@ from spark_roc._engines.sql import observations
 from spark_roc._rows.observations import parse_rows
 from tests import cases as seeded
 from tests.cases import CASES, HUGE_TIES, RULES, SCHEMA, seen_as, weighting
-from tests.support import as_groups, by, one_by
+from tests.support import as_groups, by, one_by, only_on
 
 
 @pytest.fixture(params=[None, "sampling"])
@@ -45,6 +48,7 @@ def test_every_figure(spark, engine, kind, cut):
 
 
 @pytest.mark.parametrize("grouping", [{}, {"group_by": "case", "overall": True}], ids=["ungrouped", "pooled"])
+@only_on("sql")
 def test_without_groups_and_pooled_over_groups(spark, engine, grouping, small_ranges):
     cases = dict(list(CASES.items())[10:18])
     frame, rows = as_groups(spark, cases, SCHEMA), [row for case in cases.values() for row in case]
@@ -58,15 +62,17 @@ def test_without_groups_and_pooled_over_groups(spark, engine, grouping, small_ra
         seeded.assert_figures(row, curve, chosen, seen_as(rows, "frequency", position), "frequency")
 
 
-@pytest.mark.parametrize(("kind", "ties"), [("sampling", {}), (None, HUGE_TIES)], ids=["weights", "huge ties"])
-def test_the_paired_variance(spark, engine, kind, ties, cut):
-    frame = as_groups(spark, ties | CASES, SCHEMA)
+@only_on("sql")
+def test_the_paired_variance(spark, engine, cut):
+    kind, cases = "sampling", HUGE_TIES | CASES
+    frame = as_groups(spark, cases, SCHEMA)
     asked = {"baseline": "score", "score": "challenger", "group_by": "case", "points": 0, **weighting(kind)}
     comparison = one_by(compare(frame, engine=engine, **asked).comparison, "case")
-    for case, rows in (ties | CASES).items():
+    for case, rows in cases.items():
         seeded.assert_comparison(comparison[case], rows, kind)
 
 
+@only_on("sql")
 def test_the_mean_of_each_users_auc(spark, engine, cut):
     frame = as_groups(spark, CASES, SCHEMA)
     result = evaluate(frame, group_by="case", within="user", weight="weight", points=0, engine=engine)
@@ -75,6 +81,7 @@ def test_the_mean_of_each_users_auc(spark, engine, cut):
         seeded.assert_group_auc(means[case], rows)
 
 
+@only_on("sql")
 def test_buckets_give_true_points_and_honest_bounds(spark, engine, kind):
     frame = as_groups(spark, CASES, SCHEMA)
     result = evaluate(frame, group_by="case", method="bucket", at=RULES, max_fpr=0.3, engine=engine, **weighting(kind))

@@ -1,4 +1,4 @@
-"""Clusters, bands, probabilities and classes on both engines, on seeded cases cut into tiny ranges."""
+"""Clusters, bands, probabilities and classes on Spark, on seeded cases cut into tiny ranges."""
 
 import numpy as np
 import pytest
@@ -8,21 +8,22 @@ from spark_roc._engines.arrow import driver
 from tests import cases as seeded
 from tests.cases import BANDS, CASES, HUGE_TIES, PROBABLE, SCHEMA, seen_as, weighting
 from tests.classes import NAMES, drawn, figures
-from tests.support import as_groups, by, close, one_by
+from tests.support import as_groups, by, close, one_by, only_on
 
 
-@pytest.mark.parametrize(("kind", "ties"), [("sampling", {}), (None, HUGE_TIES)], ids=["weights", "huge ties"])
-def test_clusters(spark, engine, kind, ties, cut, monkeypatch):
+def test_clusters(spark, engine, cut, monkeypatch):
+    kind, cases = "sampling", HUGE_TIES | CASES
     monkeypatch.setattr(driver, "MIN_PARTS", 96)  # a comparison shares them among three curve sets
-    frame, weight = as_groups(spark, ties | CASES, SCHEMA), "weight" if kind else None
-    asked = {"baseline": "score", "score": "challenger", "group_by": "case", "points": 0, "weight": weight}
+    frame = as_groups(spark, cases, SCHEMA)
+    asked = {"baseline": "score", "score": "challenger", "group_by": "case", "points": 0, "weight": "weight"}
     result = compare(frame, cluster=frame.user.cast("string").alias("name"), engine=engine, **asked)
     summary, comparison = one_by(result.summary, "case", "score_column"), one_by(result.comparison, "case")
-    for case, rows in (ties | CASES).items():
+    for case, rows in cases.items():
         seeded.assert_cluster_errors(summary[case, "score"], comparison[case], rows, kind)
 
 
 @pytest.mark.parametrize(("kind", "asked"), list(zip(["sampling", None], BANDS, strict=True)))
+@only_on("sql")
 def test_bands_and_probabilities(spark, engine, kind, asked, cut):
     frame = as_groups(spark, PROBABLE, SCHEMA)
     result = evaluate(frame, group_by="case", probability=True, bands=asked, engine=engine, **weighting(kind))

@@ -4,9 +4,9 @@ import os
 import subprocess
 import venv
 from urllib.parse import quote
+from zipfile import ZipFile
 
 import pandas as pd
-import pytest
 from sklearn.metrics import roc_auc_score
 
 from spark_roc._engines.arrow.feed import FIRST_ROWS
@@ -20,13 +20,24 @@ def run(*command, cwd):
     return done.stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_installs_and_runs(tmp_path, source):
+def install(requirement, folder):
+    venv.create(folder / "env", with_pip=True)
+    run(folder / "env/bin/pip", "install", "--no-compile", *requirement, cwd=folder)
+    return folder / "env" / "bin"
+
+
+def test_the_git_url_installs_the_files_of_the_wheel(tmp_path):
     # Older versions of pip refuse a git URL without a host.
-    url = next(ROOT.glob("dist/*.whl")).as_uri() if source == "wheel" else f"git+file://localhost{quote(str(ROOT))}"
-    venv.create(tmp_path / "env", with_pip=True)
-    scripts = tmp_path / "env" / "bin"
-    run(scripts / "pip", "install", "--no-compile", f"spark-roc[spark,report] @ {url}", cwd=tmp_path)
+    scripts = install(["--no-deps", f"git+file://localhost{quote(str(ROOT))}"], tmp_path)
+    packages = next(tmp_path.glob("env/lib/*/site-packages"))
+    installed = {str(file.relative_to(packages)) for file in packages.glob("spark_roc/**/*") if file.is_file()}
+    with ZipFile(next(ROOT.glob("dist/*.whl"))) as wheel:
+        assert installed == {name for name in wheel.namelist() if name.startswith("spark_roc/")}
+    assert (scripts / "spark-roc").is_file()
+
+
+def test_the_wheel_installs_and_runs(tmp_path):
+    scripts = install([f"spark-roc[spark,report] @ {next(ROOT.glob('dist/*.whl')).as_uri()}"], tmp_path)
     # More rows than the driver measures alone.
     flights = pd.read_parquet(FLIGHTS)
     pd.concat([flights] * (1 + FIRST_ROWS // len(flights))).to_parquet(tmp_path / "flights.parquet")

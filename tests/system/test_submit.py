@@ -1,4 +1,4 @@
-"""Each job by spark-submit, with the zip from `make dist`. Those that read rows get a cluster of separate processes."""
+"""The jobs that read rows, by spark-submit with the zip from `make dist`. tests/airflow submits the other two."""
 
 import json
 import re
@@ -20,7 +20,7 @@ def truth(score):
     return roc_auc_score(FLOWN["late"], FLOWN[score])
 
 
-def test_evaluate_then_merge_then_report(submit, tmp_path):
+def test_evaluate(submit, tmp_path):
     (tmp_path / "events").mkdir()
     logging = ["spark.eventLog.enabled=true", f"spark.eventLog.dir={tmp_path}/events", "spark.eventLog.compress=false"]
     day = submit(JOBS / "evaluate.py", *COLUMNS, "--method", "bucket", "--output", tmp_path / "day", conf=logging)
@@ -29,14 +29,8 @@ def test_evaluate_then_merge_then_report(submit, tmp_path):
     shown_in_the_ui = {event.get("Properties", {}).get("spark.job.description") for event in events}
     assert {"spark-roc: Checking the first rows", "spark-roc: Writing the result"} <= shown_in_the_ui
 
-    finished(submit(JOBS / "merge.py", "--input", tmp_path / "day", "--output", tmp_path / "week", master="local"))
-    (summary,) = pd.read_parquet(tmp_path / "week" / "summary").itertuples()
+    (summary,) = pd.read_parquet(tmp_path / "day" / "summary").itertuples()
     assert summary.auc_lower_bound <= truth("boosted") <= summary.auc_upper_bound
-
-    page = tmp_path / "report.html"
-    flags = ("--input", tmp_path / "week", "--report", page, "--min-auc", "0.9")
-    finished(submit(JOBS / "report.py", *flags, master="local"), status=3)
-    assert f"AUC {summary.auc:.4f}" in page.read_text()
 
 
 def test_compare(submit, tmp_path):
