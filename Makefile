@@ -12,10 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # A test's JVM spends its time loading classes and starting chmod, and a short-lived one gains nothing by the slow compiler.
 UNVERIFIED := -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Djdk.lang.Process.launchMechanism=VFORK
-# A longer-lived one would give half of its time to that compiler, on plans that run once.
-HOTTEST_ONLY := -XX:-UseCodeCacheFlushing -XX:MaxInlineLevel=6 -XX:FreqInlineSize=100 -XX:Tier4InvocationThreshold=40000 \
-  -XX:Tier4MinInvocationThreshold=4800 -XX:Tier4CompileThreshold=120000 -XX:Tier4BackEdgeThreshold=200000
-test-core test-jobs test-report test-rest test-connect test-spark35: export JAVA_TOOL_OPTIONS := $(UNVERIFIED) $(HOTTEST_ONLY)
+test-core test-jobs test-report test-rest test-connect test-spark35: export JAVA_TOOL_OPTIONS := $(UNVERIFIED)
 test-system test-airflow: export JAVA_TOOL_OPTIONS := $(UNVERIFIED) -XX:TieredStopAtLevel=1
 
 .PHONY: demo test lint dist benchmark test-kernels test-core test-connect test-spark35 test-jobs test-report test-rest test-system test-airflow

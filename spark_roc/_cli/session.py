@@ -28,7 +28,6 @@ JOB_SETTINGS = {
 LAUNCH_SETTINGS = {
     "spark.driver.memory": "4g",
     "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
-    "spark.shuffle.compress": "false",
     "spark.shuffle.sort.bypassMergeThreshold": "0",
     "spark.sql.artifact.isolation.enabled": "false",
     "spark.sql.codegen.cache.maxEntries": "1000",
@@ -86,7 +85,7 @@ def start_session(job: str) -> SparkSession:
         _require_java()
         # Workers must find the NumPy of this environment, activated or not.
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        if not np.__version__.startswith("1."):
+        if not np.__version__.startswith("1.") and "NPY_ENABLE_CPU_FEATURES" not in os.environ:
             os.environ.setdefault("NPY_DISABLE_CPU_FEATURES", AVX512_FEATURES)
         builder = builder.appName(f"spark-roc {job}").config(map=dict(LAUNCH_SETTINGS))
         # In the API mode connect, pyspark starts the JVM with these, and then complains that it cannot set them again.

@@ -43,8 +43,8 @@ COLUMNS = {
     table: [*VERSION_1_COLUMNS.get(table, ()), *_ADDED_IN_VERSION_2.get(table, "").split()]
     for table in _IN_VERSION_1 | _ADDED_IN_VERSION_2
 }
-# What an engine measures apart from the curves. It is folded into the tables above, and never stored.
 STORED_TABLES = ("run", *COLUMNS)
+# What an engine measures apart from the curves. It is folded into the tables above, and never stored.
 _INTERIM = {
     "cluster_errors": ["clusters", "auc_se", "difference_se"],
     "pooled_classes": ["micro_auc", "micro_average_precision", "ovo_auc"],

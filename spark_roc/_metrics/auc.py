@@ -4,7 +4,12 @@ The AUC is the share of pairs of a positive and a negative that the score puts i
 """
 
 from spark_roc._config.settings import Settings
-from spark_roc._metrics.terms import Metric, Ops, Sums, Sweep, Terms, Values, compute_weight_above, divide_by_pairs
+from spark_roc._metrics.terms import Metric, Ops, Sums, Sweep, Terms, Values, divide_by_pairs
+
+
+def compute_weight_above(through: Values, tied: Values) -> Values:
+    """The weight that outscores a row, a tie counting half, given the weight at or above its score."""
+    return through - tied * 0.5
 
 
 def count_pairs(pos: Values, negatives_above: Values, negatives: Values) -> Terms:

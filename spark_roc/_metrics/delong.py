@@ -3,7 +3,7 @@
 from statistics import NormalDist
 
 from spark_roc._config.settings import Settings
-from spark_roc._metrics.auc import compute_auc
+from spark_roc._metrics.auc import compute_auc, compute_weight_above
 from spark_roc._metrics.terms import (
     SIDES,
     Merges,
@@ -13,7 +13,6 @@ from spark_roc._metrics.terms import (
     Sweep,
     Terms,
     Values,
-    compute_weight_above,
     divide_by_pairs,
 )
 

@@ -105,11 +105,6 @@ def count_cuts_above(at: Point, score: Values, cuts: Sequence[float], signs: set
     )
 
 
-def compute_weight_above(through: Values, tied: Values) -> Values:
-    """The weight that outscores a row, a tie counting half, given the weight at or above its score."""
-    return through - tied * 0.5
-
-
 def pin_running_sum(ops: Ops, running: Values, range_total: Values, above: Values, end: Values) -> Values:
     """A range's running sum as a count over the whole curve.
 

@@ -6,11 +6,12 @@ import pyarrow as pa
 import pytest
 
 from spark_roc._config.settings import Settings
-from spark_roc._engines.arrow.arrays import OPS, count_below, take_rows
+from spark_roc._engines.arrow.arrays import OPS, take_rows
 from spark_roc._engines.arrow.buckets import count_buckets
 from spark_roc._engines.arrow.keys import number_keys
 from spark_roc._engines.arrow.partition import find_ranges
 from spark_roc._engines.arrow.sort import collapse_many_ties, sort_observations
+from spark_roc._engines.arrow.sweep import count_below
 from spark_roc._metrics.buckets import assign_bucket
 
 DRAW = np.random.default_rng(11)

@@ -96,13 +96,6 @@ def split_table(table: Table, parts: Array, count: int) -> list[Table]:
     return [take_rows(ordered, slice(start, stop)) for start, stop in pairwise(bounds)]
 
 
-def count_below(values: Array, keys: Array) -> Array:
-    """For each key, how many values are lower. Both are sorted, and the fewer are searched for among the others."""
-    if len(keys) <= len(values):
-        return np.searchsorted(values, keys)
-    return np.cumsum(np.bincount(np.searchsorted(keys, values, "right"), minlength=len(keys)))[: len(keys)]
-
-
 def find_run_starts(first: Array, *others: Array) -> Array:
     """Where a row differs from the one before it in any of these columns."""
     differs = np.ones(len(first), bool)

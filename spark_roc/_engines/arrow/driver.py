@@ -62,22 +62,22 @@ def _measure(rows: ParsedRows, feed: Feed, summary: Summary, scratch: Scratch | 
     if is_whole and sum(len(piece.body) for piece in collected.pieces) <= collect.MAX_BYTES:
         log.info("all %s rows are among the first, so the driver measures them", f"{first.num_rows:,}")
     else:
-        validate_so_far(rows, collected.merge_stats().list_scores(settings.target_count))
+        validate_so_far(rows, collected.merge_stats().list_by_target(settings.target_count))
         collected = _sort_rows(first, feed, summary, scratch)
     stats = collected.merge_stats()
-    by_score = stats.list_scores(settings.target_count)
-    for total in by_score:
+    by_target = stats.list_by_target(settings.target_count)
+    for total in by_target:
         counted = total.rows + total.rows_dropped
         if counted != (read := stats.input_rows * (1 + settings.overall)):
             raise RuntimeError(f"The curves hold {counted:,.0f} rows of {read:,}. This is a fault in spark-roc.")
-    validate_totals(rows, by_score)
+    validate_totals(rows, by_target)
 
     def tables() -> dict[str, DataFrame]:
         return assemble_tables(
             {name: collected.restore_table(name, feed, settings) for name in list_measured_tables(settings)}, settings
         )
 
-    return Outcome(by_score, tables, stats.checksum, collected.is_lazy)
+    return Outcome(by_target, tables, stats.checksum, collected.is_lazy)
 
 
 def _sort_rows(first: pa.RecordBatch, feed: Feed, summary: Summary, scratch: Scratch | None) -> CollectedPieces:

@@ -1,4 +1,8 @@
-"""What a worker makes of all that was sent to one address: segments for a later stage, or finished rows."""
+"""What a worker makes of all that was sent to one address.
+
+A large curve passes through here twice. Each of its ranges is swept into a segment, and a later stage adds up the
+segments and makes the curve's rows of each table. The whole curves of a shard take both steps at once.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -28,7 +32,7 @@ from spark_roc._engines.arrow.keys import (
     sum_by_key,
     take_keys,
 )
-from spark_roc._engines.arrow.observations import CurveKind, CurveSet, complete_counts, swap_scores
+from spark_roc._engines.arrow.observations import ClassScores, CurveKind, CurveSet, complete_counts, swap_scores
 from spark_roc._engines.arrow.partition import Offsets, Part, Partitioner, receive_observations, send_observations
 from spark_roc._engines.arrow.points import (
     build_band_rows,
@@ -46,9 +50,9 @@ from spark_roc._engines.arrow.shuffle import (
     Stage,
     compress_table,
 )
-from spark_roc._engines.arrow.sort import ClassScores, collapse_ties, sort_observations
+from spark_roc._engines.arrow.sort import collapse_ties, sort_observations
 from spark_roc._engines.arrow.stats import RunStats
-from spark_roc._engines.arrow.sweep import Block, ClassSweep, compute_placements, sweep_thresholds
+from spark_roc._engines.arrow.sweep import ClassSweep, SweepResult, compute_placements, sweep_thresholds
 from spark_roc._metrics.averages import compute_group_auc_columns, compute_member_terms
 from spark_roc._metrics.buckets import to_grid_key
 from spark_roc._metrics.clusters import (
@@ -74,7 +78,7 @@ _CHUNKS_OF_CLUSTERS = 8  # their sums are small, and each chunk sends a piece to
 
 
 @dataclass
-class Finalizer:
+class Reducer:
     run_summary: Summary
     curve_set: CurveSet
     partitioners: dict[CurveSet, Partitioner]
@@ -83,11 +87,11 @@ class Finalizer:
 
     def __post_init__(self) -> None:
         settings = self.run_summary.settings
-        whole = replace(self.run_summary, settings=settings.with_precision(settings.has_float32(self.curve_set.score)))
+        whole = replace(self.run_summary, settings=settings.with_precision(settings.has_float32(self.curve_set.target)))
         lesser = {CurveKind.MEMBERS: whole.of_members, CurveKind.OVO: whole.of_members, CurveKind.MICRO: whole.of_micro}
         self.summary = lesser.get(self.curve_set.kind, whole)
         self.settings = self.summary.settings
-        self.sign = self.settings.target(self.curve_set.score).sign
+        self.sign = self.settings.target(self.curve_set.target).sign
 
     def reduce_address(self, address: Address, contents: list[Any]) -> Iterator[Message]:
         self.part_number = address.part_number
@@ -103,13 +107,13 @@ class Finalizer:
             same_keys, *tables = zip(*contents, strict=True)
             yield from self._finish_curves(same_keys[0], *map(concatenate_tables, tables))
         elif received := receive_observations(contents):
-            yield from self._sweep_part(*received)
+            yield from self._sweep_part(received)
 
-    def _sweep_part(self, part: Part, clusters: pa.Array | None) -> Iterator[Message]:
-        keys, rows, offsets = part
+    def _sweep_part(self, part: Part) -> Iterator[Message]:
+        keys, rows, offsets, clusters = part
         if isinstance(rows, ClassScores):
             if offsets and len(rows.pos) + len(rows.neg):
-                block = ClassSweep(rows, offsets.weights, self.summary, self.sign).sweep()
+                block = ClassSweep(rows, offsets, self.summary, self.sign).sweep()
                 yield from self._measure_blocks(keys, [block], offsets)
                 return
             rows = rows.to_table()
@@ -123,7 +127,7 @@ class Finalizer:
                     chunk.keys, sweep_thresholds(chunk.table, offsets, self.summary, self.sign), offsets
                 )
 
-    def _measure_blocks(self, keys: Keys, blocks: Iterable[Block], offsets: Offsets | None) -> Iterator[Message]:
+    def _measure_blocks(self, keys: Keys, blocks: Iterable[SweepResult], offsets: Offsets | None) -> Iterator[Message]:
         segments, points, bands = [], [], []
         for block in blocks:
             segments.append(block.segments)
@@ -198,7 +202,7 @@ class Finalizer:
             )
         stats = compute_count_stats(OPS, curves) | compute_sweep_stats(OPS, curves, self.settings)
         stats["figure"] = self.summary.compute_figure(OPS, curves)
-        self.stats.add_curves(self.curve_set.score, stats, count_rows(curves))
+        self.stats.add_curves(self.curve_set.target, stats, count_rows(curves))
         yield self._build_table("summary", keys, {"curve": curves["curve"], **self.summary.finish(OPS, curves)})
         if self.settings.points and count_rows(kept := thin_curves(points, curves, self.settings)):
             yield self._build_table("curve", keys, build_curve_rows(kept, curves, self.sign))
@@ -226,7 +230,7 @@ class Finalizer:
             )
             if curve_kind == CurveKind.CLUSTERS:
                 self.stats.add_curves(
-                    self.curve_set.score, {"curves_with_few_clusters": has_few_clusters(OPS, sums)}, count_rows(sums)
+                    self.curve_set.target, {"curves_with_few_clusters": has_few_clusters(OPS, sums)}, count_rows(sums)
                 )
         else:
             keys, sums = sum_by_key(parts.keys, parts.table["curve"], parts.table)
@@ -238,7 +242,7 @@ class Finalizer:
     def _build_table(self, name: str, keys: Keys, rows: Terms) -> Message:
         curve = rows.pop("curve")
         values = {"curve": curve, "order": rows.pop("order", None), **order_columns(name, rows)}
-        values |= {"is_overall": self.curve_set.is_overall, "score_position": self.curve_set.score}
+        values |= {"is_overall": self.curve_set.is_overall, "score_position": self.curve_set.target}
         columns = {name: np.broadcast_to(value, curve.shape) for name, value in values.items() if np.ndim(value)}
         constants = {name: value for name, value in values.items() if name not in columns}
         key_names = [] if self.curve_set.is_overall else list_group_keys(self.settings)

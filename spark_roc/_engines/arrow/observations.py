@@ -15,7 +15,16 @@ import pyarrow as pa
 
 from spark_roc._config.keys import CLUSTER, MEMBER, list_group_keys, list_row_keys
 from spark_roc._config.settings import Settings
-from spark_roc._engines.arrow.arrays import BLOCK, Array, Table, concatenate_tables, hash_words, split_slices, take_rows
+from spark_roc._engines.arrow.arrays import (
+    BLOCK,
+    Array,
+    Table,
+    concatenate_tables,
+    count_rows,
+    hash_words,
+    split_slices,
+    take_rows,
+)
 from spark_roc._engines.arrow.keys import KeyedTable, Keys, hash_keys, number_keys, take_keys
 from spark_roc._metrics.terms import SIDES, compute_weighted_counts, derive_unweighted_counts
 from spark_roc._rows.codes import is_positive, split_weight
@@ -35,7 +44,7 @@ class CurveSet(NamedTuple):
     """The curves of a run that share a kind, a target and their key columns."""
 
     kind: CurveKind
-    score: int  # the target's position
+    target: int  # its position
     is_overall: bool
 
     def list_keys(self, settings: Settings) -> list[str]:
@@ -44,7 +53,7 @@ class CurveSet(NamedTuple):
         )
 
     def find_sort_target(self, settings: Settings) -> int:
-        return settings.target(self.score).class_position if self.kind == CurveKind.BASELINE else self.score
+        return settings.target(self.target).class_position if self.kind == CurveKind.BASELINE else self.target
 
     def count_copies(self, settings: Settings) -> int:
         """How many observations a row gives."""
@@ -53,19 +62,46 @@ class CurveSet(NamedTuple):
 
 def list_curve_sets(settings: Settings) -> list[CurveSet]:
     found = []
-    for score, target in enumerate(settings.targets):
+    for at, target in enumerate(settings.targets):
         for is_overall in (False, True) if settings.overall else (False,):
             asked = {
-                CurveSet(CurveKind.MAIN, score, is_overall): True,
-                CurveSet(CurveKind.MEMBERS, score, is_overall): settings.within is not None,
-                CurveSet(CurveKind.CLUSTERS, score, is_overall): settings.cluster is not None,
-                CurveSet(CurveKind.BASELINE, score, is_overall): score in settings.challengers,
-                CurveSet(CurveKind.CHALLENGER, score, is_overall): score in settings.challengers,
-                CurveSet(CurveKind.MICRO, score, is_overall): score == target.model and "micro" in settings.averages,
-                CurveSet(CurveKind.OVO, score, is_overall): score == target.model and "ovo" in settings.averages,
+                CurveSet(CurveKind.MAIN, at, is_overall): True,
+                CurveSet(CurveKind.MEMBERS, at, is_overall): settings.within is not None,
+                CurveSet(CurveKind.CLUSTERS, at, is_overall): settings.cluster is not None,
+                CurveSet(CurveKind.BASELINE, at, is_overall): at in settings.challengers,
+                CurveSet(CurveKind.CHALLENGER, at, is_overall): at in settings.challengers,
+                CurveSet(CurveKind.MICRO, at, is_overall): at == target.model and "micro" in settings.averages,
+                CurveSet(CurveKind.OVO, at, is_overall): at == target.model and "ovo" in settings.averages,
             }
             found += [curve_set for curve_set, is_asked in asked.items() if is_asked]
     return found
+
+
+class ClassScores(NamedTuple):
+    """The rows of one curve that have no weights, and carry nothing along."""
+
+    pos: Array  # the sort keys of each class
+    neg: Array
+    dropped: int
+
+    @classmethod
+    def from_table(cls, observations: Table) -> "ClassScores | None":
+        """None unless the observations are as plain as that."""
+        carried = observations.keys() - {"curve", "sort_key", *SIDES, "rows_dropped"}
+        if carried or observations["pos"].dtype != bool:
+            return None
+        pos, neg = (observations["sort_key"].compress(observations[side]) for side in SIDES)
+        return cls(pos, neg, count_rows(observations) - len(pos) - len(neg))
+
+    @property
+    def rows(self) -> int:
+        return len(self.pos) + len(self.neg) + self.dropped
+
+    def to_table(self) -> Table:
+        keys = np.concatenate([self.pos, self.neg, np.full(self.dropped, math.inf)])
+        kind = np.repeat(np.arange(3, dtype=np.uint8), [len(self.pos), len(self.neg), self.dropped])
+        table = {"curve": np.zeros(len(keys), np.uint8), "sort_key": keys, "pos": kind == 0, "neg": kind == 1}
+        return table | ({"rows_dropped": kind == 2} if self.dropped else {})
 
 
 BATCH_ROWS, BATCH_BYTES = 1_000_000, 32 << 20
@@ -104,24 +140,24 @@ class Batch:
     def count_unlabelled(self) -> int:
         return int(self.rows - np.count_nonzero(self._columns["label_code"]))
 
-    def get_scores(self, score: int) -> Array:
+    def get_scores(self, target: int) -> Array:
         """NaN where the row is invalid."""
-        return np.asarray(self._columns[f"score{score}"])
+        return np.asarray(self._columns[f"score{target}"])
 
-    def merge_codes(self, score: int) -> int:
-        seen = (self._columns.get(name, np.zeros(1, int)) for name in ("label_code", f"score_code{score}"))
+    def merge_codes(self, target: int) -> int:
+        seen = (self._columns.get(name, np.zeros(1, int)) for name in ("label_code", f"score_code{target}"))
         return int(np.bitwise_or(*map(np.bitwise_or.reduce, seen)))
 
     def build_observations(self, curve_set: CurveSet) -> KeyedTable:
-        settings, score = self._settings, self.get_scores(curve_set.score)
+        settings, score = self._settings, self.get_scores(curve_set.target)
         if curve_set.kind in (CurveKind.MICRO, CurveKind.OVO):
             each = [
-                CurveSet(CurveKind.MAIN, curve_set.score + at, curve_set.is_overall)
+                CurveSet(CurveKind.MAIN, curve_set.target + at, curve_set.is_overall)
                 for at in range(len(settings.classes))
             ]
             pool = pool_classes if curve_set.kind == CurveKind.MICRO else pair_classes
             return pool(list(map(self.build_observations, each)))
-        own_class = settings.target(curve_set.score).class_position
+        own_class = settings.target(curve_set.target).class_position
         is_valid, is_of_class = score == score, self._columns.get(f"is_class{own_class}")
         if settings.weighted:
             pos, neg = (np.where(is_valid, self._columns[side], 0.0) for side in SIDES)

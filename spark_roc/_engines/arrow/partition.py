@@ -23,9 +23,9 @@ from spark_roc._engines.arrow.arrays import (
 )
 from spark_roc._engines.arrow.buckets import count_buckets
 from spark_roc._engines.arrow.keys import KeyedTable, Keys, gather_parts, hash_keys, number_keys
-from spark_roc._engines.arrow.observations import CurveKind, CurveSet, add_weighted_counts
+from spark_roc._engines.arrow.observations import ClassScores, CurveKind, CurveSet, add_weighted_counts
 from spark_roc._engines.arrow.shuffle import Message, Stage
-from spark_roc._engines.arrow.sort import ClassScores, collapse_many_ties
+from spark_roc._engines.arrow.sort import collapse_many_ties
 from spark_roc._metrics.terms import SIDES
 
 _LOOKUP_CELLS = 1 << 15
@@ -35,15 +35,39 @@ class Offsets(NamedTuple):
     """What a range must know of the rest of its curve, from one batch or summed over all."""
 
     curve: int  # its position among the large curves
-    weights: Array  # for each class: above the range, down to its end, and in all
+    # Each is the weight, or the count, of the positives and of the negatives.
+    above: list[float]
+    through: list[float]  # down to the range's end
+    total: list[float]
 
 
 class Part(NamedTuple):
-    """What a batch has for one range or shard."""
+    """The rows for one range or shard."""
 
     keys: Keys
     rows: Table | ClassScores
     offsets: Offsets | None = None  # None for a shard
+    clusters: pa.Array | None = None  # of each row
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.rows.rows if isinstance(self.rows, ClassScores) else self.rows and count_rows(self.rows))
+
+    def to_tuple(self) -> tuple[Any, ...]:
+        """Plain, since executors cannot import our classes by name. Of an empty part, only the offsets matter."""
+        rows = tuple(self.rows) if isinstance(self.rows, ClassScores) else self.rows
+        offsets = self.offsets and tuple(self.offsets)
+        return ([], {}, offsets, None) if self.is_empty else (self.keys, rows, offsets, self.clusters)
+
+    @classmethod
+    def from_tuple(cls, plain: tuple[Any, ...]) -> "Part":
+        keys, rows, offsets, clusters = plain
+        return cls(
+            keys, rows if isinstance(rows, dict) else ClassScores(*rows), offsets and Offsets(*offsets), clusters
+        )
+
+    def to_table(self) -> KeyedTable:
+        return KeyedTable(self.keys, self.rows.to_table() if isinstance(self.rows, ClassScores) else self.rows)
 
 
 @dataclass(frozen=True)
@@ -90,10 +114,10 @@ class Partitioner:
         else:
             parts = split_table(table, find_ranges(cuts, table["sort_key"]), ranges)
             weights = [[part[side].sum(dtype=float) for part in parts] for side in SIDES]
-        above = np.cumsum([[0.0, *own] for own in weights], axis=1)
+        above = np.cumsum([[0.0, *own] for own in weights], axis=1).T.tolist()
         is_one_tie = np.append(False, np.nextafter(cuts, math.inf) == np.append(cuts[1:], math.inf)[: len(cuts)])
         for at, shares in enumerate(self.shares[curve]):
-            part, offsets = parts[at], Offsets(curve, above[:, [at, at + 1, -1]])
+            part, offsets = parts[at], Offsets(curve, above[at], above[at + 1], above[-1])
             if is_one_tie[at]:
                 part = collapse_many_ties(part.to_table() if isinstance(part, ClassScores) else part)
             if shares == 1 or isinstance(part, ClassScores):
@@ -133,53 +157,36 @@ def shrink_observations(curve_set: CurveSet, settings: Settings, observations: T
     return {name: column for name, column in counts.items() if is_stored or name not in ("lowest", "highest")}
 
 
-class _Sent(NamedTuple):
-    """One batch's part for one address. It travels as a plain tuple."""
-
-    keys: Keys
-    table: Table | None
-    class_scores: tuple[Array, Array, int] | None  # in place of the table
-    offsets: tuple[int, Array] | None
-    clusters: pa.Array | None
-
-    def to_table(self) -> Table | None:
-        return ClassScores(*self.class_scores).to_table() if self.class_scores else self.table
-
-
 def send_observations(
     stage: Stage, curve_set: CurveSet, partitioner: Partitioner, observations: KeyedTable, clusters: pa.Array | None
 ) -> Iterator[Message]:
-    for number, (keys, rows, offsets) in partitioner.split(observations, to_all=stage == Stage.OBSERVATIONS):
-        sent = _Sent([], None, None, offsets and (offsets.curve, offsets.weights), None)
-        if isinstance(rows, ClassScores):
-            if len(rows.pos) or len(rows.neg) or rows.dropped:
-                sent = sent._replace(keys=keys, class_scores=(rows.pos, rows.neg, rows.dropped))
-        elif count_rows(rows):
-            own = clusters.take(rows.pop("cluster")) if clusters is not None and "cluster" in rows else None
-            sent = sent._replace(keys=keys, table=rows, clusters=own)
-        yield Message(stage, curve_set, number, tuple(sent))
+    for number, part in partitioner.split(observations, to_all=stage == Stage.OBSERVATIONS):
+        if clusters is not None and isinstance(part.rows, dict) and "cluster" in part.rows:
+            part = part._replace(clusters=clusters.take(part.rows.pop("cluster")))
+        yield Message(stage, curve_set, number, part.to_tuple())
 
 
-def receive_observations(contents: list[Any]) -> tuple[Part, pa.Array | None] | None:
-    """All that was sent to one address, as one, with its rows' clusters. None if that has no rows."""
-    every = [_Sent(*content) for content in contents]
+def receive_observations(contents: list[Any]) -> Part | None:
+    """All that was sent to one range or shard, as one. None if that has no rows."""
+    every = list(map(Part.from_tuple, contents))
     contents.clear()
-    offsets = _add_offsets([Offsets(*each.offsets) for each in every if each.offsets])
-    if not (filled := [each for each in every if each.table or each.class_scores]):
+    if not (filled := [part for part in every if not part.is_empty]):
         return None
-    if all(each.class_scores for each in filled):
-        pos, neg, dropped = zip(*(each.class_scores for each in filled if each.class_scores), strict=True)
-        return Part(filled[0].keys, ClassScores(np.concatenate(pos), np.concatenate(neg), sum(dropped)), offsets), None
-    parts = [KeyedTable(each.keys, table) for each in filled if (table := each.to_table())]
-    if any("pos_rows" in part.table for part in parts):
-        parts = [KeyedTable(keys, add_weighted_counts(table)) for keys, table in parts]
-    keys, table = gather_parts(parts)
-    if not (clusters := [each.clusters for each in filled if each.clusters is not None]):
-        return Part(keys, table, offsets), None
-    return Part(keys, table | {"cluster": np.arange(count_rows(table))}, offsets), pa.concat_arrays(clusters)
+    offsets = _add_offsets([part.offsets for part in every if part.offsets])
+    if len(plain := [part.rows for part in filled if isinstance(part.rows, ClassScores)]) == len(filled):
+        pos, neg, dropped = zip(*plain, strict=True)
+        return Part(filled[0].keys, ClassScores(np.concatenate(pos), np.concatenate(neg), sum(dropped)), offsets)
+    tables = [part.to_table() for part in filled]
+    if any("pos_rows" in table for _, table in tables):
+        tables = [KeyedTable(keys, add_weighted_counts(table)) for keys, table in tables]
+    keys, table = gather_parts(tables)
+    if filled[0].clusters is None:
+        return Part(keys, table, offsets)
+    clusters = pa.concat_arrays([part.clusters for part in filled])
+    return Part(keys, table | {"cluster": np.arange(len(clusters))}, offsets, clusters)
 
 
 def _add_offsets(every: list[Offsets]) -> Offsets | None:
     if not every:
         return None
-    return Offsets(every[0].curve, np.cumsum([offsets.weights for offsets in every], axis=0)[-1])
+    return Offsets(every[0].curve, *np.cumsum([offsets[1:] for offsets in every], axis=0)[-1].tolist())

@@ -148,4 +148,4 @@ class Message(NamedTuple):
     kind: str
     curve_set: CurveSet
     part_number: int
-    content: Any  # plain tuples, since the executors cannot import our classes by name
+    content: Any  # the bytes of a table, or plain tuples

@@ -1,14 +1,11 @@
 """Putting observations in the order of the sweep, and collapsing their ties."""
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 
 from spark_roc._engines.arrow.arrays import Array, Table, count_rows, find_run_starts, hash_words, merge_runs, take_rows
-from spark_roc._engines.arrow.observations import add_weighted_counts
+from spark_roc._engines.arrow.observations import ClassScores, add_weighted_counts
 from spark_roc._metrics.probability import PROBABILITY_SUMS
-from spark_roc._metrics.terms import COUNTS, SIDES, Merges
+from spark_roc._metrics.terms import COUNTS, Merges
 
 # In a comparison, `other` is the sort key under the other score. Observations that collapse agree on the placements.
 _MERGES: Merges = {**COUNTS, **PROBABILITY_SUMS, "baseline_pos_above": "max", "baseline_neg_above": "max"}
@@ -16,32 +13,6 @@ _ORDER = ("curve", "sort_key", "other", "cluster")
 # A collapsed observation is over twice the size of a plain one.
 _WORTH_COLLAPSING = 0.4
 _SAMPLE_ROWS = 1 << 13
-
-
-class ClassScores(NamedTuple):
-    """The rows of one curve that have no weights, and carry nothing along."""
-
-    pos: Array  # the sort keys of each class
-    neg: Array
-    dropped: int
-
-    @classmethod
-    def from_table(cls, observations: Table) -> "ClassScores | None":
-        if observations["pos"].dtype != bool or not observations.keys() <= {
-            "curve",
-            "sort_key",
-            *SIDES,
-            "rows_dropped",
-        }:
-            return None
-        pos, neg = (observations["sort_key"].compress(observations[side]) for side in SIDES)
-        return cls(pos, neg, count_rows(observations) - len(pos) - len(neg))
-
-    def to_table(self) -> Table:
-        keys = np.concatenate([self.pos, self.neg, np.full(self.dropped, math.inf)])
-        kind = np.repeat(np.arange(3, dtype=np.uint8), [len(self.pos), len(self.neg), self.dropped])
-        table = {"curve": np.zeros(len(keys), np.uint8), "sort_key": keys, "pos": kind == 0, "neg": kind == 1}
-        return table | ({"rows_dropped": kind == 2} if self.dropped else {})
 
 
 def collapse_many_ties(observations: Table) -> Table:

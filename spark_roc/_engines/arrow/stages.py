@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 
 from spark_roc._config.messages import INPUT_CHANGED
-from spark_roc._engines.arrow.finalize import Finalizer
+from spark_roc._engines.arrow.finalize import Reducer
 from spark_roc._engines.arrow.keys import KeyedTable
 from spark_roc._engines.arrow.observations import (
     CHECKSUM_SPAN,
@@ -96,9 +96,9 @@ class SortJob:
         for number, batch in enumerate(gather_batches(batches, settings)):
             sender, checksum = name_sender(partition, number), batch.compute_checksum()
             stats.add_input(batch.rows, batch.bytes, checksum)
-            stats.by_score[0] += ScoreStats(rows_unlabelled=batch.count_unlabelled())
+            stats.by_target[0] += ScoreStats(rows_unlabelled=batch.count_unlabelled())
             for curve_set, partitioner in self.partitioners.items():
-                stats.by_score[curve_set.score] += ScoreStats(codes=batch.merge_codes(curve_set.score))
+                stats.by_target[curve_set.target] += ScoreStats(codes=batch.merge_codes(curve_set.target))
                 if curve_set.kind != CurveKind.CHALLENGER:
                     keys, table = batch.build_observations(curve_set)
                     observations = KeyedTable(keys, shrink_observations(curve_set, settings, table))
@@ -146,14 +146,14 @@ class SortJob:
         if self.checksum is not None and seen != {self.checksum}:
             raise RuntimeError(INPUT_CHANGED)
         stats.used_checksums |= seen
-        stats.received_bytes[curve_set.score] += size / curve_set.count_copies(self.summary.settings)
+        stats.received_bytes[curve_set.target] += size / curve_set.count_copies(self.summary.settings)
         if max_bytes is not None and size > max_bytes:
             stats.is_too_large = True
             return
         # In one order for all ranges, weights add up so that each range ends exactly where the next begins.
         contents = [content for _, content in sorted(kept, key=itemgetter(0))]
         kept.clear()
-        for message in Finalizer(self.summary, curve_set, self.partitioners, stats).reduce_address(address, contents):
+        for message in Reducer(self.summary, curve_set, self.partitioners, stats).reduce_address(address, contents):
             yield self._pack_piece(message, address.number, min(seen))
 
     def _pack_piece(self, message: Message, sender: int, checksum: int) -> Piece:

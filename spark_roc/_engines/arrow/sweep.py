@@ -16,7 +16,6 @@ from spark_roc._engines.arrow.arrays import (
     Table,
     accumulate_runs,
     concatenate_tables,
-    count_below,
     count_rows,
     find_run_lengths,
     find_run_starts,
@@ -26,11 +25,10 @@ from spark_roc._engines.arrow.arrays import (
     take_by_curve,
     take_rows,
 )
-from spark_roc._engines.arrow.observations import complete_counts
+from spark_roc._engines.arrow.observations import ClassScores, complete_counts
 from spark_roc._engines.arrow.partition import Offsets
 from spark_roc._engines.arrow.points import STRETCH, pick_best_scores, sum_band_parts
-from spark_roc._engines.arrow.sort import ClassScores
-from spark_roc._metrics.auc import count_unsure_pairs
+from spark_roc._metrics.auc import compute_weight_above, count_unsure_pairs
 from spark_roc._metrics.bands import assign_band
 from spark_roc._metrics.curve import assign_cell
 from spark_roc._metrics.probability import PROBABILITY_SUMS, compute_probability_sums
@@ -41,7 +39,6 @@ from spark_roc._metrics.terms import (
     Sweep,
     Terms,
     Values,
-    compute_weight_above,
     count_cuts_above,
     derive_unweighted_counts,
     is_defined,
@@ -52,7 +49,7 @@ from spark_roc._metrics.terms import (
 _RUNNING = (("pos", "tp", "positives"), ("neg", "fp", "negatives"))
 
 
-class Block(NamedTuple):
+class SweepResult(NamedTuple):
     counts: Table  # one row for each threshold, where they are buckets
     segments: Table  # one row for each curve
     points: Table  # the thresholds of the curves that have both classes, or of all if a rule gives one
@@ -60,7 +57,9 @@ class Block(NamedTuple):
     curves: Table  # what is known of every curve, by its number
 
 
-def sweep_thresholds(thresholds: Table, offsets: Offsets | None, summary: Summary, sign: float) -> Iterator[Block]:
+def sweep_thresholds(
+    thresholds: Table, offsets: Offsets | None, summary: Summary, sign: float
+) -> Iterator[SweepResult]:
     """`thresholds` are collapsed observations. Without `offsets` they make up whole curves."""
     running, curves = _accumulate_counts(thresholds, offsets)
     has_weight = (thresholds["pos"] + thresholds["neg"]).astype(bool, copy=False)
@@ -80,7 +79,7 @@ def sweep_thresholds(thresholds: Table, offsets: Offsets | None, summary: Summar
         points = {"curve": curve, "score": counts["lowest"], **through}
         is_point = has_weight[rows] & (is_defined(stats) | is_one_class_enough) & has_points
         bands = sum_band_parts(curve, at, summary.settings) if summary.settings.bands else {"curve": curve[:0]}
-        yield Block(counts, segments, points if is_point.all() else take_rows(points, is_point), bands, curves)
+        yield SweepResult(counts, segments, points if is_point.all() else take_rows(points, is_point), bands, curves)
 
 
 def _to_sweep(counts: Terms, known: Table, summary: Summary, sign: float) -> Sweep:
@@ -116,7 +115,7 @@ def _accumulate_counts(thresholds: Table, offsets: Offsets | None) -> tuple[Tabl
     for position, (side, count, total) in enumerate(_RUNNING):
         sums = accumulate_runs(thresholds[side], starts)
         own = sums[starts + find_run_lengths(starts, len(sums)) - 1] * 1.0
-        above, end, curves[total] = offsets.weights[position, :, None] if offsets else (own * 0.0, own, own)
+        above, end, curves[total] = np.array(offsets[1:])[:, position, None] if offsets else (own * 0.0, own, own)
         is_exact = offsets is None or thresholds[side].dtype == bool
         running[count] = sums + (above if offsets else 0.0) if is_exact else pin_running_sum(OPS, sums, own, above, end)
         curves |= {f"{count}_above": above, f"{count}_end": end}
@@ -141,28 +140,28 @@ class ClassSweep:
     negatives only where the thinned curve has a point, a band ends or a threshold was given.
     """
 
-    def __init__(self, scores: ClassScores, offsets: Array, summary: Summary, sign: float) -> None:
-        """`offsets` has, for each class, the curve's count above the range, down to its end, and in all."""
+    def __init__(self, scores: ClassScores, offsets: Offsets, summary: Summary, sign: float) -> None:
         (self._pos, self._neg, self._dropped), self._summary, self._sign = scores, summary, sign
         self._settings = summary.settings
-        (self._tp_above, self._tp_end, self._positives), (self._fp_above, _, self._negatives) = offsets.tolist()
+        (self._tp_above, self._fp_above), (self._positives, self._negatives) = offsets.above, offsets.total
+        self._tp_end = offsets.through[0]
 
-    def sweep(self) -> Block:
+    def sweep(self) -> SweepResult:
         self._pos.sort()
         self._neg.sort()
         totals = {"positives": np.array([self._positives]), "negatives": np.array([self._negatives])}
         sums, best, fp_done = [], [np.empty(0)], 0.0
         thresholds = int(np.count_nonzero(self._neg[1:] != self._neg[:-1])) + bool(len(self._neg))
         for key, tp_before, tp, fp_before, fp in self._place_positives():
-            negatives_between = fp_before - np.append(fp_done, fp[:-1])
-            sums.append(self._add_up(self._build_sweep(key, 0.0, negatives_between, tp_before, fp_before)))
-            at_positives = self._build_sweep(key, tp - tp_before, fp - fp_before, tp, fp)
-            sums.append(self._add_up(at_positives))
+            at_positives = self._build_sweep(key, pos=tp - tp_before, neg=fp - fp_before, tp=tp, fp=fp)
+            # The AUC needs no more. The variance, KS and the partial AUC also need the negatives in between.
+            between = fp_before - np.append(fp_done, fp[:-1])
+            at_negatives = self._build_sweep(key, pos=0.0, neg=between, tp=tp_before, fp=fp_before)
+            sums += [self._add_up(at_negatives), self._add_up(at_positives)]
             best.append(0.0 - pick_best_scores(at_positives, totals, self._settings))
             thresholds, fp_done = thresholds + int(np.count_nonzero(fp == fp_before)), fp[-1]
-        # The negatives after the last positive: a key, their count, and the counts through them.
-        last = np.array([[np.inf], [len(self._neg) - fp_done], [len(self._pos)], [len(self._neg)]])
-        sums.append(self._add_up(self._build_sweep(last[0], 0.0, *last[1:])))
+        last, tp, fp = (np.array([value], float) for value in (np.inf, len(self._pos), len(self._neg)))
+        sums.append(self._add_up(self._build_sweep(last, pos=0.0, neg=fp - fp_done, tp=tp, fp=fp)))
 
         steps = self._sweep_at(self._find_needed_keys(np.concatenate(best), thresholds))
         curve = np.zeros(len(steps.score), np.uint8)
@@ -170,7 +169,7 @@ class ClassSweep:
         segment |= {name: np.array([value], float) for name, value in self._count_rows(steps, thresholds).items()}
         has_points = (self._settings.points or self._settings.at) and (is_defined(totals) or self._settings.thresholds)
         points = {"curve": curve, "score": steps.score, "tp": steps.tp, "fp": steps.fp}
-        return Block(
+        return SweepResult(
             counts={},
             segments=segment,
             points={name: column[: None if has_points else 0] for name, column in points.items()},
@@ -200,7 +199,7 @@ class ClassSweep:
             return np.unique(np.concatenate(classes))
         keys = np.unique(np.concatenate([own[rows] for own in classes for rows in (np.s_[::STRETCH], np.s_[-1:])]))
         counts = [np.searchsorted(own, keys, "right") for own in classes]
-        at = self._build_sweep(keys, 0.0, 0.0, counts[0] * 1.0, counts[1] * 1.0)
+        at = self._build_sweep(keys, pos=0.0, neg=0.0, tp=counts[0] * 1.0, fp=counts[1] * 1.0)
         # None of these ever falls along the sweep, so their sum changes wherever one of them does.
         rising = count_cuts_above(at, at.score, settings.thresholds, {self._sign}) * 1.0
         rising += assign_cell(OPS, at.tpr, at.fpr, settings.thinned_points) if settings.thinned_points else 0.0
@@ -225,11 +224,12 @@ class ClassSweep:
                 for name, term in compute_probability_sums(OPS, 0.0 - own[rows], *weights).items():
                     sums[name] = sums[name] + np.bincount(step, term, len(keys))
         pos, neg = (np.diff(ends, prepend=0) * 1.0 for ends in (tp, fp))
-        return self._build_sweep(keys, pos, neg, tp * 1.0, fp * 1.0, sums)
+        return self._build_sweep(keys, pos=pos, neg=neg, tp=tp * 1.0, fp=fp * 1.0, sums=sums)
 
     def _build_sweep(
-        self, key: Array, pos: Values, neg: Values, tp: Array, fp: Array, sums: Terms | None = None
+        self, key: Array, *, pos: Values, neg: Values, tp: Array, fp: Array, sums: Terms | None = None
     ) -> Sweep:
+        """What the formulas take: each step's own rows (`pos`, `neg`), and the range's rows through it (`tp`, `fp`)."""
         return Sweep(
             ops=OPS,
             score=0.0 - key,
@@ -248,6 +248,7 @@ class ClassSweep:
         )
 
     def _add_up(self, at: Sweep) -> Table:
+        """Every metric's terms, as one row of sums."""
         start = np.zeros(1, int)
         return {
             "curve": start,
@@ -265,3 +266,10 @@ class ClassSweep:
         if self._settings.probability and steps.buckets is not None:
             counts |= {name: steps.buckets[name].sum() for name in PROBABILITY_SUMS}
         return counts
+
+
+def count_below(values: Array, keys: Array) -> Array:
+    """For each key, how many values are lower. Both are sorted, and the fewer are searched for among the others."""
+    if len(keys) <= len(values):
+        return np.searchsorted(values, keys)
+    return np.cumsum(np.bincount(np.searchsorted(keys, values, "right"), minlength=len(keys)))[: len(keys)]

@@ -9,9 +9,10 @@ from spark_roc._engines.formulas import COLUMN, OPS, merge_columns, merge_terms
 from spark_roc._engines.materialize import assert_unchanged
 from spark_roc._engines.sql.observations import build_observations, has_weight
 from spark_roc._engines.sql.plan import Plan
+from spark_roc._metrics.auc import compute_weight_above
 from spark_roc._metrics.clusters import compute_chunk_terms, compute_cluster_terms, count_cluster_pairs
 from spark_roc._metrics.comparison import SHIFT_SUMS, compute_shift_terms
-from spark_roc._metrics.terms import SIDES, Merges, Terms, compute_weight_above, compute_weighted_counts
+from spark_roc._metrics.terms import SIDES, Merges, Terms, compute_weighted_counts
 from spark_roc._rows.observations import ParsedRows
 
 _TOTALS = {"pos": "positives", "neg": "negatives"}
