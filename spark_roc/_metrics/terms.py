@@ -82,7 +82,10 @@ class Point:
 
 @dataclass(frozen=True)
 class Sweep(Point):
-    """One entry per distinct score of a range, from the highest score down."""
+    """One entry per distinct score of a range, from the highest score down.
+
+    Where `buckets` is set, an entry may stand for many scores, such as a run of negatives, which `score` only bounds.
+    """
 
     pos: Values  # weight of each class at exactly this score
     neg: Values

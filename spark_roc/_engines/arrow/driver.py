@@ -146,6 +146,7 @@ def _run_job(job: SortJob, feed: Feed, scratch: Scratch | None) -> tuple[Collect
 
 
 def _chain_stages(job: SortJob, feed: Feed) -> DataFrame:
+    """The feed gives each task's rows to the first stage. Before each later one, Spark groups the pieces by address."""
     pieces = feed.build_pieces(partial(job.run_on_executor, None))
     if job.checksum is not None:
         # Even if the input has lost all its rows, some worker must be there to miss them.

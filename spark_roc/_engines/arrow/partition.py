@@ -83,7 +83,10 @@ class Partitioner:
         return sum(int(shares.sum()) for shares in self.shares)
 
     def split(self, batch: KeyedTable, to_all: bool) -> Iterator[tuple[int, Part]]:
-        """Each part with its number: ranges first, then shards. `to_all` includes those without rows."""
+        """Each part with its number: ranges first, then shards. `to_all` includes those without rows.
+
+        A run without groups has one curve, which is large: it has ranges and no shards.
+        """
         large, first = len(self.cuts), 0
         for at, (keys, table) in enumerate(batch.split(self._assign_curves(batch), large + self.shards)):
             if to_all or count_rows(table):
@@ -149,7 +152,7 @@ def find_ranges(cuts: Array, keys: Array) -> Array:
 
 
 def shrink_observations(curve_set: CurveSet, settings: Settings, observations: Table) -> Table:
-    """Into buckets, or else without its ties if it has many."""
+    """Into buckets, or else without its ties if it has many. Distinct scores pass unchanged."""
     if settings.method != "bucket":
         return collapse_many_ties(observations)
     is_stored = curve_set.kind == CurveKind.MAIN
@@ -189,4 +192,5 @@ def receive_observations(contents: list[Any]) -> Part | None:
 def _add_offsets(every: list[Offsets]) -> Offsets | None:
     if not every:
         return None
+    # Unlike `sum`, this adds in the order given.
     return Offsets(every[0].curve, *np.cumsum([offsets[1:] for offsets in every], axis=0)[-1].tolist())

@@ -151,6 +151,7 @@ class SortJob:
             stats.is_too_large = True
             return
         # In one order for all ranges, weights add up so that each range ends exactly where the next begins.
+        # Segments share one checksum, and so stay in the order of their senders, which is that of the sweep.
         contents = [content for _, content in sorted(kept, key=itemgetter(0))]
         kept.clear()
         for message in Reducer(self.summary, curve_set, self.partitioners, stats).reduce_address(address, contents):

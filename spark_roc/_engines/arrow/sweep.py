@@ -160,6 +160,7 @@ class ClassSweep:
             sums += [self._add_up(at_negatives), self._add_up(at_positives)]
             best.append(0.0 - pick_best_scores(at_positives, totals, self._settings))
             thresholds, fp_done = thresholds + int(np.count_nonzero(fp == fp_before)), fp[-1]
+        # The negatives after the last positive.
         last, tp, fp = (np.array([value], float) for value in (np.inf, len(self._pos), len(self._neg)))
         sums.append(self._add_up(self._build_sweep(last, pos=0.0, neg=fp - fp_done, tp=tp, fp=fp)))
 
@@ -248,7 +249,7 @@ class ClassSweep:
         )
 
     def _add_up(self, at: Sweep) -> Table:
-        """Every metric's terms, as one row of sums."""
+        """Every metric's terms as one row: of each, its sum, least or most, as the metric says."""
         start = np.zeros(1, int)
         return {
             "curve": start,

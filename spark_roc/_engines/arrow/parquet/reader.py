@@ -81,7 +81,7 @@ class Reader:
     def map_files(
         self, work: Work, tasks: list[bytes], partition: int, numbers: Iterable[pa.RecordBatch]
     ) -> Iterator[pa.RecordBatch]:
-        """The pieces that `work` makes of the tasks' rows. Their statistics say if some could not be read."""
+        """What each task of the feed runs. `work` makes pieces of its rows, and the statistics tell of any fault."""
         faults: list[str] = []
         yield from work(partition, self.read_batches(tasks, faults, numbers))
         if faults:
