@@ -167,6 +167,7 @@ class Evaluation:
     def log_to_mlflow(self, prefix: str = "") -> str:
         """Log `metrics()`, the settings and the report to the active run, or to a new one. Returns that run's id."""
         tracking.require_mlflow()
+        tracking.check_prefix(prefix)
         with explain_changed_input(), explain_replaced_result():
             return tracking.log_to_mlflow(self._result, render_page(self._result, []), prefix)
 

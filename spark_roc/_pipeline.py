@@ -35,6 +35,13 @@ class Measurement:
     recompute: Callable[[Scratch], dict[str, DataFrame]] | None
 
     @property
+    def feed(self) -> dict[str, str]:
+        """Who read the input, as `run` records it. Nothing for an input without rows."""
+        reason = self.outcome.spark_feed_reason
+        found = {"feed_used": "parquet"} if reason is None else {"feed_used": "spark", "feed_reason": reason}
+        return found if self.outcome.stats else {}
+
+    @property
     def rows_unlabelled(self) -> int:
         """Of the dropped rows. With trials, the label is a count and has no code."""
         return int(self.outcome.stats[0].rows_unlabelled) if self.outcome.stats and self.settings.trials is None else 0

@@ -7,7 +7,7 @@ import sys
 import pytest
 from pyspark.sql import SparkSession
 
-from spark_roc._engines.arrow import feed
+from spark_roc._engines.arrow import feed, sizes
 from spark_roc._engines.arrow.parquet import feed as parquet_feed
 from spark_roc._engines.sql import plan
 
@@ -66,7 +66,7 @@ def engine(request, logged):
 def small_files(monkeypatch):
     """Lets the Parquet feed take a few rows, and spread them over several tasks."""
     monkeypatch.setattr(parquet_feed, "SMALL_BYTES", 0)
-    monkeypatch.setattr(parquet_feed, "TASK_ROWS", 30_000)
+    monkeypatch.setattr(sizes, "MIN_TASK_ROWS", 30_000)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
-from airflow.sdk import DAG, Asset, BaseHook, Param
+from airflow.sdk import DAG, Asset, BaseHook, CronTriggerTimetable, Param
 from airflow.sdk.definitions.retry_policy import RetryDecision, RetryPolicy
 
 CONNECTION = "spark_default"
@@ -55,7 +55,8 @@ def submit(job, *arguments, **more):
 
 with DAG(
     "roc_daily",
-    schedule="0 6 * * *",
+    # With `create_cron_data_intervals` on, a bare cron string would give each run the day before.
+    schedule=CronTriggerTimetable("0 6 * * *", timezone="UTC"),
     start_date=datetime(2026, 1, 1, tzinfo=UTC),
     catchup=False,
     default_args={"retries": 2, "retry_delay": timedelta(minutes=5), "retry_policy": RetryOnlySystemFailures()},

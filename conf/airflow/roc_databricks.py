@@ -3,13 +3,14 @@
 from datetime import UTC, datetime
 
 from airflow.providers.databricks.operators.databricks import DatabricksRunNowOperator
-from airflow.sdk import DAG, Param
+from airflow.sdk import DAG, CronTriggerTimetable, Param
 
 DAY = "{{ ((dag_run.logical_date or dag_run.run_after) - macros.timedelta(days=1 + params.lag_days)).date() }}"
 
 with DAG(
     "roc_databricks",
-    schedule="0 6 * * *",
+    # With `create_cron_data_intervals` on, a bare cron string would give each run the day before.
+    schedule=CronTriggerTimetable("0 6 * * *", timezone="UTC"),
     start_date=datetime(2026, 1, 1, tzinfo=UTC),
     catchup=False,
     params={

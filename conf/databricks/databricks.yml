@@ -77,8 +77,9 @@ resources:
             data_security_mode: SINGLE_USER
             spark_conf:  # conf/spark.properties gives the reasons
               spark.sql.ansi.enabled: "true"
-              spark.sql.execution.arrow.maxRecordsPerBatch: "100000"
               spark.sql.execution.arrow.maxBytesPerBatch: "2147483647"
+              spark.sql.codegen.aggregate.fastHashMap.capacityBit: "18"
+              spark.sql.legacy.javaCharsets: "true"
       tasks:
         - task_key: evaluate
           job_cluster_key: main

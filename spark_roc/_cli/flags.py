@@ -50,7 +50,10 @@ _SOURCE = {
     "where": Option("text", "SQL", "keep only the rows that meet this condition"),
 }
 _REPORT = {"report": Option("text", "FILE.html", "write a self-contained page to this local or Volume path")}
-_TRACKING = {"mlflow": Option("switch", "", "log the pooled figures, the settings and the report to MLflow")}
+_TRACKING = {
+    "mlflow": Option("switch", "", "log the pooled figures, the settings and the report to MLflow"),
+    "mlflow_experiment": Option("text", "NAME", "the experiment for --mlflow, which a Databricks task needs"),
+}
 _OUTPUT = {
     "output": Option("text", "DIR", "the folder for the result"),
     "overwrite": Option("switch", "", "replace a complete result"),

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from spark_roc._report.page import check_report_path, render_page
 from spark_roc._results import origin, paths
 from spark_roc._results.drift import add_drift, require_comparable, require_each_curve_once
 from spark_roc._results.faults import explain_bad_condition, explain_bad_files, explain_replaced_result
-from spark_roc._results.gates import Gates, enforce_gates
+from spark_roc._results.gates import Gates, Verdict, enforce_gates
 from spark_roc._results.load import read_parts, read_result
 from spark_roc._results.locate import Choice
 from spark_roc._results.merge import merge_results
@@ -36,7 +37,8 @@ def run(job: str, given: dict[str, Any]) -> None:
     settings = Settings.parse(**_pick_options(given, [*list_options(RunOptions), "baseline"]))
     _check_before_spark(job, given, settings, gates)
     page = check_report_path(given["report"], given.get("output")) if "report" in given else None
-    with open_session(job) as spark, explain_bad_files():
+    tracked = tracking.open_run(given.get("mlflow_experiment")) if given.get("mlflow") else nullcontext()
+    with tracked, open_session(job) as spark, explain_bad_files():
         reference = None if gates.reference is None else _load_reference(spark, gates.reference)
         if job == "report":
             result = read_result(spark, given["input"], _read_choice(given))
@@ -46,10 +48,11 @@ def run(job: str, given: dict[str, Any]) -> None:
             with show_progress(spark):
                 result = (_merge if job == "merge" else _evaluate)(spark, given, settings, reference)
         with explain_replaced_result():
-            _present_result(result, gates, page, given.get("mlflow", False))
+            verdicts = _present_result(result, gates, page, given.get("mlflow", False))
+    enforce_gates(verdicts)
 
 
-def _present_result(result: Result, gates: Gates, page: Path | None, to_mlflow: bool) -> None:
+def _present_result(result: Result, gates: Gates, page: Path | None, to_mlflow: bool) -> list[Verdict]:
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"  # which may lack the letters of a group's name
     print(text.format_text(result).encode(encoding, "backslashreplace").decode(encoding), flush=True)
     verdicts = gates.judge(result)
@@ -60,7 +63,7 @@ def _present_result(result: Result, gates: Gates, page: Path | None, to_mlflow: 
             page.write_text(html, encoding="utf-8")
         if to_mlflow:
             tracking.log_to_mlflow(result, html, prefix="")
-    enforce_gates(verdicts)
+    return verdicts
 
 
 def _check_before_spark(job: str, given: dict[str, Any], settings: Settings, gates: Gates) -> None:
@@ -75,6 +78,8 @@ def _check_before_spark(job: str, given: dict[str, Any], settings: Settings, gat
     if job != "report":  # a stored result may have its drift
         paths.parse_folder(given["output"], "The output")
         gates.require_reference(gates.reference is not None)
+    if "mlflow_experiment" in given and not given.get("mlflow"):
+        raise SparkRocError("--mlflow-experiment says where --mlflow logs: give both, or neither.")
     if given.get("mlflow"):
         tracking.require_mlflow()
         if job != "merge":

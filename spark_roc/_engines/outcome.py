@@ -26,6 +26,7 @@ class Outcome:
     tables: Callable[[], dict[str, DataFrame]]  # building them takes longer than measuring a small input
     checksum: object  # equal for two runs of one engine on the same rows
     is_lazy: bool = False  # some table reads the input again when it is used, and fails if that has changed
+    spark_feed_reason: str | None = "the engine is sql"  # why the workers did not read the files, if they did not
 
 
 Engine: TypeAlias = Callable[[ParsedRows, Summary, Scratch | None], Outcome]

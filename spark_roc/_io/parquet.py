@@ -16,7 +16,6 @@ from pyspark.sql import types as T
 
 from spark_roc._config.messages import SparkRocError, log
 from spark_roc._config.spark import to_read_path
-from spark_roc._engines.arrow.parquet.values import SPARK_TYPES
 from spark_roc._io.files import Files
 from spark_roc._io.request import InputRequest, overlaps
 from spark_roc._results import paths
@@ -122,12 +121,13 @@ def _has_long_integers(parts: dict[str, DataFrame], name: str) -> bool:
 Decode: TypeAlias = Callable[[Column, bool], Column]
 
 _NANOSECONDS = {"ms": 10**6, "us": 10**3, "ns": 1}
-_BY_NAME = {
-    kind.simpleString(): kind
-    for kind in (
-        *(T.BooleanType(), T.ByteType(), T.ShortType(), T.IntegerType(), T.LongType(), T.DecimalType(20, 0)),
-        *(T.FloatType(), T.DoubleType(), T.DateType(), T.StringType(), T.BinaryType()),
-    )
+# By pyarrow's names.
+_SPARK_TYPES: dict[str, T.DataType] = {
+    **{"bool": T.BooleanType(), "int8": T.ByteType(), "int16": T.ShortType(), "int32": T.IntegerType()},
+    **{"int64": T.LongType(), "uint8": T.ShortType(), "uint16": T.IntegerType(), "uint32": T.LongType()},
+    **{"uint64": T.DecimalType(20, 0), "float": T.FloatType(), "double": T.DoubleType(), "date32[day]": T.DateType()},
+    **dict.fromkeys(("string", "large_string", "string_view"), T.StringType()),
+    **dict.fromkeys(("binary", "large_binary", "binary_view"), T.BinaryType()),
 }
 
 
@@ -194,8 +194,8 @@ def _plan_reading(kind: pa.DataType, wanted: InputRequest | None, *path: str) ->
     """The type to ask Spark for, and how to get the values from that. `wanted` picks among a struct's fields."""
     if pa.types.is_dictionary(kind) or (isinstance(kind, pa.BaseExtensionType) and "uuid" not in str(kind)):
         return _plan_reading(kind.value_type if pa.types.is_dictionary(kind) else kind.storage_type, wanted, *path)
-    if str(kind) in SPARK_TYPES:
-        return _BY_NAME[SPARK_TYPES[str(kind)]], None
+    if str(kind) in _SPARK_TYPES:
+        return _SPARK_TYPES[str(kind)], None
     if pa.types.is_decimal(kind):
         return T.DecimalType(kind.precision, kind.scale), None
     if pa.types.is_timestamp(kind):

@@ -51,7 +51,8 @@ def locate_input(
         reader = spark.read.options(**options)
         rows = reader.table(table) if table is not None else reader.load(inputs or None, file_format)
         source = _apply_sql(rows, wanted)
-        return Located(rows.inputFiles(), lambda: source)
+        # After the filter, or Spark would list every partition of a table.
+        return Located(source.rows.inputFiles(), lambda: source)
 
 
 @contextmanager

@@ -71,7 +71,7 @@ class ScoreStats:
         return ScoreStats(*(_MERGE_FUNCTIONS[how](getattr(self, name), getattr(other, name)) for name, how in merges))
 
     def to_dict(self) -> dict[str, float]:
-        """What differs from the defaults. `asdict` gives nothing on a worker of Spark 3.5, by its old cloudpickle."""
+        """What differs from the defaults."""
         known = ((name, value) for name, value in vars(self).items() if not math.isnan(value))
         return {name: value for name, value in known if value != getattr(ScoreStats, name)}
 

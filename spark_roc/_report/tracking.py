@@ -2,22 +2,24 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager
 
 from pyspark.sql import functions as F
 
-from spark_roc._config.messages import SparkRocError, require, shorten_text
+from spark_roc._config.messages import SparkRocError, describe_value, require, shorten_text
 from spark_roc._config.options import RunOptions, list_options
 from spark_roc._config.schema import COLUMNS
 from spark_roc._config.settings import Settings
 from spark_roc._engines.tables import to_internal_names
+from spark_roc._results import origin
 from spark_roc._results.result import Result
 
 # What stands before a figure's name, for each table: a text, or the column that tells a curve's rows apart.
 _TABLES = {"summary": "", "averages": "average", "group_auc": "", "operating_points": "rule"}
 _TABLES |= {"comparison": "comparison", "drift": "drift"}
 _NOT_IN_A_KEY = re.compile(r"[^\w.\- ]|^\.")  # MLflow refuses these
-_MAX_PART_LENGTH, _MAX_PARAM_LENGTH = 60, 500
+_PREFIX = re.compile(r"(\w[\w.\- ]*/)*(\w[\w.\- ]*)?")  # MLflow also takes a name as a path
+_MAX_PREFIX_LENGTH, _MAX_PART_LENGTH, _MAX_PARAM_LENGTH = 40, 60, 500
 
 
 def require_headline(settings: Settings) -> None:
@@ -40,6 +42,35 @@ def collect_metrics(result: Result) -> dict[str, float]:
     return found
 
 
+def check_prefix(prefix: object) -> None:
+    if not isinstance(prefix, str) or not _PREFIX.fullmatch(prefix) or len(prefix) > _MAX_PREFIX_LENGTH:
+        raise SparkRocError(
+            f"MLflow would refuse names that start with {describe_value(prefix)}. Give a prefix of up to "
+            f'{_MAX_PREFIX_LENGTH} letters, digits, spaces and _ . - / that starts with a word, such as "test.".'
+        )
+
+
+@contextmanager
+def open_run(experiment: str | None = None) -> Iterator[str]:
+    """The id of the active run, or of a new one. A job opens it first, so that MLflow refuses before the work."""
+    import mlflow
+
+    if active := mlflow.active_run():
+        yield str(active.info.run_id)
+        return
+    try:
+        if experiment is not None:
+            mlflow.set_experiment(experiment)
+        started = mlflow.start_run()
+    except mlflow.MlflowException as error:
+        raise SparkRocError(
+            f"MLflow cannot start a run: {shorten_text(str(error), 400)} A Databricks task has no experiment of its "
+            "own: name one with --mlflow-experiment /Shared/NAME, or with mlflow.set_experiment."
+        ) from None
+    with started:
+        yield str(started.info.run_id)
+
+
 def log_to_mlflow(result: Result, page: str, prefix: str) -> str:
     import mlflow
 
@@ -47,7 +78,7 @@ def log_to_mlflow(result: Result, page: str, prefix: str) -> str:
     settings, run = result.settings, result.run
     stated = {name: getattr(settings, name) for name in (*list_options(RunOptions), "baseline") if name != "tags"}
     stated |= {_clean_key(f"tag.{tag.name}"): tag.value for tag in settings.tags}
-    stated |= {fact: value for fact, value in run.origin.items() if fact != "rows_unlabelled"}
+    stated |= {fact: value for fact, value in run.origin.items() if fact in origin.GIVEN}
     params = {
         prefix + name: shorten_text(
             ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value), _MAX_PARAM_LENGTH
@@ -55,9 +86,8 @@ def log_to_mlflow(result: Result, page: str, prefix: str) -> str:
         for name, value in stated.items()
         if value is not None and value != ()
     }
-    active = mlflow.active_run()
-    with nullcontext(active) if active else mlflow.start_run() as current:
-        held = mlflow.get_run(current.info.run_id).data.params
+    with open_run() as run_id:
+        held = mlflow.get_run(run_id).data.params
         if taken := [name for name, value in params.items() if held.get(name, value) != value]:
             raise SparkRocError(
                 f'The MLflow run already has another value for the param {taken[0]!r}. Give a prefix, such as "test.".'
@@ -66,7 +96,7 @@ def log_to_mlflow(result: Result, page: str, prefix: str) -> str:
         mlflow.log_metrics(figures)
         mlflow.set_tag(f"{prefix}spark_roc.run_id", run.id)
         mlflow.log_text(page, f"{prefix}report.html")
-        return str(current.info.run_id)
+        return run_id
 
 
 def _list_figures(result: Result) -> Iterator[tuple[str, float]]:

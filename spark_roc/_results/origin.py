@@ -6,9 +6,10 @@ from typing import Any, TypeAlias
 from spark_roc._config.secrets import digest_sql, hide_credentials, hide_literals
 from spark_roc._config.sql import split_tokens
 
-Origin: TypeAlias = dict[str, Any]  # some of the job's options, as JSON
+Origin: TypeAlias = dict[str, Any]  # some of the job's options, and how its input was read, as JSON
 
-_RECORDED = ("input", "table", "where", "column", "results", "reference", "rows_unlabelled")
+GIVEN = ("input", "table", "where", "column", "results", "reference")
+_RECORDED = (*GIVEN, "rows_unlabelled", "feed_used", "feed_reason")
 DIFFERS = "(differs between the results)"
 
 
@@ -17,8 +18,8 @@ def record_origin(given: Mapping[str, Any]) -> Origin:
     found = {name: given[name] for name in _RECORDED if given.get(name) not in (None, "", [], {})}
     for name in found.keys() & {"input", "results"}:
         found[name] = list(map(hide_credentials, found[name]))
-    if "reference" in found:
-        found["reference"] = hide_credentials(found["reference"])
+    for name in found.keys() & {"reference", "feed_reason"}:
+        found[name] = hide_credentials(found[name])
     if found.get("where", DIFFERS) != DIFFERS:
         found["where"] = hide_literals(found["where"])
     if found.get("column", DIFFERS) != DIFFERS:

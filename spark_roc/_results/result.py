@@ -19,7 +19,7 @@ from spark_roc._engines.outcome import Scratch
 from spark_roc._metrics.buckets import GRID_VERSION
 from spark_roc._metrics.summary import Summary
 from spark_roc._pipeline import Measurement, measure_rows
-from spark_roc._results.origin import Origin
+from spark_roc._results.origin import Origin, record_origin
 from spark_roc._rows.columns import get_column
 from spark_roc._version import __version__
 
@@ -119,7 +119,7 @@ def to_current_format(name: str, table: DataFrame, settings: Settings, known: Co
 
 def evaluate_rows(df: DataFrame, settings: Settings, scratch: Scratch | None, statistics: bool = True) -> Result:
     measured = measure_rows(df, Summary(settings, statistics), scratch)
-    return Result.of(measured, [df], {"rows_unlabelled": measured.rows_unlabelled})
+    return Result.of(measured, [df], record_origin({"rows_unlabelled": measured.rows_unlabelled} | measured.feed))
 
 
 def format_key(name: str, key: str) -> Column:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
 from pyspark.errors import AnalysisException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_roc._config.messages import SparkRocError
@@ -17,26 +17,23 @@ _MAX_FILES = 10_000
 _CHANGED = "has another size than when the DataFrame was made"
 
 
-def refuse_rewritten_file(file: str) -> SparkRocError:
-    return SparkRocError(f"{file} {_CHANGED}, so Spark may read only a part of it. Read the input again.")
-
-
-def are_checked(spark: SparkSession, uris: list[str]) -> bool:
-    """Whether `check_local_files` can vouch for these. The Parquet feed checks the others."""
-    return not is_connect(spark) and len(uris) <= _MAX_FILES and all(uri.startswith("file:") for uri in uris)
-
-
 def check_local_files(df: DataFrame) -> None:
-    if df.isStreaming or is_connect(df.sparkSession) or not are_checked(df.sparkSession, uris := df.inputFiles()):
+    """The Parquet feed checks those of a store."""
+    if df.isStreaming or is_connect(df.sparkSession) or len(uris := df.inputFiles()) > _MAX_FILES:
         return
     sizes = {}
-    for uri in uris:
+    for uri in (uri for uri in uris if uri.startswith("file:")):
         with suppress(OSError):  # Spark fails by itself on a file that is gone
-            sizes[to_metadata_path(uri)] = os.stat(unquote(urlsplit(uri).path)).st_size
+            sizes[uri] = os.stat(unquote(urlsplit(uri).path)).st_size
     for uri in (uri for uri, size in sizes.items() if not size and uri.endswith((".parquet", ".orc"))):
         raise SparkRocError(f"{uri} has zero bytes, so its rows are missing. Copy it again, or remove it.")
-    if not sizes:
-        return
+    if sizes:
+        check_file_sizes(df, sizes)
+
+
+def check_file_sizes(df: DataFrame, sizes: dict[str, int]) -> None:
+    """`sizes` are those that the files have now."""
+    sizes = {to_metadata_path(uri): size for uri, size in sizes.items()}
     # A condition on `_metadata` is applied to Spark's list of the files. This one keeps none, so no row is read.
     path = F.col("_metadata.file_path")
     now = F.try_element_at(F.from_json(F.lit(json.dumps(sizes)), "map<string, bigint>"), path)
@@ -47,6 +44,7 @@ def check_local_files(df: DataFrame) -> None:
     except AnalysisException:
         return  # the rows no longer know their files, as after an aggregate
     except Exception as error:
-        if found := re.search(f"<(file:.*?)> {_CHANGED}", str(error)):
-            raise refuse_rewritten_file(found[1]) from None
+        if found := re.search(rf"<(\w+:/.*?)> {_CHANGED}", str(error)):
+            mend = "Read the input again. For a catalog's table, run REFRESH TABLE first."
+            raise SparkRocError(f"{found[1]} {_CHANGED}, so Spark may read only a part of it. {mend}") from None
         raise

@@ -1,19 +1,26 @@
 """How a run uses Spark: which engine it takes, what it sorts, and how often it reads."""
 
+import copyreg
+import json
 import re
 import shutil
+import subprocess
+import sys
+from importlib import import_module
 from pathlib import Path
 from uuid import uuid4
 from weakref import WeakSet
 
+import numpy as np
 import pytest
+from pyspark import cloudpickle
 from pyspark.sql import functions as F
 from sklearn.metrics import roc_auc_score
 
 from spark_roc import SparkRocError, compare, evaluate, roc_auc
 from spark_roc._config.settings import Settings
 from spark_roc._engines.arrow import driver as arrow
-from spark_roc._engines.arrow import feed
+from spark_roc._engines.arrow import feed, sizes
 from spark_roc._engines.sql import plan
 from spark_roc._rows.observations import parse_rows
 from tests.support import close
@@ -138,14 +145,45 @@ def test_bad_labels_in_the_first_rows_are_refused_before_the_rest_is_scored(scor
 
 def test_a_huge_group_that_the_first_rows_hide_is_cut_in_a_second_round(spark, monkeypatch, logged):
     monkeypatch.setattr(feed, "FIRST_ROWS", 100)
-    monkeypatch.setattr(arrow, "PART_BYTES", 10_000)
-    monkeypatch.setattr(arrow, "MAX_PART_BYTES", 40_000)
+    monkeypatch.setattr(sizes, "PART_BYTES", 10_000)
+    monkeypatch.setattr(sizes, "MAX_PART_BYTES", 40_000)
     columns = ["IF(id < 200, id % 2, 7) AS team", "id % 3 = 0 AS label", "sin(id) + int(id % 3 = 0) AS score"]
     rows = spark.range(0, 10_000, numPartitions=2).selectExpr(*columns)
     found = evaluate(rows, group_by="team").summary.where("team = 7").first()
     assert logged().count("Sorting and measuring") == 2
     labels, scores = zip(*rows.where("team = 7").select("label", "score").collect(), strict=True)
     assert (found.rows, found.auc) == (9800, close(roc_auc_score(labels, scores)))
+
+
+def test_an_input_too_large_for_its_first_rows_is_cut_by_those_of_every_partition(spark, monkeypatch, logged):
+    for name, value in {"PART_BYTES": 2000, "MAX_PART_BYTES": 20_000, "FEW_PARTS": 50}.items():
+        monkeypatch.setattr(sizes, name, value)
+    monkeypatch.setattr(sizes, "_SPARKS_PARTITIONS", 1)
+    monkeypatch.setattr(arrow, "FEW_PARTS", 10)
+    monkeypatch.setattr(feed, "FIRST_ROWS", 100)
+    monkeypatch.setattr(feed, "_FEWEST_PARTITIONS", 4)
+    # Each partition has scores of its own, all between two of the fixed cuts.
+    columns = ["id % 3 = 0 AS label", "0.3d + (id DIV 5000 + sin(id) / 2) * 1e-4d AS score"]
+    rows = spark.range(0, 20_000, numPartitions=4).selectExpr(*columns)
+    assert roc_auc(rows) == close(roc_auc_score(*zip(*rows.collect(), strict=True)))
+    assert ("Looking at rows from all over" in logged(), logged().count("Sorting and measuring")) == (True, 1)
+
+
+@pytest.mark.once
+def test_arrays_that_the_executors_cannot_unpickle_choose_sql(rows, monkeypatch, logged):
+    """As NumPy 2's, which name a module that NumPy 1.23 lacks."""
+    monkeypatch.setattr(arrow, "_probed", WeakSet())
+    monkeypatch.setitem(copyreg.dispatch_table, np.ndarray, lambda _: (import_module, ("numpy._newer",)))
+    assert 0 < roc_auc(rows) < 1
+    assert re.search("engine: sql, because mapInArrow fails here: .*numpy._newer", logged())
+
+
+def test_settings_that_have_travelled_keep_their_fields():
+    """As the function of foreachBatch does under Spark Connect."""
+    sent = cloudpickle.dumps(Settings.parse(method="bucket"))
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).to_json())"
+    done = subprocess.run([sys.executable, "-c", code], input=sent, capture_output=True, check=True)
+    assert json.loads(done.stdout)["method"] == "bucket"
 
 
 @pytest.mark.once

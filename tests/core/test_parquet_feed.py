@@ -1,5 +1,8 @@
 """When the workers read Parquet themselves, on every kind of Spark. tests/feeds has the files of many writers."""
 
+import json
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 from spark_roc import evaluate, roc_auc
 from spark_roc._config.messages import ShortcutError
 from spark_roc._config.settings import Settings
-from spark_roc._engines.arrow.parquet.feed import find_plain_files
+from spark_roc._engines.arrow.parquet.scan import guess_scan
 from spark_roc._rows.observations import parse_rows
 from tests.support import close, one_by
 
@@ -38,15 +41,14 @@ def rows(spark, folder):
 def test_renamed_columns_and_groups_from_folders(rows, logged):
     renamed = rows.withColumnRenamed("score", "risk").select("day", F.col("label").alias("fraud"), "risk")
     found = one_by(evaluate(renamed, label="fraud", score="risk", group_by="day").summary, "day")
-    assert "feed: parquet, because the input is plain Parquet files" in logged()
+    assert "feed: parquet, because" in logged()
     assert "feed: spark" not in logged()
     for position, day in enumerate(DAYS.values()):
         assert found[day].auc == close(roc_auc_score(LABELS[position::3], SCORES[position::3]))
 
 
 CHANGES = {
-    "a filter": lambda rows: rows.where("score > 0"),
-    "a filter on the folders": lambda rows: rows.where("day = '01'"),
+    "a function in a filter": lambda rows: rows.where("abs(score) > 1"),
     "a limit": lambda rows: rows.limit(10),
     "a sample": lambda rows: rows.sample(0.5),
     "a union": lambda rows: rows.union(rows),
@@ -58,25 +60,33 @@ CHANGES = {
 }
 
 
-def test_anything_more_than_picking_and_renaming_columns_is_left_to_spark(rows):
-    def proven(table):
+def test_anything_more_than_picking_columns_and_comparing_them_is_left_to_spark(rows):
+    def guessed(table):
         try:
-            return find_plain_files(parse_rows(table, Settings.parse()))
+            return guess_scan(parse_rows(table, Settings.parse()))
         except ShortcutError:
             return None
 
-    assert [name for name, change in CHANGES.items() if proven(change(rows))] == []
-    swapped = proven(rows.toDF("score", "label", "day").withColumn("unused", F.rand()))
+    assert [name for name, change in CHANGES.items() if guessed(change(rows))] == []
+    swapped = guessed(rows.toDF("score", "label", "day").withColumn("unused", F.rand()))
     assert {role: column.name for role, column in swapped.columns.items()} == {"label": "score", "score0": "label"}
 
 
-def test_a_table_of_the_catalog_and_the_option_go_the_ordinary_way(spark, rows, logged):
-    rows.write.saveAsTable("plain_underneath")
+def test_a_filtered_table_of_the_catalog_and_what_run_says(spark, rows, tmp_path):
+    rows.write.partitionBy("day").saveAsTable("by_day")
     try:
-        found = [roc_auc(spark.table("plain_underneath")), roc_auc(rows, feed="spark")]
+        filtered = spark.table("by_day").where("day IS NOT NULL AND day <> '01' AND score > -1")
+        results = [evaluate(filtered, points=0), evaluate(filtered, points=0, feed="spark")]
+        results[1].write(tmp_path / "result")
     finally:
-        spark.sql("DROP TABLE plain_underneath")
-    assert found == close([roc_auc_score(LABELS, SCORES)] * 2)
-    assert "feed: spark, because the input is more than a plain read of Parquet files" in logged()
-    assert "feed: spark, as asked" in logged()
-    assert "feed: parquet" not in logged()
+        spark.sql("DROP TABLE by_day")
+    kept = SCORES[::3] > -1
+    assert [result.auc for result in results] == close([roc_auc_score(LABELS[::3][kept], SCORES[::3][kept])] * 2)
+    assert results[0]._result.run.origin == {"rows_unlabelled": 0, "feed_used": "parquet"}
+    stored = json.loads(pq.read_table(tmp_path / "result" / "run")["settings"][0].as_py())
+    assert (stored["feed_used"], stored["feed_reason"]) == ("spark", "it was asked for")
+
+
+def test_any_filter_on_the_folders_of_a_path(rows, logged):
+    assert roc_auc(rows.where("length(day) > 2")) == close(roc_auc_score(LABELS[::3], SCORES[::3]))
+    assert re.findall(r"feed: (\w+)", logged()) == ["parquet"]

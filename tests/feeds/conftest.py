@@ -4,6 +4,8 @@ import pytest
 
 from spark_roc import evaluate
 
+PARQUET = "parquet, because the workers can read the input's files"
+DIFFERENT = "spark, because Spark finds other rows or values in the files than the workers do"
 TABLES = ("summary", "curve", "operating_points", "group_auc", "comparison")
 
 

@@ -1,18 +1,17 @@
 """Where the workers might read the files otherwise than Spark does, Spark reads them, and the log says why."""
 
-import shutil
 from datetime import date, datetime
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.fs
 import pyarrow.parquet as pq
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from spark_roc import SparkRocError, evaluate, roc_auc
-from spark_roc._engines.arrow import driver
-from spark_roc._engines.arrow.parquet import feed, reader
+from spark_roc._engines.arrow import driver, sizes
+from spark_roc._engines.arrow.parquet import feed
+from tests.feeds.conftest import DIFFERENT
 from tests.support import close
 
 LABELS = np.arange(5000) % 3 // 2
@@ -27,8 +26,8 @@ def write(path, columns=PLAIN, **options):
 
 
 DOUBTS = {
-    "exactly one column spelt 'score'": ({"label": LABELS, "Score": SCORES}, {}),
-    "exactly one column spelt 'label'": ({"score": SCORES}, {"invalid": "drop"}),
+    "no column spelt 'score'": ({"label": LABELS, "Score": SCORES}, {}),
+    "no column spelt 'label'": ({"score": SCORES}, {"invalid": "drop"}),
     "values that the first rows of the files do not show": (PLAIN | {"label": [*LABELS[1:], 7]}, {"positive": 1}),
 }
 
@@ -41,17 +40,31 @@ def test_a_file_unlike_the_first(spark, tmp_path, same_by_every_way, reason):
     assert reason in same_by_every_way(rows, points=0, with_sql="spelt 'score'" in reason, **options)
 
 
+def test_a_floating_point_key(spark, tmp_path, same_by_every_way):
+    rows = spark.read.parquet(write(tmp_path / "rows" / "a.parquet", PLAIN | {"key": [0.5] * 5000}))
+    assert "floating-point" in same_by_every_way(rows, group_by="key", points=0, with_sql=False)
+
+
 @pytest.mark.parametrize(
-    ("value", "options", "reason"),
+    ("value", "options", "setting"),
     [
-        (date(1800, 1, 1), {}, "before 1900"),
-        (datetime(2026, 1, 1), {"use_deprecated_int96_timestamps": True}, "no certain zone"),
-        (0.5, {}, "floating-point"),
+        (date(1500, 1, 1), {}, {"spark.sql.parquet.datetimeRebaseModeInRead": "LEGACY"}),
+        (
+            datetime(2026, 1, 1),
+            {"use_deprecated_int96_timestamps": True},
+            {"spark.sql.parquet.int96TimestampConversion": "true"},
+        ),
     ],
+    ids=["another calendar", "another zone"],
 )
-def test_a_key_that_spark_may_read_its_own_way(spark, tmp_path, same_by_every_way, value, options, reason):
-    rows = spark.read.parquet(write(tmp_path / "rows" / "a.parquet", PLAIN | {"key": [value] * 5000}, **options))
-    assert reason in same_by_every_way(rows, group_by="key", points=0, with_sql=False)
+def test_a_key_that_a_setting_has_spark_read_its_own_way(spark, tmp_path, same_by_every_way, value, options, setting):
+    ((name, chosen),) = setting.items()
+    folder = write(tmp_path / "rows" / "a.parquet", PLAIN | {"key": [value] * 5000}, **options)
+    spark.conf.set(name, chosen)
+    try:
+        assert same_by_every_way(spark.read.parquet(folder), group_by="key", points=0, with_sql=False) == DIFFERENT
+    finally:
+        spark.conf.unset(name)
 
 
 @pytest.mark.parametrize(
@@ -72,7 +85,7 @@ def test_a_folder_whose_escapes_are_not_ascii(spark, tmp_path, same_by_every_way
     (tmp_path / "rows").mkdir()
     write(tmp_path / "rows" / "city=K%C3%B6ln" / "a.parquet")
     rows = spark.read.parquet(str(tmp_path / "rows"))
-    assert "only Spark can tell 'city'" in same_by_every_way(rows, group_by="city", points=0, with_sql=False)
+    assert same_by_every_way(rows, group_by="city", points=0, with_sql=False) == DIFFERENT
 
 
 def test_a_column_in_both_the_folders_and_the_files_is_that_of_the_folders(spark, tmp_path, same_by_every_way):
@@ -85,14 +98,14 @@ def test_a_column_in_both_the_folders_and_the_files_is_that_of_the_folders(spark
 def test_a_path_given_twice_counts_twice(spark, tmp_path, same_by_every_way):
     one, other = (write(tmp_path / name / "a.parquet") for name in ("one", "other"))
     assert same_by_every_way(spark.read.parquet(one, other), points=0, with_sql=False).startswith("parquet")
-    assert "reads some twice" in same_by_every_way(spark.read.parquet(one, one), points=0, with_sql=False)
+    assert same_by_every_way(spark.read.parquet(one, one), points=0, with_sql=False) == DIFFERENT
 
 
 def test_a_file_that_spark_lists_but_skips(spark, tmp_path, same_by_every_way):
     write(tmp_path / "rows" / "stray.parquet", {"label": LABELS, "score": -SCORES})
     write(tmp_path / "rows" / "day=1" / "a.parquet")
     rows = spark.read.parquet(str(tmp_path / "rows"))
-    assert "skips some of the files" in same_by_every_way(rows, points=0, with_sql=False)
+    assert same_by_every_way(rows, points=0, with_sql=False) == DIFFERENT
 
 
 def test_a_summary_file_holds_no_rows(spark, tmp_path, same_by_every_way):
@@ -109,13 +122,13 @@ def test_a_damaged_page_is_not_read_as_scores(spark, tmp_path, small_files, logg
     file.write_bytes(content)
     with pytest.raises(Exception, match=r"Checksum|FAILED_READ_FILE"):
         roc_auc(spark.read.parquet(str(tmp_path / "rows")))
-    assert "feed: spark, because a worker cannot read" in logged()
+    assert "Counting the rows" in logged()
 
 
 def test_a_second_round_and_a_lazy_table_keep_to_the_feed(spark, tmp_path, small_files, monkeypatch, logged):
     monkeypatch.setattr(feed, "_SAMPLE_ROWS", 16 * 50)
-    monkeypatch.setattr(driver, "PART_BYTES", 5000)
-    monkeypatch.setattr(driver, "MAX_PART_BYTES", 20_000)
+    monkeypatch.setattr(sizes, "PART_BYTES", 5000)
+    monkeypatch.setattr(sizes, "MAX_PART_BYTES", 20_000)
     monkeypatch.setattr(driver.collect, "MAX_BYTES", 30_000)
     rows = spark.read.parquet(write(tmp_path / "rows" / "a.parquet", PLAIN | {"team": np.arange(5000) >= 100}))
     result = evaluate(rows, group_by="team", points="all")
@@ -125,31 +138,14 @@ def test_a_second_round_and_a_lazy_table_keep_to_the_feed(spark, tmp_path, small
     assert "feed: spark" not in logged()
 
 
-@pytest.mark.parametrize(
-    ("view", "said"),
-    [
-        ("the same files", "feed: parquet"),
-        ("other files", "feed: spark, because a worker and Spark see different files"),
-        ("nothing", "feed: spark, because a worker cannot read"),
-        ("an unknown kind", "feed: spark, because only Spark can reach a store of the kind viewfs:"),
-    ],
-)
-def test_a_store_is_used_only_if_a_worker_sees_in_it_what_spark_sees(
-    spark, tmp_path, small_files, monkeypatch, logged, view, said
-):
-    """Hadoop's viewfs stands for a remote store, and a local folder for the workers' view of it."""
-    ours, theirs = tmp_path / "ours", tmp_path / "theirs"
-    write(ours / "a.parquet")
-    if view == "the same files":
-        shutil.copytree(ours, theirs)
-    elif view == "other files":
-        write(theirs / "a.parquet", {"label": LABELS[:99], "score": -SCORES[:99]})
-    if view != "an unknown kind":
-        monkeypatch.setitem(reader.STORES, "viewfs", "viewfs")
-    monkeypatch.setattr(reader, "_connect_store", lambda root: (pa.fs.LocalFileSystem(), str(theirs)))
-    mount = f"fs.viewfs.mounttable.{tmp_path.name.replace('_', '')}"
-    spark.conf.set(f"{mount}.linkFallback", ours.as_uri())
-    rows = spark.read.parquet(f"viewfs://{mount.rpartition('.')[2]}/a.parquet")
+def test_many_ranges_are_cut_by_the_first_rows_of_as_many_row_groups(spark, tmp_path, small_files, monkeypatch, logged):
+    for name, value in {"PART_BYTES": 500, "MAX_PART_BYTES": 2500}.items():
+        monkeypatch.setattr(sizes, name, value)
+    monkeypatch.setattr(driver, "FEW_PARTS", 10)
+    monkeypatch.setattr(feed, "_SAMPLED_PLACES", 1)
+    order = np.argsort(SCORES)
+    ordered = {"label": LABELS[order], "score": 0.3 + SCORES[order] * 1e-5}
+    rows = spark.read.parquet(write(tmp_path / "rows" / "a.parquet", ordered, row_group_size=50))
     assert roc_auc(rows) == close(roc_auc_score(LABELS, SCORES))
-    assert said in logged()
-    assert logged().count("feed: ") == 1
+    assert ("Looking at rows from all over" in logged(), logged().count("Sorting and measuring")) == (True, 1)
+    assert "feed: spark" not in logged()

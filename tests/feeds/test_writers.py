@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from spark_roc import compare
+from tests.feeds.conftest import PARQUET
 from tests.support import INF, NAN
 
 ROWS = 600
-PARQUET = "parquet, because the input is plain Parquet files that the workers can read"
 
 
 def table():

@@ -12,6 +12,7 @@ import yaml
 from databricks.bundles.jobs import Job
 
 import spark_roc
+from spark_roc._cli.session import JOB_SETTINGS
 from tests.support import ROOT, SCORED, R
 
 FOLDER = ROOT / "conf" / "databricks"
@@ -65,6 +66,10 @@ def test_the_job_is_well_formed(name):
         assert (FOLDER / wheel).resolve() == ROOT.resolve() / "dist" / "*.whl"
         assert [each.task_key for each in task.depends_on] == [each.task_key for each in job.tasks[:at]]
     assert (FOLDER / BUNDLE["artifacts"]["spark_roc"]["path"] / "pyproject.toml").exists()
+
+
+def test_the_job_cluster_has_the_settings_that_a_job_gives_its_own_session():
+    assert parsed("job_cluster").job_clusters[0].new_cluster.spark_conf == JOB_SETTINGS
 
 
 @pytest.mark.parametrize("name", ["serverless", "job_cluster"])

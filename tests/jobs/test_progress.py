@@ -25,7 +25,7 @@ def slow_input(spark, tmp_path, monkeypatch):
     monkeypatch.setattr(driver, "validate_so_far", lambda *_: time.sleep(0.5))
     monkeypatch.setattr(feed, "FIRST_ROWS", 100)
     monkeypatch.setattr(parquet_feed, "SMALL_BYTES", 0)
-    monkeypatch.setattr(parquet_feed, "TASK_ROWS", 1)
+    monkeypatch.setattr(parquet_feed, "count_task_rows", lambda *_: 1)
     monkeypatch.setattr(progress, "TERMINAL_SECONDS", 0.05)
     return tmp_path / "rows"
 

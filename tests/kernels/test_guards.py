@@ -111,8 +111,8 @@ def test_a_task_is_flushed_by_rows_or_by_bytes(monkeypatch):
 
 
 def test_keys_with_one_hash_stay_apart():
-    same_crc = [pa.array([b"plumless", b"buckeroo", None, b"\0", b"plumless"])]
-    assert len(set(keys.hash_keys(same_crc))) == 2
+    same_crc = [pa.array([b"plumless", b"buckeroo", None, b"", b"plumless"])]
+    assert len(set(keys.hash_keys(same_crc))) == 3
     found, numbers = keys.number_keys(same_crc, 5)
     assert (len(found[0]), found[0].take(numbers)) == (4, same_crc[0])
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from spark_roc import compare, evaluate
-from spark_roc._engines.arrow import driver
+from spark_roc._engines.arrow import sizes
 from tests import cases as seeded
 from tests.cases import BANDS, CASES, HUGE_TIES, PROBABLE, SCHEMA, seen_as, weighting
 from tests.classes import NAMES, drawn, figures
@@ -13,7 +13,7 @@ from tests.support import as_groups, by, close, one_by, only_on
 
 def test_clusters(spark, engine, cut, monkeypatch):
     kind, cases = "sampling", HUGE_TIES | CASES
-    monkeypatch.setattr(driver, "MIN_PARTS", 96)  # a comparison shares them among three curve sets
+    monkeypatch.setattr(sizes, "MIN_PARTS", 96)  # a comparison shares them among three curve sets
     frame = as_groups(spark, cases, SCHEMA)
     asked = {"baseline": "score", "score": "challenger", "group_by": "case", "points": 0, "weight": "weight"}
     result = compare(frame, cluster=frame.user.cast("string").alias("name"), engine=engine, **asked)

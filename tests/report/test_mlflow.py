@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 from spark_roc import SparkRocError, compare, evaluate, load
 from spark_roc.__main__ import main
+from spark_roc._report import tracking
 from tests.classes import NAMES
 from tests.support import SCORED, R, S, close
 
@@ -46,6 +47,31 @@ def test_the_job_logs(spark, store, tmp_path):
     main(["evaluate", f"--input={tmp_path}/rows.parquet", f"--output={tmp_path}/result", "--mlflow"])
     run = mlflow.last_active_run()
     assert (run.data.metrics["auc"], run.data.params["input"]) == (25 / 32, f"{tmp_path}/rows.parquet")
+
+
+def test_a_job_without_an_experiment_is_refused_before_the_work(store, tmp_path, capsys):
+    """As a Databricks task is. The input, which does not exist, is never looked for."""
+    flags = ["evaluate", f"--input={tmp_path}/none", f"--output={tmp_path}/result", "--mlflow"]
+    mlflow.delete_experiment(mlflow.set_experiment("gone").experiment_id)
+    with pytest.raises(SystemExit, match="2"):
+        main(flags)
+    assert "name one with --mlflow-experiment" in capsys.readouterr().err
+    with pytest.raises(SystemExit, match="2"):
+        main([*flags, "--mlflow-experiment=roc"])
+    assert "does not exist" in capsys.readouterr().err
+    assert mlflow.get_experiment(mlflow.last_active_run().info.experiment_id).name == "roc"
+
+
+@pytest.mark.parametrize("prefix", ["", "test.", "a b/c_", "día-1.", "a=b.", "/a", "../", "a//", ".", "x" * 300])
+def test_a_prefix_is_taken_only_if_mlflow_takes_its_names(store, prefix):
+    with mlflow.start_run():
+        try:
+            tracking.check_prefix(prefix)
+        except SparkRocError:
+            assert prefix in ("a=b.", "/a", "../", "a//", ".", "x" * 300)
+        else:
+            mlflow.log_metric(f"{prefix}auc", 0.5)
+            mlflow.log_text("", f"{prefix}report.html")
 
 
 def test_the_keys_of_several_models_and_classes(spark):

@@ -157,10 +157,27 @@ def accumulate_runs(values: Array, starts: Array) -> Array:
     return sums
 
 
-def hash_words(words: Array) -> Array:
-    """A well-mixed 64-bit hash of each 64-bit value."""
-    mixed = words.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    mixed ^= mixed >> np.uint64(32)
-    mixed *= np.uint64(0xD6E8FEB86659FD93)
-    mixed ^= mixed >> np.uint64(32)
+SEED = np.array([42], np.uint64)
+_PRIMES = np.array([0x9E3779B185EBCA87, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9, 0x85EBCA77C2B2AE63], np.uint64)
+
+
+def hash_words(words: Array, seeds: Array = SEED) -> Array:
+    """XXH64 of each 64-bit value. With one column's hashes as the next one's seeds, it is Spark's `xxhash64`."""
+    mixed = words.view(np.uint64) * _PRIMES[1]
+    spare = np.empty_like(mixed)
+
+    def rotate(bits: int) -> None:
+        np.right_shift(mixed, np.uint64(64 - bits), spare)
+        np.bitwise_or(np.left_shift(mixed, np.uint64(bits), mixed), spare, mixed)
+
+    rotate(31)
+    mixed *= _PRIMES[0]
+    mixed ^= seeds + np.uint64(0x27D4EB2F165667C5 + 8)
+    rotate(27)
+    mixed *= _PRIMES[0]
+    mixed += _PRIMES[3]
+    for bits, prime in ((33, _PRIMES[1]), (29, _PRIMES[2])):
+        mixed ^= np.right_shift(mixed, np.uint64(bits), spare)
+        mixed *= prime
+    mixed ^= np.right_shift(mixed, np.uint64(32), spare)
     return mixed

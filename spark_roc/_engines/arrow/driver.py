@@ -1,11 +1,17 @@
 """The Arrow engine on the driver: look at the first rows, plan, run the stages, and collect what comes back."""
 
+import copyreg
+import dataclasses
 import math
+import pickle
 import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from pkgutil import resolve_name
 from weakref import WeakSet
 
+import numpy as np
 import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.sql import DataFrame, SparkSession
@@ -15,11 +21,18 @@ from spark_roc._config.keys import list_measured_tables
 from spark_roc._config.messages import INPUT_CHANGED, ShortcutError, SparkRocError, log, log_phase
 from spark_roc._engines.arrow import collect
 from spark_roc._engines.arrow.collect import CollectedPieces
-from spark_roc._engines.arrow.feed import PIECE_ROWS, Feed, choose_key_codings, map_partitions, shuffle_pieces
-from spark_roc._engines.arrow.observations import list_curve_sets
+from spark_roc._engines.arrow.feed import (
+    PIECE_ROWS,
+    Feed,
+    choose_key_codings,
+    map_partitions,
+    shuffle_pieces,
+    to_pieces,
+)
 from spark_roc._engines.arrow.parquet.feed import ParquetFeed
-from spark_roc._engines.arrow.plan import MAX_PARTS, plan_partitioners
-from spark_roc._engines.arrow.shuffle import ROW_COLUMNS, pack_pieces, unpack_pieces
+from spark_roc._engines.arrow.plan import plan_partitioners
+from spark_roc._engines.arrow.shuffle import ROW_COLUMNS, Piece, Stage, pack_pieces
+from spark_roc._engines.arrow.sizes import FEW_PARTS, MAX_SAMPLE_BYTES, Sizes, plan_sizes
 from spark_roc._engines.arrow.stages import SortJob
 from spark_roc._engines.arrow.stats import RunStats
 from spark_roc._engines.outcome import Outcome, Scratch
@@ -30,28 +43,25 @@ from spark_roc._rows.validation import validate_so_far, validate_totals
 
 # The workers' code travels with the job, so executors need NumPy and pyarrow but not this package.
 cloudpickle.register_pickle_by_value(sys.modules["spark_roc"])  # type: ignore[no-untyped-call]
+# Spark 3.5's cloudpickle copies the mark of a dataclass's fields, and a class that has travelled then seems to have none.
+copyreg.pickle(type(vars(dataclasses)["_FIELD"]), lambda mark: (resolve_name, (f"dataclasses:{mark.name}",)))
 
-# What a range or shard should hold, and what it may. Sweeping takes about eight times as much memory.
-PART_BYTES, MAX_PART_BYTES = 16 << 20, 64 << 20
-MIN_PARTS, MAX_GUESSED_PARTS = 32, 2048
-_MIN_BUCKET_SAVING = 4  # how many times smaller a batch becomes in buckets
 _USUAL_BUCKETS = 100_000  # of one curve
-_SAMPLES_PER_PART, _MAX_SAMPLE_BYTES = 64, 16 << 20
 
 _probed: WeakSet[SparkSession] = WeakSet()
 
 
 def measure(rows: ParsedRows, summary: Summary, scratch: Scratch | None) -> Outcome:
-    reason = "as asked"
+    reason = "it was asked for"
     if rows.settings.feed == "auto":
         try:
             feed = ParquetFeed(rows)
-            log.info("feed: parquet, because the input is plain Parquet files that the workers can read")
-            return _measure(rows, feed, summary, scratch)
+            log.info("feed: parquet, because the workers can read the input's files")
+            return replace(_measure(rows, feed, summary, scratch), spark_feed_reason=None)
         except ShortcutError as error:
-            reason = f"because {error}"
-    log.info("feed: spark, %s", reason)
-    return _measure(rows, Feed(rows), summary, scratch)
+            reason = str(error)
+    log.info("feed: spark, because %s", reason)
+    return replace(_measure(rows, Feed(rows), summary, scratch), spark_feed_reason=reason)
 
 
 def _measure(rows: ParsedRows, feed: Feed, summary: Summary, scratch: Scratch | None) -> Outcome:
@@ -83,29 +93,29 @@ def _measure(rows: ParsedRows, feed: Feed, summary: Summary, scratch: Scratch | 
 def _sort_rows(first: pa.RecordBatch, feed: Feed, summary: Summary, scratch: Scratch | None) -> CollectedPieces:
     settings = summary.settings
     # A curve set holds one of the scores, and the keys.
-    set_bytes = feed.estimate_bytes() / max(settings.target_count / 2, 1)
-    parts = max(math.ceil(set_bytes / PART_BYTES), MIN_PARTS // len(list_curve_sets(settings)))
-    if settings.method == "bucket" and not settings.group_columns:
-        parts //= _MIN_BUCKET_SAVING
-    job = SortJob(summary, plan_partitioners(settings, first, min(max(parts, 2), MAX_GUESSED_PARTS)), MAX_PART_BYTES)
-    collected, stats = _run_job(job, feed, scratch)
+    sizes = plan_sizes(feed.estimate_bytes() / max(settings.target_count / 2, 1), feed.cores, settings)
+    if sizes.parts > FEW_PARTS:
+        log_phase("Looking at rows from all over the input")
+        most = MAX_SAMPLE_BYTES * first.num_rows // first.nbytes
+        first = feed.read_spread_rows(min(sizes.sample_rows, most), sizes.parts)
+    job = SortJob(summary, plan_partitioners(settings, first, sizes.parts), sizes.max_part_bytes, sizes.batch_scale)
+    collected, stats = _run_job(job, feed, sizes, scratch)
     if stats.is_too_large:
         log_phase("Sampling all rows, since a range or shard proved too large", reads_input=True)
         size = max(stats.received_bytes.values())
-        parts = min(math.ceil(size / PART_BYTES), MAX_PARTS)
+        sizes = plan_sizes(size, feed.cores, replace(settings, method="exact"))  # buckets have shrunk the size already
         # Ties say nothing of where to cut, so what counts is the rows that were left once they had collapsed.
-        share = parts * _SAMPLES_PER_PART / min(size / 8, stats.input_rows)
-        sample = feed.sample(min(share, _MAX_SAMPLE_BYTES / stats.input_bytes))
-        job = SortJob(summary, plan_partitioners(settings, sample, parts))
-        collected, stats = _run_job(job, feed, scratch)
+        share = sizes.sample_rows / min(size / 8, stats.input_rows)
+        sample = feed.sample_rows(min(share, MAX_SAMPLE_BYTES / stats.input_bytes))
+        job = SortJob(summary, plan_partitioners(settings, sample, sizes.parts), None, sizes.batch_scale)
+        collected, stats = _run_job(job, feed, sizes, scratch)
     if not stats.is_one_input:
         raise SparkRocError(INPUT_CHANGED)
     if collected.rest is not None or all(map(collected.has, list_measured_tables(settings))):
         return collected
     log.info("some tables are too large to collect and there is no scratch, so using them reads the input again")
-    return replace(
-        collected, rest=_chain_stages(replace(job, max_bytes=None, checksum=stats.checksum), feed), is_lazy=True
-    )
+    again = _chain_stages(replace(job, max_bytes=None, checksum=stats.checksum), feed, sizes)
+    return replace(collected, rest=again, is_lazy=True)
 
 
 def find_ungroupable_key(rows: ParsedRows) -> str | None:
@@ -118,7 +128,9 @@ def probe_workers(spark: SparkSession) -> str | None:
     """Why the executors cannot run Python, if they cannot. A failure may pass, so only success is remembered."""
     if spark not in _probed:
         try:
-            _build_seed(spark).mapInArrow(lambda batches: pack_pieces(unpack_pieces(batches)), PIECE_ROWS).collect()
+            # Arrays must survive the way there and back, which those of NumPy 2 do not where the executors have NumPy 1.
+            echo = partial(_echo_arrays, (np.arange(2.0), pa.array([b""])))
+            pickle.loads(to_pieces(_build_seed(spark).mapInArrow(echo, PIECE_ROWS).collect())[0].body)
         except Exception as error:  # the cause may lie in the driver's packages, the JVM or a worker
             causes = [line.strip() for line in str(error).splitlines() if "Error:" in line or "Exception:" in line]
             return (causes[0] if causes else str(error).strip().partition("\n")[0])[-300:]
@@ -126,7 +138,11 @@ def probe_workers(spark: SparkSession) -> str | None:
     return None
 
 
-def _run_job(job: SortJob, feed: Feed, scratch: Scratch | None) -> tuple[CollectedPieces, RunStats]:
+def _echo_arrays(arrays: object, one_row: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    return pack_pieces(Piece(0, 0, 0, pickle.dumps(arrays)) for _ in one_row)
+
+
+def _run_job(job: SortJob, feed: Feed, sizes: Sizes, scratch: Scratch | None) -> tuple[CollectedPieces, RunStats]:
     log_phase("Sorting and measuring", reads_input=True)
     settings, partitioner = job.summary.settings, job.partitioners.values()
     log.info(
@@ -135,7 +151,7 @@ def _run_job(job: SortJob, feed: Feed, scratch: Scratch | None) -> tuple[Collect
     points = math.inf if settings.points == "all" else settings.points * settings.target_count
     points += _USUAL_BUCKETS * settings.target_count * (settings.method == "bucket")
     is_small = not settings.group_by and points * 100 < collect.MAX_BYTES
-    pieces = _chain_stages(job, feed)
+    pieces = _chain_stages(job, feed, sizes)
     collected = (
         CollectedPieces.collect(pieces)
         if scratch is None or is_small
@@ -145,14 +161,15 @@ def _run_job(job: SortJob, feed: Feed, scratch: Scratch | None) -> tuple[Collect
     return collected, stats
 
 
-def _chain_stages(job: SortJob, feed: Feed) -> DataFrame:
+def _chain_stages(job: SortJob, feed: Feed, sizes: Sizes) -> DataFrame:
     """The feed gives each task's rows to the first stage. Before each later one, Spark groups the pieces by address."""
     pieces = feed.build_pieces(partial(job.run_on_executor, None))
     if job.checksum is not None:
         # Even if the input has lost all its rows, some worker must be there to miss them.
         pieces = pieces.unionByName(_build_seed(pieces.sparkSession))
     for stage in job.stages:
-        pieces = map_partitions(shuffle_pieces(pieces), partial(job.run_on_executor, stage))
+        partitions = None if stage in (Stage.SEGMENTS, Stage.MEMBERS) else sizes.shuffle_partitions
+        pieces = map_partitions(shuffle_pieces(pieces, partitions), partial(job.run_on_executor, stage))
     return pieces
 
 

@@ -1,8 +1,12 @@
 """Between Spark's rows and the workers' arrays, for any DataFrame."""
 
+import math
+import pickle
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from functools import cached_property, partial
+from itertools import islice
+from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
 from pyspark import TaskContext
@@ -11,10 +15,12 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_roc._config.keys import list_class_flags
-from spark_roc._engines.arrow.shuffle import ROW_COLUMNS, Piece, Work, unpack_pieces
+from spark_roc._engines.arrow.shuffle import ROW_COLUMNS, Piece, Work, pack_pieces, unpack_pieces
 from spark_roc._engines.arrow.stats import RunStats
 from spark_roc._rows.columns import explain_plan
 from spark_roc._rows.observations import ParsedRows
+
+Read: TypeAlias = Callable[[Iterable[pa.RecordBatch]], Iterator[pa.RecordBatch]]
 
 PIECE_ORDER = ("address", "sender", "position")
 _ARROW_TYPES = {
@@ -48,8 +54,9 @@ def to_pieces(rows: list[Row]) -> list[Piece]:
     return list(unpack_pieces([to_batch(rows, to_schema(ROW_COLUMNS))]))
 
 
-def shuffle_pieces(pieces: DataFrame) -> DataFrame:
-    return pieces.repartition("address").sortWithinPartitions(*PIECE_ORDER)
+def shuffle_pieces(pieces: DataFrame, partitions: int | None = None) -> DataFrame:
+    shuffled = pieces.repartition("address") if partitions is None else pieces.repartition(partitions, "address")
+    return shuffled.sortWithinPartitions(*PIECE_ORDER)
 
 
 def map_partitions(table: DataFrame, work: Work) -> DataFrame:
@@ -64,6 +71,7 @@ def map_partitions(table: DataFrame, work: Work) -> DataFrame:
 
 FIRST_ROWS, _FIRST_CELLS = 50_000, 250_000
 _FIRST_KEY_BYTES = 256
+_FEWEST_PARTITIONS = 200  # of an input that is too large for its first rows to cut
 _SIZE = re.compile(r"^([ :+|-]*).*sizeInBytes=([\d.E+]+) ([KMGTPE]?)i?B", re.MULTILINE)
 
 
@@ -127,8 +135,20 @@ class Feed:
         rows = capped.limit(most + 1).collect()
         return to_batch(rows, self._schema), len(rows) <= most and not (texts and any(row[-1] for row in rows))
 
-    def sample(self, share: float) -> pa.RecordBatch:
-        return to_batch(self.frame.sample(fraction=min(share, 1.0), seed=0).collect(), self._schema)
+    def read_spread_rows(self, rows: int, places: int) -> pa.RecordBatch:
+        """About as many rows from all over the input, without reading the rest: here, each partition's first."""
+        each = math.ceil(rows / max(self.cores, _FEWEST_PARTITIONS))
+        firsts = self.frame.mapInArrow(partial(_take_first_rows, each), to_ddl(self.types))
+        return self._collect_rows(firsts.orderBy(F.rand(0)).limit(rows), iter)
+
+    def sample_rows(self, share: float) -> pa.RecordBatch:
+        return self._collect_rows(self.frame.sample(fraction=min(share, 1.0), seed=0), iter)
+
+    @cached_property
+    def cores(self) -> int:
+        """Those that the cluster has now, which is how many partitions Spark gives a range."""
+        found = re.search(r"splits=\D*(\d+)", explain_plan(self.spark.range(1), "FORMATTED"))
+        return int(found[1]) if found else 1
 
     def estimate_bytes(self) -> float:
         """Files are compressed, so Spark's guess is doubled."""
@@ -140,6 +160,24 @@ class Feed:
 
     def check_all_read(self, stats: RunStats) -> None:
         """Spark raises by itself."""
+
+    def _collect_rows(self, table: DataFrame, read: Read) -> pa.RecordBatch:
+        """What `read` makes of the table's rows. As Python's own objects they would be ten times the size."""
+        pieces = to_pieces(table.mapInArrow(partial(_pack_rows, read), PIECE_ROWS).collect())
+        return _join_batches([pickle.loads(piece.body) for piece in pieces]) if pieces else to_batch([], self._schema)
+
+
+def _take_first_rows(rows: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    return (batch[:rows] for batch in islice(batches, 1))
+
+
+def _pack_rows(read: Read, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    found = [batch for batch in read(batches) if batch.num_rows]
+    return pack_pieces([Piece(0, 0, 0, pickle.dumps(_join_batches(found)))] if found else [])
+
+
+def _join_batches(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
+    return pa.Table.from_batches(batches).combine_chunks().to_batches()[0]
 
 
 def _estimate_plan_bytes(table: DataFrame) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from spark_roc._engines.arrow.arrays import (
+    SEED,
     Array,
     Table,
     argsort_stable,
@@ -24,7 +25,7 @@ from spark_roc._engines.arrow.arrays import (
 from spark_roc._metrics.terms import Terms
 
 Keys: TypeAlias = list[pa.Array]  # no columns at all where there is one curve
-_NULL_HASH = 0x5BD1E9955BD1E995
+NULL_WORD = 0x5BD1E9955BD1E995  # what a null key is hashed as
 
 
 class KeyedTable(NamedTuple):
@@ -98,13 +99,14 @@ def gather_parts(parts: Sequence[KeyedTable]) -> KeyedTable:
 
 def hash_keys(keys: Keys) -> Array:
     """The same in every process, unlike Python's own."""
-    found = np.zeros(1, np.uint64)
+    found = SEED
     for key in keys:
         if pa.types.is_integer(key.type):
-            words = key.fill_null(_NULL_HASH).to_numpy()
+            words = key.fill_null(NULL_WORD).to_numpy()
         else:
-            words = np.fromiter(map(zlib.crc32, key.fill_null(b"\0").to_numpy(zero_copy_only=False)), np.int64)
-        found = hash_words(found ^ words.view(np.uint64))
+            words = np.fromiter(map(zlib.crc32, key.fill_null(b"").to_numpy(zero_copy_only=False)), np.int64)
+            words[key.is_null().to_numpy(zero_copy_only=False)] = NULL_WORD
+        found = hash_words(words, found)
     return found
 
 

@@ -8,6 +8,7 @@ these. With clusters, `cluster` is the position of the row's own in an array tha
 import math
 from collections.abc import Iterable, Iterator
 from enum import StrEnum, auto
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -105,6 +106,7 @@ class ClassScores(NamedTuple):
 
 
 BATCH_ROWS, BATCH_BYTES = 1_000_000, 32 << 20
+MAX_BATCH_SCALE, _MAX_BYTE_SCALE = 8, 3  # how many times as many a very large input's batches have
 CHECKSUM_SPAN = 1 << 52  # a double holds it exactly
 
 
@@ -125,15 +127,17 @@ class Batch:
         self._distinct: dict[tuple[str, ...], tuple[Keys, Array]] = {}
 
     def compute_checksum(self) -> int:
-        """A sum over the rows, so that neither their order nor their partitions matter."""
+        """A sum over the rows, so that neither their order nor their partitions matter. Spark can compute it too."""
         keys, curve = self._number_curves(list(self._keys))
+        codes = [column for column in self._columns.values() if column.itemsize < 8]
+        doubles = [column for column in self._columns.values() if column.itemsize == 8]
         of_keys, total = hash_keys(keys), 0
-        for rows in split_slices(self.rows, BLOCK):
-            found = of_keys[curve[rows]] if keys else of_keys
-            for column in (column[rows] for column in self._columns.values()):
-                # The codes come first, and are mixed in with the doubles that follow.
-                is_code = column.itemsize < 8
-                found = _mix_codes(found, column) if is_code else hash_words(found ^ column.view(np.uint64))
+        of_labels = None if keys or len(codes) > 1 else hash_words(np.arange(int(codes[0].max(initial=0)) + 1))
+        for rows in split_slices(self.rows, BLOCK // 2):
+            word = reduce(lambda word, code: word * 3 + code, (column[rows].astype(np.int64) for column in codes))
+            found = hash_words(word, of_keys.take(curve[rows])) if of_labels is None else of_labels.take(word)
+            for column in doubles:
+                found = hash_words(_normalize_doubles(column[rows]), found)
             total += int(found.sum())
         return total % CHECKSUM_SPAN
 
@@ -193,16 +197,17 @@ class Batch:
         return self._distinct[tuple(names)]
 
 
-def gather_batches(batches: Iterable[pa.RecordBatch], settings: Settings) -> Iterator[Batch]:
+def gather_batches(batches: Iterable[pa.RecordBatch], settings: Settings, scale: int = 1) -> Iterator[Batch]:
+    copies = max(curve_set.count_copies(settings) for curve_set in list_curve_sets(settings))
     # However many rows a batch has, they fill about the same buckets.
-    max_rows = BATCH_ROWS * (2 if settings.method == "bucket" else 1)
-    if (copies := max(curve_set.count_copies(settings) for curve_set in list_curve_sets(settings))) > 1:
-        max_rows = 2 * BATCH_ROWS // copies
+    is_doubled = settings.method == "bucket" or copies > 1
+    max_rows = BATCH_ROWS * min(scale * (1 + is_doubled), MAX_BATCH_SCALE) // copies
+    max_bytes = BATCH_BYTES * min(scale, _MAX_BYTE_SCALE)
     waiting, rows, size = [], 0, 0
     for received in batches:
         waiting.append(received)
         rows, size = rows + received.num_rows, size + received.nbytes
-        if rows >= max_rows or size >= BATCH_BYTES:
+        if rows >= max_rows or size >= max_bytes:
             yield Batch(waiting, settings)
             waiting, rows, size = [], 0, 0
     if rows:
@@ -224,11 +229,10 @@ def _to_numpy(column: pa.ChunkedArray) -> Array:
     return np.asarray(chunks[0]) if len(chunks) == 1 else np.concatenate(chunks)
 
 
-def _mix_codes(hashes: Array, codes: Array) -> Array:
-    words = codes.astype(np.uint64)
-    words += hashes
-    words *= np.uint64(0xD6E8FEB86659FD93)
-    return words
+def _normalize_doubles(values: Array) -> Array:
+    """With one zero and one NaN, as Spark hashes them."""
+    found = np.asarray(values + 0.0)
+    return np.where(np.isnan(found), math.nan, found) if np.isnan(found.min()) else found
 
 
 def swap_scores(pairs: Table) -> Table:

@@ -136,14 +136,15 @@ def find_ranges(cuts: Array, keys: Array) -> Array:
     A table over equal cells has the range of each. Only the keys in a cell that holds a cut are searched for.
     """
     kind, finite = np.min_scalar_type(len(cuts) + 1), cuts[np.isfinite(cuts)]
-    scale = (_LOOKUP_CELLS - 3) / (finite[-1] - finite[0]) if len(finite) > 1 else 0.0
-    if len(keys) < _LOOKUP_CELLS or not 0 < scale < math.inf:
+    cells = max(_LOOKUP_CELLS, 32 * len(cuts))
+    scale = (cells - 3) / (finite[-1] - finite[0]) if len(finite) > 1 else 0.0
+    if len(keys) < cells or not 0 < scale < math.inf:
         return np.searchsorted(cuts, keys, "right").astype(kind)
 
     def find_cells(values: Array) -> Array:
-        return np.asarray(((values - finite[0]) * scale + 1).clip(0, _LOOKUP_CELLS - 1).astype(np.intp))
+        return np.asarray(((values - finite[0]) * scale + 1).clip(0, cells - 1).astype(np.intp))
 
-    cuts_in_cell, unsure = np.bincount(find_cells(cuts), minlength=_LOOKUP_CELLS), len(cuts) + 1
+    cuts_in_cell, unsure = np.bincount(find_cells(cuts), minlength=cells), len(cuts) + 1
     of_cells = np.where(cuts_in_cell, unsure, np.cumsum(cuts_in_cell)).astype(kind)
     found = np.concatenate([of_cells.take(find_cells(keys[rows])) for rows in split_slices(len(keys), BLOCK)])
     searched = np.flatnonzero(found == unsure)

@@ -16,10 +16,10 @@ from spark_roc._engines.arrow.buckets import compute_bucket_sort_keys, count_buc
 from spark_roc._engines.arrow.keys import KeyedTable, take_keys
 from spark_roc._engines.arrow.observations import Batch, CurveSet, list_curve_sets, to_sort_keys
 from spark_roc._engines.arrow.partition import Partitioner
+from spark_roc._engines.arrow.sizes import MAX_PARTS
 from spark_roc._engines.arrow.sort import collapse_ties, sort_observations
 
-MAX_PARTS = 20_000
-
+_MAX_FIXED_EDGES = 20_000  # of all curve sets
 _POWERS = 2.0 ** np.arange(-20, 21)
 _PROBABILITY_EDGES = np.concatenate([_POWERS[:14], np.arange(1, 64) / 64])
 _OTHER_EDGES = np.concatenate([-_POWERS, _POWERS])
@@ -32,7 +32,7 @@ def plan_partitioners(settings: Settings, sample: pa.RecordBatch, parts: int) ->
         for curve_set in curve_sets:
             edges = _choose_fixed_edges(batch.get_scores(curve_set.find_sort_target(settings)))
             # Every batch sends every range a piece, so hundreds of curve sets get fewer edges each.
-            edges = edges[:: len(edges) * len(curve_sets) // MAX_PARTS + 1]
+            edges = edges[:: len(edges) * len(curve_sets) // _MAX_FIXED_EDGES + 1]
             keys, table = batch.build_observations(curve_set)
             if settings.method == "bucket":
                 table, edges = count_buckets(table, settings, False), compute_bucket_sort_keys(edges, settings)

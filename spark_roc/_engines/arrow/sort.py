@@ -21,7 +21,7 @@ def collapse_many_ties(observations: Table) -> Table:
         drawn = np.random.default_rng(0).choice(rows, _SAMPLE_ROWS, replace=False, shuffle=False)
         hashes = np.zeros(len(drawn), np.uint64)
         for name in (name for name in _ORDER if name in observations):
-            hashes = hash_words(hashes ^ observations[name].take(drawn).astype(float).view(np.uint64))
+            hashes = hash_words(observations[name].take(drawn).astype(float), hashes)
         # If every row had a twin, the sample would hold half as many pairs as this.
         if len(drawn) - len(find_run_starts(np.sort(hashes))) < min(len(drawn) ** 2 / rows, len(drawn) / 4):
             return observations

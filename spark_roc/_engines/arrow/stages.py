@@ -50,6 +50,7 @@ class SortJob:
     summary: Summary
     partitioners: dict[CurveSet, Partitioner]
     max_bytes: int | None = None  # of one range or shard
+    batch_scale: int = 1
     checksum: int | None = None  # what the rows must add up to, if they were read before
 
     def __post_init__(self) -> None:
@@ -93,7 +94,7 @@ class SortJob:
         """Split each batch, and send every range and shard its piece, even an empty one."""
         settings = self.summary.settings
         stats = RunStats()
-        for number, batch in enumerate(gather_batches(batches, settings)):
+        for number, batch in enumerate(gather_batches(batches, settings, self.batch_scale)):
             sender, checksum = name_sender(partition, number), batch.compute_checksum()
             stats.add_input(batch.rows, batch.bytes, checksum)
             stats.by_target[0] += ScoreStats(rows_unlabelled=batch.count_unlabelled())

@@ -3,40 +3,39 @@
 Whatever goes wrong here is only reported. The driver then has Spark read the files, and Spark says what is wrong.
 """
 
+import json
 import math
+import os
 import pickle
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.fs
 import pyarrow.parquet as pq
 
-from spark_roc._config.keys import CLUSTER
 from spark_roc._config.messages import ShortcutError
 from spark_roc._config.settings import Settings
-from spark_roc._engines.arrow.arrays import OPS, Array
-from spark_roc._engines.arrow.parquet.values import (
-    KEY_ROLES,
-    FileColumn,
-    check_type,
-    convert_column,
-    read_folder_value,
-)
+from spark_roc._engines.arrow.parquet.conditions import Call, apply_condition
+from spark_roc._engines.arrow.parquet.values import FileColumn, Labels, build_batch, convert_column, read_folder_value
 from spark_roc._engines.arrow.shuffle import STATS, Piece, Work, name_sender, pack_pieces
 from spark_roc._engines.arrow.stats import RunStats
-from spark_roc._rows.codes import is_fit_count, is_fit_weight, is_positive, is_probability, split_weight
 
-# Hadoop's name for each kind of store that pyarrow may reach, and pyarrow's.
-STORES = {"file": "file", "hdfs": "hdfs", "s3": "s3", "s3a": "s3", "gs": "gs"}
 READ_ROWS, READ_ROWS_WITH_TEXT = 1 << 17, 1 << 13
+_FETCHED_ROWS = 2_000_000  # from a store at once, unless a row group has more
 _MAX_SAMPLED_ROW_BYTES = 128
+# On HDFS, pyarrow starts a JVM in each worker, whose heap could otherwise take a quarter of the machine.
+_HDFS_HEAP = "-Xmx256m"
+
+
+class Store(NamedTuple):
+    file_system: str  # a class of pyarrow.fs
+    options: dict[str, Any]
+    root: str = ""  # what stands before a file's path
 
 
 class FileInfo(NamedTuple):
@@ -44,169 +43,106 @@ class FileInfo(NamedTuple):
 
     uri: str
     size: int
-    modified: float
-    group_rows: list[int]
+    rows: int
+    row_groups: int
 
 
-class Labels(NamedTuple):
-    """Some values of the label, and the codes that Spark gives them. A missing label's is 0."""
+class Sample(NamedTuple):
+    """The first rows of a row group that meet the condition, with their columns by role."""
 
-    values: pa.Array
-    codes: Array
+    rows: pa.RecordBatch
+    kept_share: float
 
 
 @dataclass(frozen=True)
 class Reader:
+    """A task comes as one row of JSON, and lists its files."""
+
     settings: Settings
     columns: dict[str, FileColumn]  # by role
+    condition: Call | None
+    stores: dict[tuple[str, str], Store]
     labels: Labels | None = None
-    _stores: dict[str, tuple[pa.fs.FileSystem, str]] = field(default_factory=dict)
+    _connected: dict[tuple[str, str], pa.fs.FileSystem] = field(default_factory=dict)
 
-    def survey(
-        self, tasks: list[bytes], sample_rows: int, numbers: Iterable[pa.RecordBatch]
-    ) -> Iterator[pa.RecordBatch]:
-        """Each task is some files, with the number of each one's row groups to take `sample_rows` first rows of."""
+    def survey_files(self, sample_rows: int, tasks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Each file comes with the number of its row groups to take `sample_rows` first rows of."""
         faults: list[str] = []
-        for uri, sampled in _unpack_tasks(tasks, numbers):
-            with _note_faults(faults, uri), self._open_file(uri) as (file, listed):
-                filled = np.flatnonzero(listed.group_rows)
-                groups = filled[np.unique(np.arange(sampled) * len(filled) // sampled)] if len(filled) else []
-                firsts = (next(self._read(file, uri, [int(group)], sample_rows)) for group in groups)
-                samples = [_cap_sample(pa.RecordBatch.from_pydict(first), sample_rows) for first in firsts]
-                yield from pack_pieces([Piece(0, 0, 0, pickle.dumps((tuple(listed), samples)))])
+        for uri, sampled in _unpack_tasks(tasks):
+            with _note_faults(faults, uri), self._open_file(uri, is_read_whole=False) as (file, size):
+                listed = FileInfo(uri, size, file.metadata.num_rows, file.num_row_groups)
+                groups = np.unique(np.arange(sampled) * listed.row_groups // max(sampled, 1)) if listed.rows else []
+                samples = [sample for group in groups for sample in self._sample(file, uri, int(group), sample_rows)]
+                yield from pack_pieces([Piece(0, 0, 0, pickle.dumps((tuple(listed), list(map(tuple, samples)))))])
             if faults:
                 yield from pack_pieces([Piece(STATS, 0, 0, faults[0].encode())])
                 return
 
-    def map_files(
-        self, work: Work, tasks: list[bytes], partition: int, numbers: Iterable[pa.RecordBatch]
-    ) -> Iterator[pa.RecordBatch]:
+    def map_files(self, work: Work, partition: int, tasks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """What each task of the feed runs. `work` makes pieces of its rows, and the statistics tell of any fault."""
         faults: list[str] = []
-        yield from work(partition, self.read_batches(tasks, faults, numbers))
+        yield from work(partition, self.read_batches(faults, tasks))
         if faults:
             yield from pack_pieces([RunStats(read_fault=faults[0]).to_piece(name_sender(partition, 1))])
 
-    def read_batches(
-        self, tasks: list[bytes], faults: list[str], numbers: Iterable[pa.RecordBatch]
-    ) -> Iterator[pa.RecordBatch]:
-        """Each task is some files, as they were listed, with the row groups to read of each."""
+    def read_batches(self, faults: list[str], tasks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Each file comes with the first row group to read, and the one to stop at."""
         has_text = any(column.type in ("string", "binary") for column in self.columns.values())
-        for uri, size, modified, groups in _unpack_tasks(tasks, numbers):
-            with _note_faults(faults, uri), self._open_file(uri) as (file, listed):
-                if (listed.size, listed.modified) != (size, modified):
-                    raise ShortcutError(f"{uri} has changed since it was listed")
-                for columns in self._read(file, uri, groups, READ_ROWS_WITH_TEXT if has_text else READ_ROWS):
-                    yield build_batch(columns, self.labels, self.settings)
+        for uri, start, stop in _unpack_tasks(tasks):
+            with _note_faults(faults, uri), self._open_file(uri, is_read_whole=True) as (file, _):
+                step = max(_FETCHED_ROWS * file.num_row_groups // file.metadata.num_rows, 1)
+                for first in range(start, stop, step):
+                    groups = list(range(first, min(first + step, stop)))
+                    for columns, _ in self._read(file, uri, groups, READ_ROWS_WITH_TEXT if has_text else READ_ROWS):
+                        yield build_batch(columns, self.labels, self.settings)
             if faults:
                 return
 
     @contextmanager
-    def _open_file(self, uri: str) -> Iterator[tuple[pq.ParquetFile, FileInfo]]:
+    def _open_file(self, uri: str, is_read_whole: bool) -> Iterator[tuple[pq.ParquetFile, int]]:
         place = urlsplit(uri)
-        if (root := f"{STORES[place.scheme]}://{place.netloc}/") not in self._stores:
-            self._stores[root] = _connect_store(root)
-        store, prefix = self._stores[root]
-        path = prefix.rstrip("/") + unquote(place.path)
-        with store.open_input_file(path) as stream:
-            file = pq.ParquetFile(
-                stream,
-                buffer_size=1 << 20,
-                pre_buffer=False,
-                coerce_int96_timestamp_unit="us",
-                **_choose_checks(store, path),
-            )
-            self._check(file)
-            group_rows = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
-            yield file, FileInfo(uri, stream.size(), store.get_file_info(path).mtime_ns / 1e9, group_rows)
+        store = self.stores[place[:2]]
+        if place[:2] not in self._connected:
+            os.environ.setdefault("LIBHDFS_OPTS", _HDFS_HEAP)
+            self._connected[place[:2]] = getattr(pa.fs, store.file_system)(**store.options)
+        with self._connected[place[:2]].open_input_file(store.root + unquote(place.path)) as stream:
+            # From a store, whole columns are fetched side by side. Otherwise each megabyte would wait for the last.
+            is_fetched = is_read_whole and place.scheme != "file"
+            options = {"buffer_size": 1 << 20, "pre_buffer": is_fetched, "coerce_int96_timestamp_unit": "us"}
+            yield pq.ParquetFile(stream, **options), stream.size()
 
-    def _check(self, file: pq.ParquetFile) -> None:
-        schema = file.schema_arrow
-        names, spellings = set(schema.names), Counter(map(str.lower, schema.names))
-        is_foreign = not (file.metadata.created_by or "").startswith("parquet-mr")
-        for column in (column for column in self.columns.values() if not column.is_in_folders):
-            # Whether Spark minds the case of a name is a setting, which not every platform lets us read.
-            if column.name not in names or spellings[column.name.lower()] > 1:
-                raise ShortcutError(f"a file does not have exactly one column spelt {column.name!r}")
-            check_type(column, schema.field(column.name).type)
-            # Another setting makes Spark shift such times, unless its own library wrote them.
-            if column.type == "timestamp" and is_foreign and any(leaf.physical_type == "INT96" for leaf in file.schema):
-                raise ShortcutError(f"{column.name!r} may hold times of no certain zone")
+    def _sample(self, file: pq.ParquetFile, uri: str, group: int, rows: int) -> list[Sample]:
+        for columns, read in self._read(file, uri, [group], rows):
+            found = pa.RecordBatch.from_pydict(columns)
+            most = math.ceil(found.num_rows * rows * _MAX_SAMPLED_ROW_BYTES / max(found.nbytes, 1))
+            # Unlike a slice, `take` leaves the other rows behind.
+            return [Sample(found.take(np.arange(min(found.num_rows, most))), found.num_rows / read)]
+        return []
 
-    def _read(self, file: pq.ParquetFile, uri: str, groups: list[int], rows: int) -> Iterator[dict[str, pa.Array]]:
+    def _read(
+        self, file: pq.ParquetFile, uri: str, groups: list[int], rows: int
+    ) -> Iterator[tuple[dict[str, pa.Array], int]]:
+        """Batches of the rows that meet the condition, each with the number of rows that were read for it."""
+        needed = [*self.columns.values(), *(self.condition.list_columns() if self.condition else ())]
         path = unquote(urlsplit(uri).path)
-        constants = {each.name: read_folder_value(each, path) for each in self.columns.values() if each.is_in_folders}
-        names = list({column.name for column in self.columns.values()} - set(constants))
+        constants = {each.name: read_folder_value(each, path) for each in needed if each.is_in_folders}
+        names = sorted({column.name for column in needed} - set(constants))
         if not names:
             raise ShortcutError("the folders' names hold every column")
+        if lacking := set(names) - set(file.schema_arrow.names):
+            raise ShortcutError(f"a file has no column spelt {min(lacking)!r}")
         for batch in file.iter_batches(rows, groups, names, use_threads=False):
             found = {name: batch[name] for name in names}
             found |= {name: pa.repeat(value, batch.num_rows) for name, value in constants.items()}
-            yield {
-                role: convert_column(role, each, found[each.name], self.settings) for role, each in self.columns.items()
-            }
+            used = pa.RecordBatch.from_pydict({role: found[each.name] for role, each in self.columns.items()})
+            if self.condition is not None:
+                used = used.filter(apply_condition(self.condition, found))
+            columns = self.columns.items()
+            yield {role: convert_column(role, each, used[role], self.settings) for role, each in columns}, len(batch)
 
 
-def build_batch(columns: dict[str, pa.Array], labels: Labels | None, settings: Settings) -> pa.RecordBatch:
-    """What `_rows/observations.py` makes of such columns, with NaN for the score of an invalid row."""
-    numbers = {
-        role: values.to_numpy(zero_copy_only=False)
-        for role, values in columns.items()
-        if role.startswith(("score", "weight")) or (role == "label" and labels is None)
-    }
-    codes = np.zeros(len(columns["label"]), np.int16) if labels is None else _encode_labels(columns["label"], labels)
-    is_valid = is_fit_count(numbers["label"], numbers["weight"]) if labels is None else codes != 0
-    fed = {"label_code": codes}
-    if settings.weighted:
-        weight = numbers["weight"]
-        is_valid &= is_fit_weight(weight)
-        positives = numbers["label"] if labels is None else is_positive(codes)
-        fed["pos"], fed["neg"] = split_weight(OPS.where, positives, weight, settings)
-    scores = {f"score{position}": sign for position, sign in enumerate(settings.signs)}
-    if CLUSTER in columns:
-        is_valid &= columns[CLUSTER].is_valid().to_numpy(zero_copy_only=False)
-    for name in scores if settings.probability else ():
-        numbers[name] = OPS.where(is_probability(numbers[name]), numbers[name], math.nan)
-    for name in scores if settings.baseline is not None else ():
-        is_valid &= ~np.isnan(numbers[name])
-    for name, sign in scores.items():
-        fed[name] = OPS.where(is_valid, numbers[name] if sign > 0 else -numbers[name], math.nan)
-    keys = {role: values for role, values in columns.items() if role.startswith(KEY_ROLES)}
-    return pa.RecordBatch.from_pydict(fed | keys)
-
-
-def _encode_labels(values: pa.Array, known: Labels) -> Array:
-    if pa.types.is_integer(values.type) and len(values) and not values.null_count:
-        integers, codes = values.to_numpy(), dict(zip(known.values.to_pylist(), known.codes.tolist(), strict=True))
-        # The usual 0 and 1 need no lookup.
-        if integers.min() >= 0 and integers.max() <= 1:
-            return np.asarray(integers.astype(np.int16) * np.int16(codes[1] - codes[0]) + np.int16(codes[0]))
-    positions = pc.index_in(values.cast(known.values.type), known.values)
-    if positions.null_count > values.null_count:
-        raise ShortcutError("the label has values that the first rows of the files do not show")
-    return np.asarray(np.append(known.codes, np.int16(0)).take(positions.fill_null(-1).to_numpy()))
-
-
-def _connect_store(root: str) -> tuple[pa.fs.FileSystem, str]:
-    store, prefix = pa.fs.FileSystem.from_uri(root)
-    return store, prefix
-
-
-def _choose_checks(store: pa.fs.FileSystem, path: str) -> dict[str, bool]:
-    """Where Hadoop keeps a checksum beside a file, Spark would notice damage. So must we, which needs pyarrow 15."""
-    folder, _, name = path.rpartition("/")
-    is_summed = store.type_name == "local" and store.get_file_info(f"{folder}/.{name}.crc").is_file
-    return {"page_checksum_verification": True} if is_summed else {}
-
-
-def _unpack_tasks(tasks: list[bytes], numbers: Iterable[pa.RecordBatch]) -> list[tuple]:  # type: ignore[type-arg]
-    return [part for batch in numbers for number in batch[0].to_pylist() for part in pickle.loads(tasks[number])]
-
-
-def _cap_sample(sample: pa.RecordBatch, rows: int) -> pa.RecordBatch:
-    # Unlike a slice, `take` leaves the other rows behind.
-    most = math.ceil(sample.num_rows * rows * _MAX_SAMPLED_ROW_BYTES / sample.nbytes)
-    return sample.take(np.arange(min(sample.num_rows, most)))
+def _unpack_tasks(tasks: Iterable[pa.RecordBatch]) -> list[list[Any]]:
+    return [file for batch in tasks for task in batch[0].to_pylist() for file in json.loads(task)]
 
 
 @contextmanager

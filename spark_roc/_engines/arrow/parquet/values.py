@@ -1,38 +1,41 @@
-"""Columns of Parquet files as the very values that Spark's feed would hand over, or a reason why that is not certain.
+"""Columns of Parquet files as the values that Spark's feed would hand over.
 
 Columns go by their roles: `label`, `weight`, `scoreN`, `groupN`, `member` and `cluster`.
-Types are named as Spark names them.
+Types are named as Spark names them. Where Spark reads a value in a way of its own, the feed's checksum shows it.
 """
 
+import math
 import re
+from datetime import datetime
+from decimal import Decimal
 from typing import NamedTuple
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_roc._config.keys import CLUSTER, MEMBER
 from spark_roc._config.messages import ShortcutError
 from spark_roc._config.settings import Settings
+from spark_roc._engines.arrow.arrays import OPS, Array
 from spark_roc._rows.codes import (
     EXACT_DIGITS,
     EXACT_INTEGERS,
+    is_fit_count,
+    is_fit_weight,
+    is_positive,
+    is_probability,
+    split_weight,
 )
 
-SPARK_TYPES = {
-    **{"bool": "boolean", "int8": "tinyint", "int16": "smallint", "int32": "int", "int64": "bigint"},
-    **{"uint8": "smallint", "uint16": "int", "uint32": "bigint", "uint64": "decimal(20,0)"},
-    **{"float": "float", "double": "double", "date32[day]": "date"},
-    **dict.fromkeys(("string", "large_string", "string_view"), "string"),
-    **dict.fromkeys(("binary", "large_binary", "binary_view"), "binary"),
+_ARROW_TYPES = {
+    **{"boolean": pa.bool_(), "tinyint": pa.int8(), "smallint": pa.int16(), "int": pa.int32(), "bigint": pa.int64()},
+    **{"float": pa.float32(), "double": pa.float64(), "string": pa.string(), "binary": pa.binary()},
+    **{"date": pa.date32(), "timestamp": pa.timestamp("us"), "timestamp_ntz": pa.timestamp("us")},
 }
-_FOLDER_TYPES = {"int": pa.int32(), "bigint": pa.int64(), "string": pa.string(), "date": pa.date32()}
-KEY_ROLES = ("group", MEMBER, CLUSTER)
+_KEY_ROLES = ("group", MEMBER, CLUSTER)
 NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
-# Spark reads each escape as one character, and others read them as UTF-8.
-_UNCLEAR_ESCAPE = re.compile(r"%(?![0-7][0-9a-fA-F])")
-# Spark may move days before 1900 from one calendar to another.
-_FIRST_DAY, _LAST_DAY, _MICROS_A_DAY = -25_567, 2_932_896, 86_400_000_000
 
 
 class FileColumn(NamedTuple):
@@ -41,37 +44,82 @@ class FileColumn(NamedTuple):
     is_in_folders: bool
 
 
+class Labels(NamedTuple):
+    """Some values of the label, and the codes that Spark gives them. A missing label's is 0."""
+
+    values: pa.Array
+    codes: Array
+
+
+def to_arrow_type(column: FileColumn) -> pa.DataType:
+    if digits := re.fullmatch(r"decimal\((\d+),(\d+)\)", column.type):
+        return pa.decimal128(int(digits[1]), int(digits[2]))
+    if column.type not in _ARROW_TYPES:
+        raise ShortcutError(f"only Spark can read {column.name!r}, whose type is {column.type}")
+    return _ARROW_TYPES[column.type]
+
+
 def read_folder_value(column: FileColumn, path: str) -> pa.Scalar:
     folders = (folder.partition("=") for folder in path.split("/")[:-1])
     texts = [text for name, _, text in folders if text and unquote(name).lower() == column.name.lower()]
-    if len(texts) != 1 or _UNCLEAR_ESCAPE.search(texts[0]) or column.type not in _FOLDER_TYPES:
+    if len(texts) != 1:
         raise ShortcutError(f"only Spark can tell {column.name!r} from the folders of {path}")
     text = None if texts[0] == NULL_FOLDER else unquote(texts[0])
-    return pa.array([text], pa.string()).cast(_FOLDER_TYPES[column.type])[0]
-
-
-def check_type(column: FileColumn, stored: pa.DataType) -> None:
-    kind = stored.value_type if pa.types.is_dictionary(stored) else stored
-    alike = [SPARK_TYPES.get(str(kind))]
-    if pa.types.is_decimal(kind):
-        alike = [f"decimal({kind.precision},{kind.scale})"]
-    elif pa.types.is_timestamp(kind) and kind.unit in ("ms", "us"):
-        alike = ["timestamp"] if kind.tz else ["timestamp", "timestamp_ntz"]
-    if column.type not in alike:
-        raise ShortcutError(f"{column.name!r} is stored as {stored}, which Spark reads as {column.type}")
+    return pa.array([text], pa.string()).cast(to_arrow_type(column))[0]
 
 
 def convert_column(role: str, column: FileColumn, values: pa.Array, settings: Settings) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         return convert_column(role, column, values.dictionary, settings).take(values.indices)
+    values = values.cast(to_arrow_type(column))
     if role == "label" and settings.trials is None:
-        return values.cast(pa.string()) if column.type == "string" else values
-    if role.startswith(KEY_ROLES):
+        return values
+    if role.startswith(_KEY_ROLES):
         return _to_key(column, values)
     numbers = _to_number(column, values)
     if role.startswith("score") and _loses_digits(values, numbers):
         raise ShortcutError(f"{column.name!r} has more digits than a double, and Spark's feed flags such scores")
     return numbers
+
+
+def build_batch(columns: dict[str, pa.Array], labels: Labels | None, settings: Settings) -> pa.RecordBatch:
+    """What `_rows/observations.py` makes of such columns, with NaN for the score of an invalid row."""
+    numbers = {
+        role: values.to_numpy(zero_copy_only=False)
+        for role, values in columns.items()
+        if role.startswith(("score", "weight")) or (role == "label" and labels is None)
+    }
+    codes = np.zeros(len(columns["label"]), np.int16) if labels is None else _encode_labels(columns["label"], labels)
+    is_valid = is_fit_count(numbers["label"], numbers["weight"]) if labels is None else codes != 0
+    fed = {"label_code": codes}
+    if settings.weighted:
+        weight = numbers["weight"]
+        positives = numbers["label"] if labels is None else is_valid & is_positive(codes)
+        fed["pos"], fed["neg"] = split_weight(OPS.where, positives, weight, settings)
+        is_valid &= is_fit_weight(weight)
+    scores = {f"score{position}": sign for position, sign in enumerate(settings.signs)}
+    if CLUSTER in columns:
+        is_valid &= columns[CLUSTER].is_valid().to_numpy(zero_copy_only=False)
+    for name in scores if settings.probability else ():
+        numbers[name] = OPS.where(is_probability(numbers[name]), numbers[name], math.nan)
+    for name in scores if settings.baseline is not None else ():
+        is_valid &= ~np.isnan(numbers[name])
+    for name, sign in scores.items():
+        fed[name] = OPS.where(is_valid, numbers[name] if sign > 0 else -numbers[name], math.nan)
+    keys = {role: values for role, values in columns.items() if role.startswith(_KEY_ROLES)}
+    return pa.RecordBatch.from_pydict(fed | keys)
+
+
+def _encode_labels(values: pa.Array, known: Labels) -> Array:
+    if pa.types.is_integer(values.type) and len(values) and not values.null_count:
+        integers, codes = values.to_numpy(), dict(zip(known.values.to_pylist(), known.codes.tolist(), strict=True))
+        # The usual 0 and 1 need no lookup.
+        if integers.min() >= 0 and integers.max() <= 1:
+            return np.asarray(integers.astype(np.int16) * np.int16(codes[1] - codes[0]) + np.int16(codes[0]))
+    positions = pc.index_in(values.cast(known.values.type), known.values)
+    if positions.null_count > values.null_count:
+        raise ShortcutError("the label has values that the first rows of the files do not show")
+    return np.asarray(np.append(known.codes, np.int16(0)).take(positions.fill_null(-1).to_numpy()))
 
 
 def _to_number(column: FileColumn, values: pa.Array) -> pa.Array:
@@ -85,7 +133,7 @@ def _to_number(column: FileColumn, values: pa.Array) -> pa.Array:
 
 def _loses_digits(values: pa.Array, numbers: pa.Array) -> bool:
     is_long_decimal = pa.types.is_decimal(values.type) and values.type.precision > EXACT_DIGITS
-    if not is_long_decimal and values.type not in (pa.int64(), pa.uint64()):
+    if not is_long_decimal and values.type != pa.int64():
         return False
     if (pc.max(pc.abs(numbers)).as_py() or 0) >= EXACT_INTEGERS:
         return True
@@ -93,28 +141,19 @@ def _loses_digits(values: pa.Array, numbers: pa.Array) -> bool:
 
 
 def _to_key(column: FileColumn, values: pa.Array) -> pa.Array:
+    """As `choose_key_coding` has Spark encode it."""
     if column.type in ("float", "double"):
         raise ShortcutError(f"the group {column.name!r} is a floating-point number")
     if column.type in ("string", "binary"):
         return values.cast(pa.binary())
-    if column.type.startswith("decimal"):
-        return _to_text(values)
-    if column.type == "date":
-        return _check_calendar(column, values.cast(pa.int32()).cast(pa.int64()), 1)
-    if column.type.startswith("timestamp"):
-        times = values.cast(pa.timestamp("us", values.type.tz))
-        micros = _check_calendar(column, times.cast(pa.int64()), _MICROS_A_DAY)
-        return micros if column.type == "timestamp" else _to_text(times)
-    return values.cast(pa.int64())
+    if column.type.startswith("decimal") or column.type == "timestamp_ntz":
+        encoded = values.dictionary_encode()
+        texts = map(_spell_as_spark, encoded.dictionary.to_pylist())
+        return pa.array(texts, pa.string()).cast(pa.binary()).take(encoded.indices)
+    return (values.cast(pa.int32()) if column.type == "date" else values).cast(pa.int64())
 
 
-def _to_text(values: pa.Array) -> pa.Array:
-    encoded = values.dictionary_encode()
-    return encoded.dictionary.cast(pa.string()).cast(pa.binary()).take(encoded.indices)
-
-
-def _check_calendar(column: FileColumn, counts: pa.Array, per_day: int) -> pa.Array:
-    ends = pc.min_max(counts).as_py()
-    if ends["min"] is not None and not _FIRST_DAY <= ends["min"] // per_day <= ends["max"] // per_day <= _LAST_DAY:
-        raise ShortcutError(f"{column.name!r} has days before 1900 or after 9999")
-    return counts
+def _spell_as_spark(value: Decimal | datetime) -> str:
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    return value.isoformat(" ", "microseconds").rstrip("0").rstrip(".")

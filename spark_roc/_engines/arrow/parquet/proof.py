@@ -1,0 +1,64 @@
+"""What Spark itself finds in the input: a count and a checksum, which the workers' own reads must match.
+
+That notices masks, deletion vectors, changed files and a wrong guess at the plan, at the price of a bare scan.
+"""
+
+from collections.abc import Iterable
+from functools import reduce
+from operator import add
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_roc._config.spark import to_metadata_path
+from spark_roc._engines.arrow.keys import NULL_WORD, hash_keys
+from spark_roc._engines.arrow.observations import CHECKSUM_SPAN
+
+# The hashes are added up in parts of so few bits that no sum overflows, which ANSI mode would refuse.
+_PART_BITS, _PARTS = 18, 3
+
+
+class Proof(NamedTuple):
+    rows: int
+    checksum: int
+
+
+def prove_rows(fed: DataFrame, keys: list[str]) -> Proof:
+    """`fed` is what Spark's own feed would hand over."""
+    return _add_proofs(_hash_rows(fed, keys).agg(*_build_sums()).collect())
+
+
+def prove_files(fed: DataFrame, keys: list[str], uris: list[str]) -> tuple[Proof, list[str]]:
+    """Also gives those of the files that have some of the rows."""
+    # Grouping by the name itself would take several times as long.
+    file = F.xxhash64(F.crc32(F.input_file_name())).alias("file")
+    found = _hash_rows(fed, keys, file).groupBy("file").agg(*_build_sums()).collect()
+    hashes = (hash_keys([pa.array(map(spell, uris), pa.binary())]).view(np.int64) for spell in (str, to_metadata_path))
+    is_read = np.any([np.isin(own, [row.file for row in found]) for own in hashes], axis=0)
+    return _add_proofs(row[1:] for row in found), [uri for uri, own in zip(uris, is_read, strict=True) if own]
+
+
+def _hash_rows(fed: DataFrame, keys: list[str], *more: Column) -> DataFrame:
+    """As `Batch.compute_checksum` does in NumPy."""
+    types = dict(fed.dtypes)
+    words = (F.coalesce(F.crc32(key) if types[key] == "binary" else F.col(key), F.lit(NULL_WORD)) for key in keys)
+    # The workers give way at a score that has a code, so they have none.
+    code = reduce(add, (F.col(name).cast("bigint") for name in types if "_code" in name))
+    doubles = (F.coalesce(name, F.lit(float("nan"))) for name, kind in types.items() if kind == "double")
+    return fed.select(F.xxhash64(*words, code, *doubles).alias("hash"), *more)
+
+
+def _build_sums() -> list[Column]:
+    parts = (F.shiftright("hash", at * _PART_BITS).bitwiseAND((1 << _PART_BITS) - 1) for at in range(_PARTS))
+    return [F.count(F.lit(1)), *map(F.sum, parts)]
+
+
+def _add_proofs(found: Iterable[tuple[int, ...]]) -> Proof:
+    rows = checksum = 0
+    for count, *sums in found:
+        rows += count
+        checksum += sum((own or 0) << at * _PART_BITS for at, own in enumerate(sums))
+    return Proof(rows, checksum % CHECKSUM_SPAN)
