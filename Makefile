@@ -13,9 +13,9 @@ unexport PYTHONDONTWRITEBYTECODE
 # A test's JVM spends its time loading classes and starting chmod, and a short-lived one gains nothing by the slow compiler.
 UNVERIFIED := -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Djdk.lang.Process.launchMechanism=VFORK
 test-core test-jobs test-report test-rest test-connect test-spark35: export JAVA_TOOL_OPTIONS := $(UNVERIFIED)
-test-system test-airflow: export JAVA_TOOL_OPTIONS := $(UNVERIFIED) -XX:TieredStopAtLevel=1
+test-system test-airflow test-stores: export JAVA_TOOL_OPTIONS := $(UNVERIFIED) -XX:TieredStopAtLevel=1
 
-.PHONY: demo test lint dist benchmark test-kernels test-core test-connect test-spark35 test-jobs test-report test-rest test-system test-airflow
+.PHONY: demo test lint dist benchmark test-kernels test-core test-connect test-spark35 test-jobs test-report test-rest test-system test-airflow test-stores
 
 demo: .venv/ready
 	$(BIN)/spark-roc evaluate --config conf/evaluate.toml --overwrite --report build/demo/report.html
@@ -66,6 +66,18 @@ test-system: dist
 
 test-airflow: dist .venv-airflow/ready
 	.venv-airflow/bin/pytest --noconftest -c /dev/null -p no:cacheprovider tests/airflow
+
+# Needs micromamba on PATH.
+test-stores: .venv/ready .stores/ready
+	$(BIN)/pytest tests/stores
+
+# pyspark 2.4 is here for its jars of the HDFS servers, and Amazon's package for those of S3A.
+.stores/ready: | .venv/ready
+	rm -rf .stores
+	micromamba create -y -q -c conda-forge -p $(CURDIR)/.stores/seaweedfs seaweedfs=4.18
+	micromamba create -y -q -c conda-forge -p $(CURDIR)/.stores/hdfs --no-deps pyspark=2.4.6
+	$(BIN)/pip $(INSTALL) --no-deps --target .stores/s3a sagemaker-pyspark==1.4.5
+	touch $@
 
 .venv/ready: requirements/dev.txt pyproject.toml
 	$(PYTHON) -m venv --clear .venv

@@ -17,7 +17,12 @@ os.environ["MPLBACKEND"] = "Agg"
 
 
 @pytest.fixture(scope="session")
-def spark(tmp_path_factory):
+def more_spark_settings():
+    return {}
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory, more_spark_settings):
     settings = {
         "spark.driver.memory": "3g",
         "spark.driver.extraJavaOptions": "-XX:ReservedCodeCacheSize=512m -XX:+UseParallelGC",
@@ -41,7 +46,7 @@ def spark(tmp_path_factory):
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }
-    builder = SparkSession.builder.config(map=settings)
+    builder = SparkSession.builder.config(map=settings | more_spark_settings)
     is_connect = os.environ.get("TEST_SPARK") == "connect"
     session = (builder.remote("local[2]") if is_connect else builder.master("local[2]")).getOrCreate()
     yield session

@@ -47,7 +47,9 @@ def test_the_workers_take_sparks_endpoint(chosen, uri, settings, endpoint, regio
         ("s3a://b/x", {"fs.s3a.endpoint": "s3.amazonaws.com"}, "names its fs.s3a.endpoint"),
         ("s3a://b/x", PRIVATE | {"fs.s3a.proxy.host": "proxy.invalid"}, "proxy"),
         ("s3://b/x", PRIVATE, "only Spark knows"),
-        ("gs://b/x", {"fs.gs.storage.root.url": "http://store.invalid"}, "only Spark knows"),
+        ("gs://b/x", {"fs.gs.storage.root.url": "http://store.invalid"}, "names Google's"),
+        ("gs://b/x", {}, "names Google's"),
+        ("s3a://secrets/x", PRIVATE, "does not tell"),
         ("dbfs:/x", {}, "only Spark knows"),
         ("s3a://b`=1/x", PRIVATE, "unusual name"),
     ],
@@ -57,4 +59,9 @@ def test_or_they_stay_out(chosen, uri, settings, reason):
 
 
 def test_gcs_is_given_seconds(chosen):
-    assert chosen("gs://b/x", {})["retry_time_limit"].total_seconds() <= 10
+    assert (
+        chosen("gs://b/x", {"fs.gs.storage.root.url": "https://storage.googleapis.com/"})[
+            "retry_time_limit"
+        ].total_seconds()
+        <= 10
+    )

@@ -27,7 +27,7 @@ def list_files(rows, files, row_groups):
     return [FileInfo(URI.format(at), 0, rows // files, row_groups) for at in range(files)]
 
 
-@pytest.mark.parametrize(("options", "row_bytes", "piece_rows"), [({}, 10, 300), ({"weight": "w"}, 26, 50)])
+@pytest.mark.parametrize(("options", "row_bytes", "piece_rows"), [({}, 10, 250), ({"weight": "w"}, 26, 50)])
 def test_one_read_holds(options, row_bytes, piece_rows):
     settings = Settings.parse(**options)
     sizes = plan_sizes(ROWS * row_bytes, CORES, settings)

@@ -163,7 +163,7 @@ _PRIMES = np.array([0x9E3779B185EBCA87, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9, 
 
 def hash_words(words: Array, seeds: Array = SEED) -> Array:
     """XXH64 of each 64-bit value. With one column's hashes as the next one's seeds, it is Spark's `xxhash64`."""
-    mixed = words.view(np.uint64) * _PRIMES[1]
+    mixed: Array = words.view(np.uint64) * _PRIMES[1]
     spare = np.empty_like(mixed)
 
     def rotate(bits: int) -> None:

@@ -43,7 +43,7 @@ from spark_roc._rows.validation import validate_so_far, validate_totals
 
 # The workers' code travels with the job, so executors need NumPy and pyarrow but not this package.
 cloudpickle.register_pickle_by_value(sys.modules["spark_roc"])  # type: ignore[no-untyped-call]
-# Spark 3.5's cloudpickle copies the mark of a dataclass's fields, and a class that has travelled then seems to have none.
+# Spark 3.5's cloudpickle copies the mark of a dataclass's fields, so a class that has travelled seems to have none.
 copyreg.pickle(type(vars(dataclasses)["_FIELD"]), lambda mark: (resolve_name, (f"dataclasses:{mark.name}",)))
 
 _USUAL_BUCKETS = 100_000  # of one curve
@@ -128,7 +128,7 @@ def probe_workers(spark: SparkSession) -> str | None:
     """Why the executors cannot run Python, if they cannot. A failure may pass, so only success is remembered."""
     if spark not in _probed:
         try:
-            # Arrays must survive the way there and back, which those of NumPy 2 do not where the executors have NumPy 1.
+            # Arrays must survive the way there and back, which NumPy 2's do not where the executors have NumPy 1.
             echo = partial(_echo_arrays, (np.arange(2.0), pa.array([b""])))
             pickle.loads(to_pieces(_build_seed(spark).mapInArrow(echo, PIECE_ROWS).collect())[0].body)
         except Exception as error:  # the cause may lie in the driver's packages, the JVM or a worker

@@ -71,8 +71,8 @@ class Reader:
         for uri, sampled in _unpack_tasks(tasks):
             with _note_faults(faults, uri), self._open_file(uri, is_read_whole=False) as (file, size):
                 listed = FileInfo(uri, size, file.metadata.num_rows, file.num_row_groups)
-                groups = np.unique(np.arange(sampled) * listed.row_groups // max(sampled, 1)) if listed.rows else []
-                samples = [sample for group in groups for sample in self._sample(file, uri, int(group), sample_rows)]
+                groups = sorted({place * listed.row_groups // sampled for place in range(sampled) if listed.rows})
+                samples = [sample for group in groups for sample in self._sample(file, uri, group, sample_rows)]
                 yield from pack_pieces([Piece(0, 0, 0, pickle.dumps((tuple(listed), list(map(tuple, samples)))))])
             if faults:
                 yield from pack_pieces([Piece(STATS, 0, 0, faults[0].encode())])

@@ -12,14 +12,18 @@ from spark_roc._engines.arrow.parquet.reader import Store
 
 # Without a limit, a worker that has no credentials for GCS tries for 15 minutes.
 _PATIENCE_SECONDS = 5
-_GOOGLE = "https://storage.googleapis.com"
+_GCS_ROOT, _GOOGLE = "fs.gs.storage.root.url", "https://storage.googleapis.com"
 _FILLED_IN_BY_SPARK = "s3.amazonaws.com"  # Spark 3.5 gives this where nobody has named an endpoint
+_HIDDEN = "this platform does not tell which store Spark uses"
 _REGION = re.compile(r"\.([a-z]{2}(?:-[a-z]+)+-\d)\.")
 
 
 def find_stores(spark: SparkSession, uris: list[str]) -> dict[tuple[str, str], Store]:
     """By scheme and bucket or host."""
-    return {place: _find_store(spark, *place) for place in sorted({urlsplit(uri)[:2] for uri in uris})}
+    try:
+        return {place: _find_store(spark, *place) for place in sorted({urlsplit(uri)[:2] for uri in uris})}
+    except PySparkException:
+        raise ShortcutError(_HIDDEN) from None
 
 
 def _find_store(spark: SparkSession, scheme: str, bucket: str) -> Store:
@@ -28,11 +32,19 @@ def _find_store(spark: SparkSession, scheme: str, bucket: str) -> Store:
     if scheme == "hdfs":
         host, _, port = bucket.partition(":")
         return Store("HadoopFileSystem", {"host": f"hdfs://{host}" if host else "default", "port": int(port or 0)})
-    if scheme == "gs" and _read_setting(spark, "fs.gs.storage.root.url").rstrip("/") in ("", _GOOGLE):
-        return Store("GcsFileSystem", {"retry_time_limit": timedelta(seconds=_PATIENCE_SECONDS)}, bucket)
+    if scheme == "gs":
+        return _find_gcs_store(spark, bucket)
     if scheme == "s3a" or (scheme == "s3" and _read_setting(spark, "fs.s3.impl").endswith(".S3AFileSystem")):
         return _find_s3_store(spark, bucket)
     raise ShortcutError(f"only Spark knows how to reach {scheme}://{bucket}")
+
+
+def _find_gcs_store(spark: SparkSession, bucket: str) -> Store:
+    # SET hides every setting that has "url" in its name.
+    named = spark.conf.get(_GCS_ROOT, "") or spark.conf.get(f"spark.hadoop.{_GCS_ROOT}", "") or ""
+    if named.rstrip("/") != _GOOGLE:
+        raise ShortcutError(f"the workers read from GCS only where the session names Google's as its {_GCS_ROOT}")
+    return Store("GcsFileSystem", {"retry_time_limit": timedelta(seconds=_PATIENCE_SECONDS)}, bucket)
 
 
 def _find_s3_store(spark: SparkSession, bucket: str) -> Store:
@@ -56,8 +68,7 @@ def _read_setting(spark: SparkSession, name: str) -> str:
     """Empty if it is not set. Unlike `conf.get`, SET also sees `spark.hadoop.*` and core-site.xml."""
     if not re.fullmatch(r"[\w.-]+", name):
         raise ShortcutError("a bucket has an unusual name")
-    try:
-        value = str(spark.sql(f"SET `{name}`").collect()[0][1]).strip()
-    except PySparkException:
-        raise ShortcutError("this platform does not tell which store Spark uses") from None
+    value = str(spark.sql(f"SET `{name}`").collect()[0][1]).strip()
+    if value.endswith("(redacted)"):
+        raise ShortcutError(_HIDDEN)
     return "" if value == "<undefined>" else value
