@@ -1,7 +1,10 @@
 """What is compared with what, and the target for each ratio."""
 
+import os
+import shutil
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from pathlib import Path
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -203,6 +206,23 @@ def computed(bench: Bench) -> Iterator[Line]:
     yield Line("100M distinct, computed", ours, "`mapInArrow` that does nothing", idle, cost=2.3)
 
 
+def filtered_table(bench: Bench) -> Iterator[Line]:
+    """Three days with the same files, of which the filter keeps one, and nine tenths of its rows."""
+    day, condition = Path(bench.input("channels", 111 * MILLION)), "channel < 9"
+    table, bare = (day.with_name(f"{day.name}-{ending}") for ending in ("table", "kept"))
+    if not (bare / "_SUCCESS").exists():
+        for number in range(3):
+            shutil.copytree(day, table / f"day={number}", copy_function=os.link)
+        bench.spark.read.parquet(str(day)).where(condition).write.parquet(str(bare))
+    bench.spark.catalog.createTable("days", str(table), "parquet")
+    bench.spark.catalog.recoverPartitions("days")
+    flags = ("evaluate", "--table=days", f"--where=day = 1 AND {condition}")
+    ours, case = bench.command(*flags), "100M of a catalog's table, by two filters"
+    bench.check_result(str(bare))
+    yield Line(case, ours, "those rows in a bare folder", bench.checked_job(str(bare)), cost=1.3)
+    yield Line(case, ours, 'the same, `feed="spark"`', bench.command(*flags, "--feed=spark"))
+
+
 def per_user(bench: Bench) -> Iterator[Line]:
     path, case = bench.input("many_groups", 20 * MILLION), "a million users, `points=0`"
     with_computed_score(bench, path)
@@ -225,7 +245,7 @@ def one_number(bench: Bench) -> Iterator[Line]:
     yield Line("1,000 rows, computed, `roc_auc`", ours, "MLlib", theirs, cost=1)
 
 
-_OF_100_MILLION = (one_machine, other_tools, buckets, computed, growth)
+_OF_100_MILLION = (one_machine, other_tools, buckets, computed, filtered_table, growth)
 CASES: dict[str, Callable[[Bench], Iterator[Line]]] = {
     case.__name__: case
     for case in (

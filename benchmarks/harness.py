@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import shlex
 import shutil
 import statistics
 import sys
@@ -24,11 +25,12 @@ from spark_roc._cli.session import start_session
 LONG_ENOUGH = 15  # seconds: a run this long is not repeated
 
 
-def session() -> SparkSession:
+def session(more: dict[str, str] | None = None) -> SparkSession:
     """Two cores and the job's own settings. Kryo is for MLlib, which is far slower without it."""
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    kryo = "spark.serializer=org.apache.spark.serializer.KryoSerializer"
-    os.environ["PYSPARK_SUBMIT_ARGS"] = f"--master local[2] --conf {kryo} pyspark-shell"
+    settings = {"spark.serializer": "org.apache.spark.serializer.KryoSerializer", **(more or {})}
+    flags = shlex.join(f"--conf={name}={value}" for name, value in settings.items())
+    os.environ["PYSPARK_SUBMIT_ARGS"] = f"--master local[2] {flags} pyspark-shell"
     return start_session("benchmark")
 
 

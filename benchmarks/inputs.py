@@ -41,6 +41,7 @@ SHAPES: dict[str, Callable[[DataFrame], DataFrame]] = {
     "float32": _with_score(lambda score: score.cast("float")),
     "sorted": lambda rows: _plain(rows).orderBy("score"),
     "weighted": lambda rows: _plain(rows).withColumn("weight", F.rand(3) * 2),
+    "channels": lambda rows: _plain(rows).withColumn("channel", _one_of(10)),
     "two_scores": lambda rows: _plain(rows).withColumn("challenger", _model(1.1, 3)),
     "many_groups": lambda rows: _plain(rows).withColumn("group", _one_of(MILLION)),
     "one_big_cluster": lambda rows: _plain(rows).withColumn(

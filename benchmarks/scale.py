@@ -9,6 +9,7 @@ from fractions import Fraction
 from functools import partial
 from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
 import psutil
@@ -18,8 +19,10 @@ from pyspark.sql import functions as F
 
 from benchmarks.harness import Bench, session
 from benchmarks.inputs import MILLION
+from benchmarks.report import Line
 from benchmarks.truth import expect_bounded
 from spark_roc._cli.session import JOB_SETTINGS
+from tests.stores.servers import BUCKET, S3
 
 _SIDE = 10_000
 
@@ -120,6 +123,24 @@ def spread(folder: Path) -> None:
     print(f"one executor {seconds[0]:.1f} s, two {seconds[1]:.1f} s: {seconds[0] / seconds[1]:.2f} times as fast")
 
 
+def s3(folder: Path) -> None:
+    """Both feeds on the tests' S3 server, which shares the two cores. Needs `make .stores/ready`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder) as data, S3().serve(Path(data)) as server:
+        bench = Bench(session(server.spark_settings), folder, repeats=3, shrink=1)
+        path, store = bench.input("plain", 100 * MILLION), server.connect()
+        for file in Path(path).glob("part-*"):
+            with store.open_output_stream(f"{BUCKET}/scores/{file.name}") as copy:
+                copy.write(file.read_bytes())
+        seconds = {}
+        for feed in ("spark", "auto") * 3:  # the first round warms up
+            seconds[feed] = bench.job(f"{server.root}/scores", f"--feed={feed}", repeats=1)
+            assert ('"feed_used": "spark"' in bench.table("run")["settings"][0]) == (feed == "spark")
+        bench.check_result(path)
+        print(Line("100M distinct, on S3", seconds["auto"], 'the same, `feed="spark"`', seconds["spark"], speedup=1))
+        bench.spark.stop()
+
+
 def memory(folder: Path) -> None:
     """Of the statistics that carry the most with each row."""
     bench = Bench(session(), folder, repeats=1, shrink=1)
@@ -164,8 +185,9 @@ RUNS = {
 }
 
 if __name__ == "__main__":
+    others = {"spread": spread, "s3": s3, "memory": memory}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale")
-    parser.add_argument("run", choices=[*RUNS, "spread", "memory"])
+    parser.add_argument("run", choices=[*RUNS, *others])
     parser.add_argument("--folder", type=Path, default=Path("build/benchmarks"), help="needs 10 GB for a billion rows")
     arguments = parser.parse_args()
-    {"spread": spread, "memory": memory}.get(arguments.run, partial(run, arguments.run))(arguments.folder.resolve())
+    others.get(arguments.run, partial(run, arguments.run))(arguments.folder.resolve())

@@ -25,6 +25,7 @@ os.environ.update(
     AIRFLOW_HOME=HOME.name,
     AIRFLOW__CORE__DAGS_FOLDER=str(ROOT / "conf" / "airflow"),
     AIRFLOW__CORE__LOAD_EXAMPLES="false",
+    AIRFLOW__SCHEDULER__CREATE_CRON_DATA_INTERVALS="true",  # which must not move the day
     AIRFLOW_CONN_SPARK_DEFAULT=json.dumps({"conn_type": "spark", "host": "local[2]"}),
     PATH=f"{SPARK_BIN}{os.pathsep}{os.environ['PATH']}",
     SPARK_HOME=str(next(ROOT.glob(".venv/lib/*/site-packages/pyspark"))),

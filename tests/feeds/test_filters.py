@@ -60,6 +60,7 @@ SIMPLE = [
 ]
 NOT_SIMPLE = ["n % 2 = 0", "`my city` LIKE 'O%'", "`my city` = string(n)", "rand() < 0.5", "n <=> 3"]
 NOT_SIMPLE += ["`my city` COLLATE UTF8_LCASE = 'oslo'", "n IN (SELECT id FROM range(3))"]
+NOT_SIMPLE += [" OR ".join(f"x > {limit}" for limit in range(60))]
 
 
 @pytest.fixture
@@ -93,6 +94,19 @@ def test_a_simple_filter_keeps_the_rows_that_spark_keeps_and_any_other_is_left_t
 )
 def test_the_result_does_not_depend_on_the_feed(rows, same_by_every_way, condition, said):
     assert same_by_every_way(rows.where(condition), group_by=["day", "time"], points=0, with_sql=False) == said
+
+
+def test_a_table_whose_size_spark_does_not_know_is_not_taken_for_small(spark, rows, logged):
+    rows.select("label", "score", "flag").write.partitionBy("flag").saveAsTable("unsized")
+    try:
+        assert roc_auc(spark.table("unsized")) == close(roc_auc_score(LABELS, SCORES))
+    finally:
+        spark.sql("DROP TABLE unsized")
+    assert "feed: spark" not in logged()
+
+
+def test_one_row_group_gives_as_large_a_sample_as_many(rows, small_files):
+    assert feed.ParquetFeed(parse_rows(rows, Settings.parse())).read_spread_rows(400, 8).num_rows == 400
 
 
 def test_a_collation(spark, rows, same_by_every_way, tmp_path):

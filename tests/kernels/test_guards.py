@@ -10,7 +10,7 @@ import pytest
 from spark_roc._config.arguments import Rule
 from spark_roc._config.schema import order_columns
 from spark_roc._engines.arrow import arrays, keys, observations
-from spark_roc._engines.arrow.shuffle import ROW_BYTES, Piece, pack_pieces, unpack_pieces
+from spark_roc._engines.arrow.shuffle import ROW_BYTES, Piece, pack_pieces, unpack_pieces, unpack_shuffled
 from spark_roc._engines.arrow.stats import RunStats
 from spark_roc._metrics.operating_points import compute_merit
 from spark_roc._metrics.terms import Point
@@ -124,6 +124,16 @@ def test_pieces_of_any_size_survive_their_rows(rows_in_a_batch):
     rows = pa.Table.from_batches(list(pack_pieces(pieces)))
     assert list(unpack_pieces(rows.to_batches(rows_in_a_batch))) == pieces
     assert list(unpack_pieces(rows[:-1].to_batches(rows_in_a_batch))) == pieces[:-1]
+
+
+@pytest.mark.parametrize("rows_in_a_batch", [1, 9])
+@pytest.mark.parametrize("order", [[3, 0, 1, 2], [2, 0, 1, 3], [1, 0, 2, 3], [0, 0, 1, 2, 3]])
+def test_shuffled_rows_out_of_order_are_refused(order, rows_in_a_batch):
+    pieces = [Piece(0, 0, 0, bytes(ROW_BYTES + 1)), Piece(0, 1, 0, b""), Piece(1, 0, 0, b"")]
+    rows = pa.Table.from_batches(pack_pieces(pieces))
+    assert list(unpack_shuffled(rows.to_batches(rows_in_a_batch))) == pieces
+    with pytest.raises(RuntimeError, match="ignores sortWithinPartitions"):
+        list(unpack_shuffled(rows.take(order).to_batches(rows_in_a_batch)))
 
 
 def test_an_unknown_term_column_or_rule_raises():

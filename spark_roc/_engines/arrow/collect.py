@@ -12,16 +12,17 @@ from pyspark.sql import functions as F
 from spark_roc._config.keys import list_group_keys
 from spark_roc._config.schema import MEASURED_COLUMNS, TYPES
 from spark_roc._config.settings import Settings
-from spark_roc._engines.arrow.feed import PIECE_ORDER, Feed, shuffle_pieces, to_ddl, to_pieces, to_schema
+from spark_roc._engines.arrow.feed import Feed, shuffle_pieces, to_ddl, to_pieces, to_schema
 from spark_roc._engines.arrow.shuffle import (
     KIND_SHIFT,
     KINDS,
+    PIECE_ORDER,
     ROW_BYTES,
     STATS,
     Address,
     Piece,
     restore_tables,
-    unpack_pieces,
+    unpack_shuffled,
 )
 from spark_roc._engines.arrow.stats import RunStats
 from spark_roc._engines.tables import Draft
@@ -97,4 +98,4 @@ def _restore_from_driver(
 
 
 def _restore_from_spark(schema: pa.Schema, rows: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    return restore_tables((piece.body for piece in unpack_pieces(rows)), schema)
+    return restore_tables((piece.body for piece in unpack_shuffled(rows)), schema)

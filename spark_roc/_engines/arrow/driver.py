@@ -94,7 +94,7 @@ def _sort_rows(first: pa.RecordBatch, feed: Feed, summary: Summary, scratch: Scr
     settings = summary.settings
     # A curve set holds one of the scores, and the keys.
     sizes = plan_sizes(feed.estimate_bytes() / max(settings.target_count / 2, 1), feed.cores, settings)
-    if sizes.parts > FEW_PARTS:
+    if sizes.parts >= FEW_PARTS:
         log_phase("Looking at rows from all over the input")
         most = MAX_SAMPLE_BYTES * first.num_rows // first.nbytes
         first = feed.read_spread_rows(min(sizes.sample_rows, most), sizes.parts)

@@ -3,7 +3,8 @@
 import math
 import pickle
 import re
-from collections.abc import Callable, Iterable, Iterator
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import islice
 from typing import NamedTuple, TypeAlias
@@ -15,14 +16,13 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_roc._config.keys import list_class_flags
-from spark_roc._engines.arrow.shuffle import ROW_COLUMNS, Piece, Work, pack_pieces, unpack_pieces
+from spark_roc._engines.arrow.shuffle import PIECE_ORDER, ROW_COLUMNS, Piece, Work, pack_pieces, unpack_pieces
 from spark_roc._engines.arrow.stats import RunStats
 from spark_roc._rows.columns import explain_plan
 from spark_roc._rows.observations import ParsedRows
 
 Read: TypeAlias = Callable[[Iterable[pa.RecordBatch]], Iterator[pa.RecordBatch]]
 
-PIECE_ORDER = ("address", "sender", "position")
 _ARROW_TYPES = {
     "boolean": pa.bool_(),
     "smallint": pa.int16(),
@@ -45,7 +45,7 @@ def to_schema(types: dict[str, str]) -> pa.Schema:
     return pa.schema({name: _ARROW_TYPES[kind] for name, kind in types.items()})
 
 
-def to_batch(rows: list[Row], schema: pa.Schema) -> pa.RecordBatch:
+def to_batch(rows: Sequence[tuple[object, ...]], schema: pa.Schema) -> pa.RecordBatch:
     columns = list(zip(*rows, strict=True)) or [()] * len(schema)
     return pa.RecordBatch.from_arrays(list(map(pa.array, columns, schema.types)), schema=schema)
 
@@ -63,8 +63,9 @@ def map_partitions(table: DataFrame, work: Work) -> DataFrame:
     """The pieces that `work` makes of each partition."""
 
     def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        # Some platforms keep the task from Python. Its number only has to differ from the others'.
         task = TaskContext.get()
-        return work(task.partitionId() if task else 0, batches)
+        return work(task.partitionId() if task else secrets.randbits(31), batches)
 
     return table.mapInArrow(run, PIECE_ROWS)
 
@@ -126,23 +127,21 @@ class Feed:
         self._schema = to_schema(self.types)
 
     def read_first_rows(self) -> tuple[pa.RecordBatch, bool]:
-        """And whether they are the whole input. Long keys are left out, so that the bytes are capped too."""
+        """And whether they are the whole input."""
         most = min(FIRST_ROWS, _FIRST_CELLS // len(self._schema))
-        capped = self.frame
-        if texts := [name for name, coding in self.keys.items() if coding.type == "binary"]:
-            is_long = F.greatest(F.lit(0), *map(F.length, texts)) > _FIRST_KEY_BYTES
-            capped = capped.withColumns({name: F.when(~is_long, F.col(name)) for name in texts} | {"is_cut": is_long})
-        rows = capped.limit(most + 1).collect()
-        return to_batch(rows, self._schema), len(rows) <= most and not (texts and any(row[-1] for row in rows))
+        rows = self._cut_long_keys().limit(most + 1).collect()
+        return to_batch([row[:-1] for row in rows], self._schema), len(rows) <= most and not any(
+            row[-1] for row in rows
+        )
 
     def read_spread_rows(self, rows: int, places: int) -> pa.RecordBatch:
         """About as many rows from all over the input, without reading the rest: here, each partition's first."""
         each = math.ceil(rows / max(self.cores, _FEWEST_PARTITIONS))
-        firsts = self.frame.mapInArrow(partial(_take_first_rows, each), to_ddl(self.types))
-        return self._collect_rows(firsts.orderBy(F.rand(0)).limit(rows), iter)
+        firsts = self._cut_long_keys().drop("is_cut").mapInArrow(partial(_take_first_rows, each), to_ddl(self.types))
+        return self._collect_rows(firsts.orderBy(F.rand(0)).limit(rows))
 
     def sample_rows(self, share: float) -> pa.RecordBatch:
-        return self._collect_rows(self.frame.sample(fraction=min(share, 1.0), seed=0), iter)
+        return self._collect_rows(self.frame.sample(fraction=min(share, 1.0), seed=0))
 
     @cached_property
     def cores(self) -> int:
@@ -151,7 +150,7 @@ class Feed:
         return int(found[1]) if found else 1
 
     def estimate_bytes(self) -> float:
-        """Files are compressed, so Spark's guess is doubled."""
+        """Files are compressed, so Spark's guess is doubled. It is 0 if Spark has none."""
         return 2 * _estimate_plan_bytes(self.frame)
 
     def build_pieces(self, work: Work) -> DataFrame:
@@ -161,7 +160,13 @@ class Feed:
     def check_all_read(self, stats: RunStats) -> None:
         """Spark raises by itself."""
 
-    def _collect_rows(self, table: DataFrame, read: Read) -> pa.RecordBatch:
+    def _cut_long_keys(self) -> DataFrame:
+        """So that a cap on rows caps their bytes too."""
+        texts = [name for name, coding in self.keys.items() if coding.type == "binary"]
+        is_long = F.greatest(F.lit(0), F.lit(0), *map(F.length, texts)) > _FIRST_KEY_BYTES
+        return self.frame.withColumns({name: F.when(~is_long, F.col(name)) for name in texts} | {"is_cut": is_long})
+
+    def _collect_rows(self, table: DataFrame, read: Read = iter) -> pa.RecordBatch:
         """What `read` makes of the table's rows. As Python's own objects they would be ten times the size."""
         pieces = to_pieces(table.mapInArrow(partial(_pack_rows, read), PIECE_ROWS).collect())
         return _join_batches([pickle.loads(piece.body) for piece in pieces]) if pieces else to_batch([], self._schema)

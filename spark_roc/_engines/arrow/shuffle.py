@@ -18,6 +18,8 @@ Work: TypeAlias = Callable[[int, Iterable[pa.RecordBatch]], Iterator[pa.RecordBa
 # its batches small whatever a partition holds, and lets a `limit` count bytes.
 ROW_BYTES = 1024
 ROW_COLUMNS = {"address": "bigint", "sender": "bigint", "position": "int", "checksum": "bigint", "data": "binary"}
+PIECE_ORDER = ("address", "sender", "position")
+OUT_OF_ORDER = "This server ignores sortWithinPartitions before mapInArrow. spark-roc needs Apache Spark."
 _BATCH_BYTES = 8 << 20
 
 
@@ -65,7 +67,7 @@ class Piece(NamedTuple):
 
 
 def name_sender(partition: int, number: int) -> int:
-    """Never at random: Spark takes a retried task that sends other bytes for a fault."""
+    """The same in each attempt: Spark takes a retried task that sends other bytes for a fault."""
     return partition << 32 | number
 
 
@@ -96,6 +98,22 @@ def unpack_pieces(batches: Iterable[pa.RecordBatch]) -> Iterator[Piece]:
             yield Piece(label[0], label[1], label[2], b"".join([*begun, content[start:end]]))
             begun, start = [], end
         begun.append(content[start : offsets[-1]])
+
+
+def unpack_shuffled(batches: Iterable[pa.RecordBatch]) -> Iterator[Piece]:
+    """Rows out of order would give wrong numbers without an error, and not every server of Spark Connect sorts them."""
+
+    def check_order() -> Iterator[pa.RecordBatch]:
+        last = [np.array([-1])] * len(PIECE_ORDER)
+        for batch in batches:
+            keys = [np.append(own, batch[name].to_numpy()) for own, name in zip(last, PIECE_ORDER, strict=True)]
+            address, sender, position = (np.sign(np.diff(key)) for key in keys)
+            if (4 * address + 2 * sender + position <= 0).any():
+                raise RuntimeError(OUT_OF_ORDER)
+            last = [key[-1:] for key in keys]
+            yield batch
+
+    return unpack_pieces(check_order())
 
 
 def _pack_batch(pieces: list[Piece], position: int) -> pa.RecordBatch:

@@ -13,7 +13,7 @@ from spark_roc._engines.arrow.observations import BATCH_ROWS, MAX_BATCH_SCALE, l
 PART_BYTES, MAX_PART_BYTES = 16 << 20, 64 << 20
 _MIN_PART_BYTES, _LARGE_PART_BYTES = 2 << 20, 48 << 20
 MIN_PARTS, MAX_PARTS = 32, 60_000
-FEW_PARTS = 2048  # as many as the first rows can cut
+FEW_PARTS = 2048  # more than the first rows can cut
 _PIECE_ROWS = 512  # with fewer, making a piece costs more than sorting its rows
 _MIN_BUCKET_SAVING = 4  # how many times smaller a batch becomes in buckets
 _SAMPLES_PER_PART, MAX_SAMPLE_BYTES = 64, 64 << 20

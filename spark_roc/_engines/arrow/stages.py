@@ -36,7 +36,7 @@ from spark_roc._engines.arrow.shuffle import (
     Stage,
     name_sender,
     pack_pieces,
-    unpack_pieces,
+    unpack_shuffled,
 )
 from spark_roc._engines.arrow.stats import RunStats
 from spark_roc._metrics.stats import ScoreStats
@@ -87,7 +87,7 @@ class SortJob:
             yield from pack_pieces(
                 self.map_batches(partition, batches)
                 if stage is None
-                else self.run_stage(stage, partition, unpack_pieces(batches))
+                else self.run_stage(stage, partition, unpack_shuffled(batches))
             )
 
     def map_batches(self, partition: int, batches: Iterable[pa.RecordBatch]) -> Iterator[Piece]:

@@ -20,6 +20,7 @@ _COMPARISONS = {"=": "equal", "<": "less", "<=": "less_equal", ">": "greater", "
 _OPERATOR = re.compile(f" ({'|'.join(_JOINS | _COMPARISONS)}) ")
 _TEST = re.compile(rf"({'|'.join(_TESTS)})\((.*)\)")
 _AMONG = re.compile(r"(.*?) (?:IN \((.*)\)|INSET (.*))")
+_MAX_BRACKETS = 100  # deeper calls cannot be pickled
 # It shows no part of the filter, whose literals may be secret.
 _NOT_SIMPLE = "the filter is more than comparisons of columns and constants"
 
@@ -41,6 +42,8 @@ class ConditionParser(NamedTuple):
     to_micros: Callable[[str], int]  # for a time in the session's zone
 
     def parse_condition(self, text: str) -> Call:
+        if text.count("(") > _MAX_BRACKETS:
+            raise ShortcutError("the filter is very long")
         if text in self.columns:
             return Call("equal", [self.columns[text], pa.scalar(True)])
         if text.startswith("NOT "):

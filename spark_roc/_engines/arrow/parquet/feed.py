@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from spark_roc._config.messages import ShortcutError, log_phase, note_input
 from spark_roc._engines.arrow.arrays import find_run_starts
@@ -39,7 +40,7 @@ SMALL_BYTES = 2 << 20
 MIN_KEPT_SHARE = 0.25
 OPENING_A_FILE = 20_000  # takes as long as reading this many rows
 _SAMPLE_ROWS, _SAMPLED_PLACES = 1 << 16, 16
-_FILES_SURVEYED_AT_ONCE = 64
+_MIN_SURVEYED_FILES, _MAX_SURVEYED_FILES = 64, 512  # by one task
 _MAX_LABELS = 100
 
 
@@ -49,12 +50,12 @@ class ParquetFeed(Feed):
     def __init__(self, rows: ParsedRows) -> None:
         scan = guess_scan(rows)
         super().__init__(rows)
-        if super().estimate_bytes() < SMALL_BYTES:
+        if 0 < super().estimate_bytes() < SMALL_BYTES:
             raise ShortcutError("the input is small")
         self._rows, self._uris, proof = rows, scan.uris, None
         self._reader = Reader(rows.settings, scan.columns, scan.condition, find_stores(self.spark, scan.uris))
         log_phase("Looking at the files")
-        if not scan.is_pruned:
+        if not scan.are_all_used:
             self._survey_files(scan.uris[:1], 0, 0)  # spares the scan where the workers cannot read the store
             proof, self._uris = prove_files(self.frame, list(self.keys), scan.uris)
         self._files, samples = self._survey_files(self._uris, _SAMPLED_PLACES, _SAMPLE_ROWS)
@@ -103,7 +104,7 @@ class ParquetFeed(Feed):
             raise ShortcutError("the filter keeps no file")
         sampled = np.bincount(np.arange(places) * len(uris) // max(places, 1), minlength=len(uris))
         wanted = list(zip(uris, sampled.tolist(), strict=True))
-        count = min(math.ceil(len(uris) / _FILES_SURVEYED_AT_ONCE), 2 * self.cores)
+        count = math.ceil(len(uris) / np.clip(len(uris) / (2 * self.cores), _MIN_SURVEYED_FILES, _MAX_SURVEYED_FILES))
         tasks = self._spread_tasks([wanted[start::count] for start in range(count)])
         work = partial(self._reader.survey_files, math.ceil(rows / max(places, 1)))
         pieces = to_pieces(tasks.mapInArrow(work, PIECE_ROWS).collect())
@@ -128,8 +129,11 @@ class ParquetFeed(Feed):
 
     def _spread_tasks(self, tasks: Sequence[object]) -> DataFrame:
         """A partition for each. As rows, and not in the closure, a task gets only its own list of files."""
-        table = build_local_table(self.spark, ({"task": json.dumps(task)} for task in tasks), "task string")
-        return table.repartition(len(tasks)) if len(tasks) > 1 else table
+        rows = ({"id": number, "task": json.dumps(task)} for number, task in enumerate(tasks))
+        table = build_local_table(self.spark, rows, "id bigint, task string")
+        if len(tasks) > 1:  # after a repartition, all tasks would wait for the one executor that held the rows
+            table = self.spark.range(len(tasks), numPartitions=len(tasks)).join(F.broadcast(table), "id")
+        return table.select("task")
 
 
 def plan_tasks(files: list[FileInfo], cores: int) -> list[list[tuple[str, int, int]]]:

@@ -45,7 +45,7 @@ def _hash_rows(fed: DataFrame, keys: list[str], *more: Column) -> DataFrame:
     """As `Batch.compute_checksum` does in NumPy."""
     types = dict(fed.dtypes)
     words = (F.coalesce(F.crc32(key) if types[key] == "binary" else F.col(key), F.lit(NULL_WORD)) for key in keys)
-    # The workers give way at a score that has a code, so they have none.
+    # This is the label's code, unless a score has one. The workers never give a score one, so then nothing matches.
     code = reduce(add, (F.col(name).cast("bigint") for name in types if "_code" in name))
     doubles = (F.coalesce(name, F.lit(float("nan"))) for name, kind in types.items() if kind == "double")
     return fed.select(F.xxhash64(*words, code, *doubles).alias("hash"), *more)

@@ -7,6 +7,7 @@ import json
 import math
 import os
 import pickle
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -66,13 +67,17 @@ class Reader:
     _connected: dict[tuple[str, str], pa.fs.FileSystem] = field(default_factory=dict)
 
     def survey_files(self, sample_rows: int, tasks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """Each file comes with the number of its row groups to take `sample_rows` first rows of."""
+        """Each file comes with how many times `sample_rows` to take, from the start of as many row groups as it can."""
         faults: list[str] = []
         for uri, sampled in _unpack_tasks(tasks):
             with _note_faults(faults, uri), self._open_file(uri, is_read_whole=False) as (file, size):
                 listed = FileInfo(uri, size, file.metadata.num_rows, file.num_row_groups)
-                groups = sorted({place * listed.row_groups // sampled for place in range(sampled) if listed.rows})
-                samples = [sample for group in groups for sample in self._sample(file, uri, group, sample_rows)]
+                groups = Counter(place * listed.row_groups // sampled for place in range(sampled) if listed.rows)
+                samples = [
+                    sample
+                    for group, times in groups.items()
+                    for sample in self._sample(file, uri, group, times * sample_rows)
+                ]
                 yield from pack_pieces([Piece(0, 0, 0, pickle.dumps((tuple(listed), list(map(tuple, samples)))))])
             if faults:
                 yield from pack_pieces([Piece(STATS, 0, 0, faults[0].encode())])

@@ -32,7 +32,7 @@ class Scan(NamedTuple):
     uris: list[str]
     columns: dict[str, FileColumn]  # by role
     condition: Call | None
-    is_pruned: bool  # if not, a filter on partitions may leave out some of the files
+    are_all_used: bool  # if not, a filter on partitions may leave out some of the files
 
 
 def guess_scan(rows: ParsedRows) -> Scan:
@@ -59,8 +59,8 @@ def guess_scan(rows: ParsedRows) -> Scan:
         raise ShortcutError(f"there are {len(uris):,} files")
     # Spark prunes this list for a catalog's table, but not for a path.
     has_one_folder = len({uri.rpartition("/")[0] for uri in uris}) == 1
-    is_pruned = bool(scan["table"]) or "\nPartitionFilters:" not in plan or has_one_folder
-    return Scan(uris, columns, conditions[0] if conditions else None, is_pruned)
+    are_all_used = bool(scan["table"]) or "\nPartitionFilters:" not in plan or has_one_folder
+    return Scan(uris, columns, conditions[0] if conditions else None, are_all_used)
 
 
 def _list_scanned_columns(scanned: str, stored: str) -> dict[str, FileColumn]:
@@ -70,5 +70,5 @@ def _list_scanned_columns(scanned: str, stored: str) -> dict[str, FileColumn]:
 
 
 def _to_micros(spark: SparkSession, time: str) -> int:
-    micros = F.unix_micros(F.try_to_timestamp(F.lit(time)))
-    return int(spark.sql("VALUES (0)").select(micros).collect()[0][0] or 0)
+    row = spark.sql("VALUES (0)").select(F.lit(time).alias("time"))
+    return int(row.selectExpr("unix_micros(try_cast(time AS timestamp_ltz))").collect()[0][0] or 0)

@@ -36,7 +36,7 @@ def _find_store(spark: SparkSession, scheme: str, bucket: str) -> Store:
         return _find_gcs_store(spark, bucket)
     if scheme == "s3a" or (scheme == "s3" and _read_setting(spark, "fs.s3.impl").endswith(".S3AFileSystem")):
         return _find_s3_store(spark, bucket)
-    raise ShortcutError(f"only Spark knows how to reach {scheme}://{bucket}")
+    raise ShortcutError(f"only Spark knows how to reach {scheme}:// paths")
 
 
 def _find_gcs_store(spark: SparkSession, bucket: str) -> Store:
