@@ -90,7 +90,7 @@ class ParquetFeed(Feed):
     def check_all_read(self, stats: RunStats) -> None:
         if stats.read_fault:
             raise ShortcutError(stats.read_fault)
-        if (stats.input_rows, stats.checksum) != self._proof:
+        if not self._proof.matches(stats.input_rows, stats.checksum):
             raise self._give_way()
 
     def _give_way(self) -> ShortcutError:

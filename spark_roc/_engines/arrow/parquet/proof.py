@@ -3,27 +3,28 @@
 That notices masks, deletion vectors, changed files and a wrong guess at the plan, at the price of a bare scan.
 """
 
-from collections.abc import Iterable
 from functools import reduce
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
 from spark_roc._config.spark import to_metadata_path
 from spark_roc._engines.arrow.keys import NULL_WORD, hash_keys
-from spark_roc._engines.arrow.observations import CHECKSUM_SPAN
 
-# The hashes are added up in parts of so few bits that no sum overflows, which ANSI mode would refuse.
-_PART_BITS, _PARTS = 18, 3
+# So few bits of each hash are added up that 500 billion rows cannot overflow the sum, which ANSI mode would refuse.
+_SPAN = 1 << 24
 
 
 class Proof(NamedTuple):
     rows: int
     checksum: int
+
+    def matches(self, rows: int, checksum: int) -> bool:
+        return rows == self.rows and (checksum - self.checksum) % _SPAN == 0
 
 
 def prove_rows(fed: DataFrame, keys: list[str]) -> Proof:
@@ -38,7 +39,7 @@ def prove_files(fed: DataFrame, keys: list[str], uris: list[str]) -> tuple[Proof
     found = _hash_rows(fed, keys, file).groupBy("file").agg(*_build_sums()).collect()
     hashes = (hash_keys([pa.array(map(spell, uris), pa.binary())]).view(np.int64) for spell in (str, to_metadata_path))
     is_read = np.any([np.isin(own, [row.file for row in found]) for own in hashes], axis=0)
-    return _add_proofs(row[1:] for row in found), [uri for uri, own in zip(uris, is_read, strict=True) if own]
+    return _add_proofs(found), [uri for uri, own in zip(uris, is_read, strict=True) if own]
 
 
 def _hash_rows(fed: DataFrame, keys: list[str], *more: Column) -> DataFrame:
@@ -52,13 +53,8 @@ def _hash_rows(fed: DataFrame, keys: list[str], *more: Column) -> DataFrame:
 
 
 def _build_sums() -> list[Column]:
-    parts = (F.shiftright("hash", at * _PART_BITS).bitwiseAND((1 << _PART_BITS) - 1) for at in range(_PARTS))
-    return [F.count(F.lit(1)), *map(F.sum, parts)]
+    return [F.count(F.lit(1)).alias("rows"), F.sum(F.col("hash").bitwiseAND(_SPAN - 1)).alias("checksum")]
 
 
-def _add_proofs(found: Iterable[tuple[int, ...]]) -> Proof:
-    rows = checksum = 0
-    for count, *sums in found:
-        rows += count
-        checksum += sum((own or 0) << at * _PART_BITS for at, own in enumerate(sums))
-    return Proof(rows, checksum % CHECKSUM_SPAN)
+def _add_proofs(found: list[Row]) -> Proof:
+    return Proof(sum(row.rows for row in found), sum(row.checksum or 0 for row in found))
