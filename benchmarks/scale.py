@@ -117,7 +117,7 @@ def spread(folder: Path) -> None:
         cluster = SparkSession.builder.master(f"local-cluster[{executors},1,2048]").config(map=JOB_SETTINGS)
         bench = Bench(cluster.config("spark.log.level", "OFF").getOrCreate(), folder, repeats=3, shrink=1)
         path = bench.input("plain", 100 * MILLION)
-        bench.job(bench.input("plain", 20 * MILLION))
+        bench.job(path, repeats=1)  # each new executor has to compile Spark's code first
         seconds.append(bench.checked_job(path))
         bench.spark.stop()
     print(f"one executor {seconds[0]:.1f} s, two {seconds[1]:.1f} s: {seconds[0] / seconds[1]:.2f} times as fast")

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from spark_roc._config.arguments import TagValue
 from spark_roc._config.messages import SparkRocError
-from spark_roc._config.options import Columns, Folder, Names, OneColumn, Points
+from spark_roc._config.options import Columns, Folder, Names, OneColumn, Points, Slices
 from spark_roc._config.settings import Settings
 from spark_roc._config.spark import require_dataframe
 from spark_roc._evaluation import Evaluation, require_defined
@@ -43,10 +43,13 @@ def evaluate(
     feed: Literal["auto", "spark"] = "auto",
     group_by: Columns = (),
     overall: bool = False,
+    slices: Slices = (),
     points: Points = 1000,
     confidence: float = 0.95,
     max_fpr: float | None = None,
     at: Names = (),
+    shared_threshold: bool = False,
+    amount: OneColumn | None = None,
     bands: int | Iterable[float] | None = None,
     average: Names = ("macro", "weighted"),
     tags: Mapping[str, TagValue] | None = None,
@@ -72,14 +75,17 @@ def evaluate(
         trials: For aggregated rows: the trials, of which the label counts the positives.
         method: Bucket gives certain bounds on the AUC, and results that merge.
         engine: Arrow reads once; sql needs no Python on the executors.
-        feed: Auto lets the workers read plain Parquet files themselves; spark never does.
+        feed: Auto lets the workers read Parquet files themselves; spark never does.
         group_by: Columns whose groups each get a result.
         overall: Add the pooled result of all groups.
+        slices: Ways to group the rows, each evaluated by itself, in one read: ["origin", ["carrier", "month"]].
         points: The most points of a curve; 0 for no curve.
         confidence: The level of the intervals.
         max_fpr: Where the partial AUC ends.
-        at: Operating points: fpr=X, tpr=X (or recall=X), precision=X, alert_rate=X, threshold=X, youden, f1 or
-            cost=A:B.
+        at: Operating points: fpr=X, tpr=X (or recall=X), precision=X, alert_rate=X, alerts=N, threshold=X, youden, f1
+            or cost=A:B.
+        shared_threshold: Every group gets the threshold that a rule picks for the pooled rows.
+        amount: The money at stake in each row: add how much of it each operating point catches.
         bands: The table `bands`: this many of equal weight, or cut at these scores.
         average: Over the classes: macro, weighted, micro or ovo.
         tags: Constant keys in front of every table, such as the day or the model.
@@ -166,6 +172,7 @@ def roc_curve(
     feed: Literal["auto", "spark"] = "auto",
     group_by: Columns = (),
     overall: bool = False,
+    slices: Slices = (),
     scratch: Folder | None = None,
     points: Points = "all",
 ) -> DataFrame:
@@ -175,7 +182,7 @@ def roc_curve(
         df: The scored rows.
         points: The most points of a curve, or "all".
         label, score, positive, classes, score_index, lower_is_positive, invalid, weight, weight_kind, trials, method,
-            engine, feed, group_by, overall, scratch: As in `evaluate`.
+            engine, feed, group_by, overall, slices, scratch: As in `evaluate`.
 
     Example:
     >>> curve = roc_curve(spark.createDataFrame([(1, 0.9), (0, 0.1)], "label int, score double"))
@@ -205,10 +212,13 @@ def compare(
     feed: Literal["auto", "spark"] = "auto",
     group_by: Columns = (),
     overall: bool = False,
+    slices: Slices = (),
     points: Points = 1000,
     confidence: float = 0.95,
     max_fpr: float | None = None,
     at: Names = (),
+    shared_threshold: bool = False,
+    amount: OneColumn | None = None,
     bands: int | Iterable[float] | None = None,
     average: Names = ("macro", "weighted"),
     tags: Mapping[str, TagValue] | None = None,
@@ -218,8 +228,9 @@ def compare(
     allow_empty: bool = False,
     scratch: Folder | None = None,
 ) -> Evaluation:
-    """Evaluate `baseline` and each challenger in `score`, and add `comparison`: the paired DeLong test.
+    """Evaluate `baseline` and each challenger in `score`, and test them in pairs.
 
+    `comparison` has DeLong's test of the AUCs, and `metric_comparison` every figure, those of `at` too.
     Only rows that are valid for all the scores count.
 
     Args:
@@ -228,8 +239,8 @@ def compare(
         score: One or more challengers.
         method: Only "exact", since single rows are paired.
         label, positive, classes, score_index, lower_is_positive, invalid, weight, weight_kind, trials, engine, feed,
-            group_by, overall, points, confidence, max_fpr, at, bands, average, tags, within, cluster, probability,
-            allow_empty, scratch: As in `evaluate`.
+            group_by, overall, slices, points, confidence, max_fpr, at, shared_threshold, amount, bands, average, tags,
+            within, cluster, probability, allow_empty, scratch: As in `evaluate`.
 
     Example:
     >>> rows = [(1, 0.9, 0.9), (1, 0.2, 0.8), (0, 0.5, 0.3), (0, 0.1, 0.1)]

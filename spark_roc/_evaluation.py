@@ -14,6 +14,7 @@ from spark_roc._report import text, tracking
 from spark_roc._report.page import check_report_path, render_page
 from spark_roc._results.drift import add_drift
 from spark_roc._results.faults import explain_bad_files, explain_replaced_result, explain_unwritable
+from spark_roc._results.gaps import add_gaps
 from spark_roc._results.gates import Gates, enforce_gates
 from spark_roc._results.load import read_result
 from spark_roc._results.result import Result
@@ -59,6 +60,16 @@ class Evaluation:
         return self._result.table("comparison")
 
     @property
+    def metric_comparison(self) -> DataFrame:
+        """Of `compare`: every figure of each challenger against the baseline's, with paired tests."""
+        return self._result.table("metric_comparison")
+
+    @property
+    def gaps(self) -> DataFrame:
+        """Where there are groups and pooled rows: every figure of each group against the pooled one."""
+        return add_gaps(self._result).table("gaps")
+
+    @property
     def bands(self) -> DataFrame:
         return self._result.table("bands")
 
@@ -82,7 +93,7 @@ class Evaluation:
             raise SparkRocError("There is one AUC for each result: read them from `summary`, or merge the results.")
         if len(settings.models) > 1:
             raise SparkRocError("There is one AUC for each score column: read them from `summary`.")
-        if settings.group_by and not settings.overall:
+        if settings.groups and not settings.overall:
             raise SparkRocError("There is one AUC for each group: read them from `summary`, or pass overall=True.")
         with explain_changed_input(), explain_replaced_result():
             table = to_internal_names(self.averages if settings.classes else self.summary, settings)

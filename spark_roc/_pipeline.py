@@ -4,7 +4,8 @@
 2. An engine reads the rows, cuts each large curve into ranges of scores, and tells each range the counts above it.
    It then sorts and sweeps the ranges in parallel (`_engines/arrow/stages.py`, or `_engines/sql/driver.py`).
 3. Each metric's formula turns a range into a few sums, and the sums of all ranges into its figures (`_metrics`).
-4. The figures become the result's tables (`_engines/tables.py`), and what is easy to misread gets a warning.
+4. Where a figure needs each row's side of a threshold, a second read counts them (`_engines/count_pass.py`).
+5. The figures become the result's tables (`_engines/tables.py`), and what is easy to misread gets a warning.
 """
 
 from collections.abc import Callable
@@ -14,12 +15,14 @@ from functools import partial
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
+from spark_roc._config.arguments import MAX_COUNTED_RULES
 from spark_roc._config.messages import INPUT_CHANGED, NoRowsError, SparkRocError, log, warn
 from spark_roc._config.settings import Settings
 from spark_roc._engines.arrow import driver as arrow
+from spark_roc._engines.count_pass import add_counts
 from spark_roc._engines.outcome import Engine, Outcome, Scratch, explain_changed_input
 from spark_roc._engines.sql import driver as sql
-from spark_roc._engines.tables import build_empty_tables
+from spark_roc._engines.tables import assemble_tables, build_empty_drafts
 from spark_roc._metrics.cautions import list_cautions, list_class_cautions
 from spark_roc._metrics.summary import Summary
 from spark_roc._rows.classes import infer_score_layout
@@ -33,6 +36,9 @@ class Measurement:
     outcome: Outcome
     # Set if a table is too large to collect and had no scratch: computes all tables again, into the given one.
     recompute: Callable[[Scratch], dict[str, DataFrame]] | None
+
+    def build_tables(self) -> dict[str, DataFrame]:
+        return assemble_tables(self.outcome.drafts(), self.settings)
 
     @property
     def feed(self) -> dict[str, str]:
@@ -51,17 +57,18 @@ def measure_rows(df: DataFrame, summary: Summary, scratch: Scratch | None) -> Me
     summary = replace(summary, settings=infer_score_layout(df, summary.settings).with_bucket_cuts())
     rows = parse_rows(df, summary.settings)
     engine = _choose_engine(rows)
+    if rows.settings.asks_for_counts and not rows.settings.has_count_pass:
+        warn(f"With over {MAX_COUNTED_RULES} rules, the errors and tests that need a second read are left null.")
 
     def run(folder: Scratch | None) -> Outcome:
         outcome = engine(rows, summary, folder)
         refuse_rounded_ties(rows, outcome.stats)
-        return outcome
+        return add_counts(rows, outcome, folder) if rows.settings.has_count_pass else outcome
 
     try:
         return _measure(run, summary, scratch)
     except NoRowsError as error:
-        types = list(rows.key_types.values())[: len(summary.settings.group_by)]
-        return measure_if_allowed(error, df.sparkSession, summary.settings, types)
+        return measure_if_allowed(error, df.sparkSession, summary.settings, rows.group_types)
 
 
 def measure_if_allowed(
@@ -74,7 +81,7 @@ def measure_if_allowed(
 
 
 def measure_nothing(spark: SparkSession, settings: Settings, group_types: list[T.DataType]) -> Measurement:
-    return Measurement(settings, Outcome([], partial(build_empty_tables, spark, settings, group_types), None), None)
+    return Measurement(settings, Outcome([], partial(build_empty_drafts, spark, settings, group_types), None), None)
 
 
 def measure_buckets(buckets: DataFrame, settings: Settings, scratch: Scratch | None) -> Measurement:
@@ -112,6 +119,6 @@ def _measure(run: Callable[[Scratch | None], Outcome], summary: Summary, scratch
             again = run(folder)
         if again.checksum != outcome.checksum:
             raise SparkRocError(INPUT_CHANGED)
-        return again.tables()
+        return assemble_tables(again.drafts(), settings)
 
     return Measurement(settings, outcome, recompute if outcome.is_lazy else None)

@@ -12,7 +12,7 @@ from tests import reference
 from tests.support import INF, WEIGHTED, close, points
 
 RULES = ["fpr=0", "fpr=0.3", "tpr=0", "tpr=0.5", "precision=0.6", "alert_rate=0.25", "threshold=0.5"]
-RULES += ["youden", "f1", "cost=0.1:0.3"]
+RULES += ["alerts=3", "youden", "f1", "cost=0.1:0.3"]
 SCORES = st.one_of(
     st.sampled_from([-INF, -0.0, 0.0, 0.25, 0.5, 1.0, INF]),
     st.integers(0, 12).map(lambda step: 0.3 + step * 1e-13),

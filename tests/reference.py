@@ -101,6 +101,7 @@ def _best_point(rows, rule):
         "tpr": (lambda t, tp, fp: tp / p >= x, lambda tp, fp: (-fp, tp)),
         "precision": (lambda t, tp, fp: tp + fp and tp / (tp + fp) >= x, lambda tp, fp: tp),
         "alert_rate": (lambda t, tp, fp: (tp + fp) / (p + n) <= x, lambda tp, fp: tp),
+        "alerts": (lambda t, tp, fp: tp + fp <= x * Fraction(1 + 1e-12), lambda tp, fp: tp),  # 30 times 0.1 is 3
         "threshold": (lambda t, tp, fp: t is None or t >= float(x), lambda tp, fp: tp + fp),
         "youden": (lambda *_: True, lambda tp, fp: tp / p - fp / n),
         "f1": (lambda *_: True, lambda tp, fp: 2 * tp / (2 * tp + fp + p - tp)),

@@ -32,6 +32,7 @@ GROUPS = {"group_by": (), "overall": False}
 FIGURES = {"points": 1000, "confidence": 0.95, "max_fpr": None, "at": (), "bands": None}
 AVERAGE = {"average": ("macro", "weighted")}
 RUN = AVERAGE | {"within": None, "cluster": None, "probability": False, "tags": None, "allow_empty": False}
+RUN |= {"slices": (), "shared_threshold": False, "amount": None}
 GATES = {"min_auc": None, "min_positives": 0, "max_dropped": None, "require_better": False}
 DRIFT_GATES = {"reference": None, "max_drop": None, "max_psi": None}
 # For each callable: the arguments that may be given by position, in order, and those that are given by name.
@@ -63,6 +64,8 @@ SOURCE_FLAGS = {
     "--group-by g h --overall --within u": {"group_by": ["g", "h"], "overall": True, "within": "u"},
     "--column y=a>1 --feed spark --allow-empty": {"column": {"y": "a>1"}, "feed": "spark", "allow_empty": True},
     "--cluster c --probability": {"cluster": "c", "probability": True},
+    "--slice a --slice b,c": {"slices": [["a"], ["b", "c"]]},
+    "--shared-threshold --amount usd": {"shared_threshold": True, "amount": "usd"},
     "--classes a b --average micro": {"classes": ["a", "b"], "average": ["micro"]},
 }
 RESULT_FLAGS = {
@@ -96,7 +99,7 @@ def test_the_names():
     assert issubclass(spark_roc.GateError, spark_roc.SparkRocError)
     assert issubclass(spark_roc.SparkRocWarning, UserWarning)
     tables = ("summary", "curve", "operating_points", "group_auc", "comparison", "bands", "averages", "drift")
-    for name in ("run_id", "auc", *tables):
+    for name in ("run_id", "auc", "metric_comparison", "gaps", *tables):
         assert isinstance(getattr(spark_roc.Evaluation, name), property)
     setters = {"setParams", "setRawPredictionCol", "setLabelCol", "setWeightCol", "setMetricName", "getMetricName"}
     assert setters <= set(dir(RocAucEvaluator))

@@ -35,6 +35,10 @@ _KINDS: dict[str, tuple[dict[str, Any], tuple[type, ...]]] = {
     "any": ({"action": "extend", "nargs": "*"}, (str, list)),
     "values": ({"action": "extend", "nargs": "+"}, (list,)),
     "bands": ({"action": "extend", "nargs": "+"}, (int, list)),
+    "slices": (
+        {"action": "extend", "nargs": "+", "type": lambda text: list(map(str.strip, text.split(",")))},
+        (str, list),
+    ),
     "pairs": ({"action": "append"}, (dict, list)),
     "switch": ({"action": argparse.BooleanOptionalAction}, (bool,)),
     "whole": ({"type": int}, (int,)),
@@ -155,9 +159,9 @@ def _read_config(path: str, job: Job) -> dict[str, Any]:
             )
         kind = job.options[key].kind
         types = _KINDS[kind][1]
-        items = value if isinstance(value, list) and kind not in ("values", "bands") else []
+        items = value if isinstance(value, list) and kind not in ("values", "bands", "slices") else []
         if type(value) not in types or not all(isinstance(item, str) for item in items):
-            as_list = "list" if kind in ("values", "bands") else "list of str"
+            as_list = "list" if kind in ("values", "bands", "slices") else "list of str"
             expected = " or ".join(as_list if allowed is list else allowed.__name__ for allowed in types)
             raise SparkRocError(f"In {path}, {key} must be of type {expected}.")
         if isinstance(value, dict) and (
@@ -191,7 +195,7 @@ def _format_value(value: object) -> str:
 
 
 def name_flag(key: str) -> str:
-    return "--tag" if key == "tags" else "--" + key.replace("_", "-")
+    return "--" + {"tags": "tag", "slices": "slice"}.get(key, key).replace("_", "-")
 
 
 _OWN = re.compile(

@@ -120,7 +120,7 @@ def _evaluate(spark: SparkSession, given: dict[str, Any], settings: Settings, re
             output, scratch = _claim_output(spark, given, [*found.files, *_list_files(reference)])
             source = found.open()
         except NoRowsError as error:
-            types: list[T.DataType] = [T.StringType()] * len(settings.group_by)
+            types: list[T.DataType] = [T.StringType()] * len(settings.groups)
             empty = Result.of(measure_if_allowed(error, spark, settings, types), [], {})
             output, scratch = _claim_output(spark, given, _list_files(reference))
             return finish(output, scratch, lambda _: empty)

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from fractions import Fraction
 from numbers import Integral, Real
@@ -16,8 +16,10 @@ from spark_roc._config.messages import SparkRocError, describe_value, describe_v
 
 MAX_THINNED_POINTS = 1_000_000
 MAX_BANDS = 1_000
+MAX_COUNTED_RULES = 100  # each adds columns to the count pass
 _LIMITS = {"score columns": 10_000, "challengers": 200, "rules": 10_000, "group columns": 5_000}
 _LIMITS |= {"tags": 100, "classes": 1_000, "classes for ovo": 100, "scores, counting one for each class": 10_000}
+_LIMITS |= {"slices": 100, "rules with amount or shared_threshold": MAX_COUNTED_RULES}
 
 
 def check_limit(what: str, count: int, mend: str = "Split them over several runs.") -> None:
@@ -43,6 +45,15 @@ def parse_texts(name: str, value: object) -> tuple[str, ...]:
     if not all(isinstance(text, str) for text in texts):
         raise SparkRocError(f"{name} must be text or a list of texts, not {describe_value(value)}.")
     return _require_distinct(name, texts)
+
+
+def parse_slices(value: object) -> tuple[tuple[str, ...], ...]:
+    entries = tuple(parse_texts("each of slices", entry) for entry in to_tuple(value))
+    check_limit("slices", len(entries))
+    if not all(entries):
+        raise SparkRocError("Each of slices needs a column. The pooled rows come anyway, so leave the empty one out.")
+    _require_distinct("slices", tuple(", ".join(sorted(entry)) for entry in entries))
+    return entries
 
 
 def parse_classes(value: object) -> tuple[str, ...]:
@@ -93,6 +104,13 @@ _RATES = ("fpr", "tpr", "precision", "alert_rate")
 class Rule:
     name: str
     numbers: tuple[float, ...] = ()
+    text: str = field(default="", compare=False)  # as it was given
+    shift: int = 0  # -1 or 1 for the point below or above the rule's own, between which a slope is taken
+
+    @property
+    def held_rate(self) -> str | None:
+        """The rate that the rule keeps the same for every model."""
+        return {"fpr": "fpr", "tpr": "tpr", "alert_rate": "alert_rate", "alerts": "alert_rate"}.get(self.name)
 
     @property
     def prefers_lowest(self) -> bool:
@@ -105,16 +123,19 @@ def parse_rule(text: str) -> Rule:
     name = "tpr" if name == "recall" else name
     try:
         if name in ("youden", "f1") and not equals:
-            return Rule(name)
+            return Rule(name, (), text)
         if (name in _RATES and 0 <= float(value) <= 1) or (name == "threshold" and not math.isnan(float(value))):
-            return Rule(name, (float(value),))
+            return Rule(name, (float(value),), text)
+        if name == "alerts" and 0 <= float(value) < math.inf:
+            return Rule(name, (float(value),), text)
         if name == "cost":
-            return Rule(name, _parse_costs(value))
+            return Rule(name, _parse_costs(value), text)
     except (ValueError, ZeroDivisionError):
         pass
     raise SparkRocError(
         f"{text!r} is not a rule for `at`. Use fpr=X, tpr=X (or recall=X), precision=X or alert_rate=X with X from "
-        "0 to 1, threshold=X, youden, f1, or cost=A:B with the costs of a false positive and a false negative."
+        "0 to 1, alerts=N, threshold=X, youden, f1, or cost=A:B with the costs of a false positive and a false "
+        "negative."
     )
 
 

@@ -3,16 +3,40 @@
 A curve's key is its group values, whether it pools all groups, and the position of its target.
 """
 
-from spark_roc._config.schema import BUCKET_COUNTS, BUCKET_SUMS, list_group_names
-from spark_roc._config.settings import Settings
+from typing import NamedTuple
+
+from spark_roc._config.schema import BUCKET_COUNTS, BUCKET_SUMS
+from spark_roc._config.settings import SLICE, Settings
 
 MEMBER = "member"  # the value of `within`, which keys the curves behind `group_auc` too
 CLUSTER = "cluster"
 CLASS_POSITION = "class_position"  # of a label that is one class
 
 
+class Grouping(NamedTuple):
+    """One way to group the rows, as one of SQL's grouping sets. Each row counts once in each."""
+
+    keys: tuple[str, ...]  # the other groups are null
+    slice: str | None = None
+    is_overall: bool = False
+
+
+def list_groupings(settings: Settings) -> list[Grouping]:
+    keys = dict(zip(settings.groups, list_group_keys(settings), strict=True))
+    own = [
+        Grouping(tuple(keys[name] for name in (*settings.group_by, *entry)), ", ".join(entry) or None)
+        for entry in settings.slices or [()]
+    ]
+    return own + [Grouping((), is_overall=True)] * settings.overall
+
+
 def list_group_keys(settings: Settings) -> list[str]:
-    return [f"group{position}" for position in range(len(settings.group_by))]
+    return [f"group{position}" for position in range(len(settings.groups))]
+
+
+def find_slice_key(settings: Settings) -> str | None:
+    """The one among the groups that no column of the input stands behind."""
+    return list_group_keys(settings)[settings.groups.index(SLICE)] if settings.slices else None
 
 
 def list_tag_keys(settings: Settings) -> list[str]:
@@ -27,7 +51,9 @@ def list_leading_keys(settings: Settings) -> list[str]:
 def list_row_keys(settings: Settings) -> list[str]:
     """One for each of the settings' `group_columns`."""
     more = {MEMBER: settings.within, CLUSTER: settings.cluster}
-    return [*list_group_keys(settings), *(key for key, name in more.items() if name is not None)]
+    slice_key = find_slice_key(settings)
+    groups = (key for key in list_group_keys(settings) if key != slice_key)
+    return [*groups, *(key for key, name in more.items() if name is not None)]
 
 
 def list_class_flags(settings: Settings) -> list[str]:
@@ -59,7 +85,7 @@ def map_bucket_columns(settings: Settings) -> dict[str, str]:
 
 
 def list_leading_names(settings: Settings) -> list[str]:
-    return [*(tag.name for tag in settings.tags), *list_group_names(settings.group_by)]
+    return [*(tag.name for tag in settings.tags), *settings.group_names]
 
 
 def list_own_keys(table: str, settings: Settings) -> list[str]:

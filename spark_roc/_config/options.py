@@ -17,6 +17,7 @@ class Expression(Protocol):
 Names: TypeAlias = str | Sequence[str]
 OneColumn: TypeAlias = str | Expression
 Columns: TypeAlias = OneColumn | Sequence[OneColumn]
+Slices: TypeAlias = OneColumn | Sequence[Columns]
 Folder: TypeAlias = str | PathLike[str]
 Points: TypeAlias = int | Literal["all"]
 
@@ -75,7 +76,7 @@ class RowOptions:
         "auto", "text", "auto|sql|arrow", "arrow reads once; sql needs no Python on the executors"
     )
     feed: Literal["auto", "spark"] = declare_option(
-        "auto", "text", "auto|spark", "auto lets the workers read plain Parquet files themselves; spark never does"
+        "auto", "text", "auto|spark", "auto lets the workers read Parquet files themselves; spark never does"
     )
 
 
@@ -88,7 +89,8 @@ class FigureOptions:
         (),
         "list",
         "RULE",
-        "operating points: fpr=X, tpr=X (or recall=X), precision=X, alert_rate=X, threshold=X, youden, f1 or cost=A:B",
+        "operating points: fpr=X, tpr=X (or recall=X), precision=X, alert_rate=X, alerts=N, threshold=X, youden, f1 "
+        "or cost=A:B",
     )
     bands: int | Iterable[float] | None = declare_option(
         None, "bands", "N|EDGE", "the table `bands`: this many of equal weight, or cut at these scores"
@@ -106,6 +108,15 @@ class TagOption:
 class RunOptions(TagOption, FigureOptions, RowOptions):
     group_by: Columns = declare_option((), "list", "COLUMN", "columns whose groups each get a result")
     overall: bool = declare_option(False, "switch", "", "add the pooled result of all groups")
+    slices: Slices = declare_option(
+        (), "slices", "COLUMN[,COLUMN]", "ways to group the rows, each evaluated by itself, in one read"
+    )
+    shared_threshold: bool = declare_option(
+        False, "switch", "", "every group gets the threshold that a rule picks for the pooled rows"
+    )
+    amount: OneColumn | None = declare_option(
+        None, "text", "COLUMN", "the money at stake in each row: add how much of it each operating point catches"
+    )
     average: Names = declare_option(
         ("macro", "weighted"), "list", "KIND", "over the classes: macro, weighted, micro or ovo"
     )

@@ -1,6 +1,7 @@
 """The result tables: their columns and types, which are the stored format."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 _POINT = "threshold tp fp tn fn tpr fpr precision"
@@ -38,11 +39,33 @@ _ADDED_IN_VERSION_2 = {
     "averages": "average classes classes_undefined auc average_precision",
     "drift": "auc reference_auc difference difference_se difference_ci_low difference_ci_high z p_value psi",
 }
-VERSION_1_COLUMNS = {table: columns.split() for table, columns in _IN_VERSION_1.items()}
-COLUMNS = {
-    table: [*VERSION_1_COLUMNS.get(table, ()), *_ADDED_IN_VERSION_2.get(table, "").split()]
-    for table in _IN_VERSION_1 | _ADDED_IN_VERSION_2
+_DIFFERENCE = (
+    "rule metric value reference_value difference difference_se difference_ci_low difference_ci_high z p_value"
+)
+_ADDED_IN_VERSION_3 = {
+    "summary": "average_precision_ci_low average_precision_ci_high",
+    "operating_points": "alerts amount_tp amount_fp amount_fn amount_recall tpr_se fpr_se precision_se alert_rate_se",
+    "metric_comparison": f"{_DIFFERENCE} baseline",
+    "gaps": f"{_DIFFERENCE} ratio q_value",
 }
+_VERSIONS = (_IN_VERSION_1, _ADDED_IN_VERSION_2, _ADDED_IN_VERSION_3)
+FORMAT_VERSION = len(_VERSIONS)
+
+
+def list_columns(version: int) -> dict[str, list[str]]:
+    """Of each table."""
+    columns: dict[str, list[str]] = {}
+    for added in _VERSIONS[:version]:
+        columns |= {table: [*columns.get(table, ()), *names.split()] for table, names in added.items()}
+    return columns
+
+
+def list_names(version: int) -> set[str]:
+    """Of the columns of all tables."""
+    return {"is_overall", "score_column", "run_id"}.union(*list_columns(version).values())
+
+
+COLUMNS = list_columns(FORMAT_VERSION)
 STORED_TABLES = ("run", *COLUMNS)
 # What an engine measures apart from the curves. It is folded into the tables above, and never stored.
 _INTERIM = {
@@ -53,7 +76,7 @@ MEASURED_COLUMNS = COLUMNS | _INTERIM
 TYPES = {column: "double" for columns in MEASURED_COLUMNS.values() for column in columns}
 TYPES |= dict.fromkeys(("rows", "rows_dropped", "groups", "groups_undefined", "bucket_key"), "bigint")
 TYPES |= dict.fromkeys(("clusters", "band", "classes", "classes_undefined"), "bigint")
-TYPES |= dict.fromkeys(("verdict", "method", "rule", "baseline", "average"), "string")
+TYPES |= dict.fromkeys(("verdict", "method", "rule", "baseline", "average", "metric"), "string")
 
 
 def order_columns(table: str, values: dict[str, Any]) -> dict[str, Any]:
@@ -65,8 +88,7 @@ def order_columns(table: str, values: dict[str, Any]) -> dict[str, Any]:
 
 def list_group_names(group_by: tuple[str, ...]) -> list[str]:
     """The group columns' names in the result: the same in every table, and never those of a column of version 1."""
-    taken = {"is_overall", "score_column", "run_id", *(name for own in VERSION_1_COLUMNS.values() for name in own)}
-    names, others = [], Counter(map(str.lower, group_by))
+    taken, names, others = list_names(1), [], Counter(map(str.lower, group_by))
     for name in group_by:
         others[name.lower()] -= 1
         while name.lower() in taken or others[name.lower()]:
@@ -76,11 +98,11 @@ def list_group_names(group_by: tuple[str, ...]) -> list[str]:
     return names
 
 
-def map_public_names(group_by: tuple[str, ...]) -> dict[str, str]:
-    """The name in the result of each of our own columns. A later column gives way to a group of its name."""
-    groups, names = set(map(str.lower, list_group_names(group_by))), {}
-    for own in ("is_overall", "score_column", "class", *TYPES):
+def map_public_names(leading: Iterable[str]) -> dict[str, str]:
+    """The name in the result of each of our own columns. It gives way to a tag or a group of that name."""
+    taken, names = set(map(str.lower, leading)), {}
+    for own in ("slice", "is_overall", "score_column", "class", *TYPES):
         names[own] = own
-        while names[own] in groups:
+        while names[own] in taken:
             names[own] = f"roc_{names[own]}"
     return names

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Set
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spark_roc._config.arguments import (
+    MAX_COUNTED_RULES,
     MAX_THINNED_POINTS,
     Rule,
     Tags,
@@ -20,15 +22,17 @@ from spark_roc._config.arguments import (
     parse_bands,
     parse_classes,
     parse_rule,
+    parse_slices,
     parse_tags,
     parse_texts,
     to_plain,
 )
 from spark_roc._config.messages import SparkRocError, describe_value, describe_values
 from spark_roc._config.options import RunOptions, list_options
-from spark_roc._config.schema import list_group_names, map_public_names
+from spark_roc._config.schema import list_group_names, list_names, map_public_names
 
 AVERAGES = ("macro", "weighted", "micro", "ovo")
+SLICE = ""  # stands for the key `slice` among the groups, since a column of the user's may have that name
 _USUAL_BANDS = 10
 
 
@@ -47,6 +51,7 @@ class Settings(RunOptions):
     score: tuple[str, ...]  # in a comparison, the baseline comes first
     lower_is_positive: tuple[str, ...]
     group_by: tuple[str, ...]
+    slices: tuple[tuple[str, ...], ...]
     at: tuple[str, ...]
     average: tuple[str, ...]
     classes: tuple[str, ...] = ()
@@ -58,6 +63,7 @@ class Settings(RunOptions):
     trials: str | None
     within: str | None
     cluster: str | None
+    amount: str | None
     baseline: str | None = None
     has_column_per_class: bool = False  # the score columns are then one model, not a vector each
     float32_scores: tuple[str, ...] | None = None  # None in a stored result that does not say
@@ -72,6 +78,7 @@ class Settings(RunOptions):
         lower_for_all = given.pop("lower_is_positive") if isinstance(given.get("lower_is_positive"), bool) else False
         for name in ("score", "lower_is_positive", "group_by", "at", "average"):
             given[name] = parse_texts(name, given.get(name, getattr(RunOptions, name)))
+        given["slices"] = parse_slices(given.get("slices"))
         given["tags"] = parse_tags(given.get("tags"))
         given["classes"] = parse_classes(given.get("classes"))
         given["bands"] = parse_bands(given.get("bands")) or (_USUAL_BANDS if given.get("probability") else None)
@@ -86,12 +93,14 @@ class Settings(RunOptions):
             given["score"] = (given["baseline"], *given["score"])
         if lower_for_all:
             given["lower_is_positive"] = given["score"]
-        if not given["group_by"] and given.get("overall") is True:
-            given["overall"] = False
+        if isinstance(overall := given.get("overall", False), bool):
+            is_asked = overall or given.get("shared_threshold") is True
+            given["overall"] = bool(given["slices"] or (given["group_by"] and is_asked))
         settings = cls(**given)
         settings._check_each()
         settings._check_together()
         settings._check_classes()
+        settings._check_counted()
         return settings.with_tags(settings.tags)
 
     @classmethod
@@ -99,22 +108,18 @@ class Settings(RunOptions):
         stored = json.loads(text)
         known = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
         frozen: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in known.items()}
-        frozen["tags"] = load_tags(stored)
+        frozen |= {"tags": load_tags(stored), "slices": tuple(map(tuple, stored.get("slices", ())))}
         return cls(**frozen)
 
     def to_json(self, **more: object) -> str:
         return json.dumps(asdict(self) | dump_tags(self.tags) | more)
 
     def with_tags(self, tags: Tags) -> "Settings":
-        taken = {
-            name.lower()
-            for name in (
-                *self.group_by,
-                *list_group_names(self.group_by),
-                *map_public_names(self.group_by).values(),
-                "run_id",
-            )
-        }
+        # A column of version 3 gives way instead, since stored results may have a tag of its name.
+        own = (*self.group_by, *self.slice_columns)
+        public = map_public_names(list_group_names(own))
+        taken = {*map(str.lower, (*own, *list_group_names(own)))}
+        taken |= {public.get(name, name) for name in ("class", *list_names(2))}
         for tag in tags:
             if tag.name.lower() in taken:
                 raise SparkRocError(f"The tag {tag.name!r} has the name of another column of the result. Rename it.")
@@ -123,7 +128,25 @@ class Settings(RunOptions):
 
     @property
     def without_groups(self) -> "Settings":
-        return replace(self, group_by=(), overall=False)
+        return replace(self, group_by=(), slices=(), overall=False)
+
+    @property
+    def slice_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for entry in self.slices for name in entry))
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The keys of a result that follow its tags."""
+        return (*self.group_by, SLICE, *self.slice_columns) if self.slices else self.group_by
+
+    @property
+    def group_names(self) -> list[str]:
+        """Of those keys in the result's tables."""
+        return [name or self.public_names["slice"] for name in list_group_names(self.groups)]
+
+    @property
+    def public_names(self) -> dict[str, str]:
+        return map_public_names([*(tag.name for tag in self.tags), *list_group_names(self.groups)])
 
     @property
     def weighted(self) -> bool:
@@ -137,6 +160,11 @@ class Settings(RunOptions):
     def counts_rows(self) -> bool:
         """Whether a class's weight is its number of rows."""
         return self.weight is None or self.weight_kind == "frequency"
+
+    @property
+    def has_independent_counts(self) -> bool:
+        """Whether a count alone tells how sure a share of it is."""
+        return self.cluster is None and self.counts_rows
 
     @property
     def is_sampling(self) -> bool:
@@ -207,6 +235,28 @@ class Settings(RunOptions):
         return [self.round_rule(parse_rule(rule)) for rule in self.at]
 
     @property
+    def swept_rules(self) -> list[Rule]:
+        """The rules, and then those for the paired tests' slopes: all the lower points, and all the upper ones."""
+        held = [rule for rule in self.rules if rule.held_rate] if self.has_paired_tests else []
+        return [*self.rules, *(replace(rule, shift=shift) for shift in (-1, 1) for rule in held)]
+
+    @property
+    def asks_for_counts(self) -> bool:
+        """Whether some figure needs the count pass."""
+        is_paired = self.baseline is not None and (self.at or self.probability)
+        needs_errors = is_paired or (self.at and (self.cluster is not None or self.is_sampling))
+        return self.amount is not None or self.shared_threshold or bool(self.has_variance and needs_errors)
+
+    @property
+    def has_count_pass(self) -> bool:
+        return self.asks_for_counts and len(self.at) <= MAX_COUNTED_RULES
+
+    @property
+    def has_paired_tests(self) -> bool:
+        """Of other figures than the AUC."""
+        return self.baseline is not None and self.has_variance and self.has_count_pass
+
+    @property
     def is_float32(self) -> bool:
         """Whether all scores are. Where only some are, an engine takes `with_precision` for each."""
         return len(self.float32_scores or ()) == len(self.score)
@@ -235,25 +285,25 @@ class Settings(RunOptions):
 
     @property
     def number_columns(self) -> list[str]:
-        return [name for name in (*self.score, self.weight, self.trials) if name is not None]
+        return [name for name in (*self.score, self.weight, self.trials, self.amount) if name is not None]
 
     @property
     def group_columns(self) -> list[str]:
-        return [name for name in (*self.group_by, self.within, self.cluster) if name is not None]
+        return [name for name in (*self.group_by, *self.slice_columns, self.within, self.cluster) if name is not None]
 
     def _check_each(self) -> None:
         self._expect("label", isinstance(self.label, str), "a column name")
         self._expect("score", bool(self.score), "one or more column names")
         check_limit("score columns", len(self.score))
         check_limit("rules", len(self.at))
-        check_limit("group columns", len(self.group_by), "Join them into one struct column.")
-        for name in ("weight", "trials", "within", "cluster"):
+        check_limit("group columns", len(self.groups), "Join them into one struct column.")
+        for name in ("weight", "trials", "within", "cluster", "amount"):
             self._expect(name, isinstance(getattr(self, name), str | None), "one column name")
         for name, option in list_options(RunOptions).items():
             if option.kind == "text" and "|" in option.value:
                 choices = (*option.value.split("|"), *([None] if getattr(RunOptions, name) is None else []))
                 self._expect(name, getattr(self, name) in choices, f"one of {describe_values(choices)}")
-        for name in ("overall", "probability", "allow_empty"):
+        for name in ("overall", "shared_threshold", "probability", "allow_empty"):
             self._expect(name, isinstance(getattr(self, name), bool), "true or false")
         self._expect(
             "average", set() < set(self.average) <= set(AVERAGES), f"one or more of {describe_values(AVERAGES)}"
@@ -288,6 +338,14 @@ class Settings(RunOptions):
                 "probability says that the scores are those of the positive class, so lower_is_positive cannot hold. "
                 "Give 1 - score as the score."
             )
+        if SLICE in (columns := (*self.group_by, *self.slice_columns)):
+            raise SparkRocError("A column of group_by or slices has no name. Check for a stray comma.")
+        folded = Counter(map(str.lower, columns))
+        if twice := [name for name in self.slice_columns if folded[name.lower()] > 1]:
+            raise SparkRocError(
+                f"slices names {twice[0]!r}, which group_by names too, or another slice spells otherwise. Each column "
+                "of group_by is part of every slice already."
+            )
         if strangers := [name for name in self.lower_is_positive if name not in self.score]:
             raise SparkRocError(
                 f"lower_is_positive names {describe_values(strangers)}, but the score columns are "
@@ -307,6 +365,14 @@ class Settings(RunOptions):
             check_limit("classes for ovo", len(self.classes), "Use another average.")
             if self.weighted:
                 raise SparkRocError('The average "ovo" takes no weights. Use another, or leave out weight.')
+
+    def _check_counted(self) -> None:
+        for name in (name for name in ("amount", "shared_threshold") if getattr(self, name) not in (None, False)):
+            if not self.at:
+                raise SparkRocError(f'{name} is about operating points: give a rule too, such as at="fpr=0.01".')
+            check_limit("rules with amount or shared_threshold", len(self.at))
+        if self.shared_threshold and not self.groups:
+            raise SparkRocError("shared_threshold is for groups: give group_by or slices too, or leave it out.")
 
     def _expect(self, name: str, holds: bool, expected: str) -> None:
         if not holds:

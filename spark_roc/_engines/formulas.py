@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Callable, Sequence
 
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_roc._metrics.terms import Merges, Ops, Terms
@@ -42,10 +42,11 @@ OPS = Ops(
     least=lambda a, b: F.least(F.lit(a), F.lit(b)),
     greatest=lambda a, b: F.greatest(F.lit(a), F.lit(b)),
     ratio=lambda a, b: F.when(F.lit(b) != 0, a / b).otherwise(0.0),
-    divide=F.try_divide,
+    divide=lambda a, b: F.try_divide(F.lit(a), b),
     abs=F.abs,
     floor=lambda value: F.floor(value).cast("double"),
     sqrt=F.sqrt,
+    exp=F.exp,
     log=F.log,
     log1p=F.log1p,
     erfc=_compute_erfc,
@@ -61,6 +62,14 @@ class _Columns:
 
 
 COLUMN = _Columns()
+
+
+class ColumnSteps(_Columns):
+    def __init__(self, table: DataFrame) -> None:
+        self.table = table
+
+    def update(self, terms: Terms) -> None:
+        self.table = self.table.withColumns({name: F.lit(term) for name, term in terms.items()})
 
 
 def merge_terms(terms: Terms, merges: Merges) -> list[Column]:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 
 from spark_roc._config.messages import INPUT_CHANGED, SparkRocError
+from spark_roc._engines.tables import Draft
 from spark_roc._metrics.stats import ScoreStats
 from spark_roc._metrics.summary import Summary
 from spark_roc._rows.observations import ParsedRows
@@ -20,12 +21,24 @@ class Scratch(Protocol):
         """Write the table, and return it as read back."""
 
 
+# So few bits of each hash are added up that 500 billion rows cannot overflow the sum, which ANSI mode would refuse.
+HASH_SPAN = 1 << 24
+
+
+class RowChecksum(NamedTuple):
+    """By which another read of the observations can tell that it found the engine's rows."""
+
+    hash_row: Callable[[], Column]
+    total: int  # of those hashes, up to a multiple of HASH_SPAN
+
+
 @dataclass(frozen=True)
 class Outcome:
     stats: list[ScoreStats]  # for each target; none without rows
-    tables: Callable[[], dict[str, DataFrame]]  # building them takes longer than measuring a small input
+    drafts: Callable[[], dict[str, Draft]]  # building them takes longer than measuring a small input
     checksum: object  # equal for two runs of one engine on the same rows
     is_lazy: bool = False  # some table reads the input again when it is used, and fails if that has changed
+    row_checksum: RowChecksum | None = None  # None in a merge
     spark_feed_reason: str | None = "the engine is sql"  # why the workers did not read the files, if they did not
 
 

@@ -15,8 +15,9 @@ from spark_roc._config.keys import (
     list_measured_tables,
     list_own_keys,
 )
-from spark_roc._config.schema import COLUMNS, MEASURED_COLUMNS, TYPES, list_group_names, map_public_names, order_columns
+from spark_roc._config.schema import COLUMNS, MEASURED_COLUMNS, TYPES, order_columns
 from spark_roc._config.settings import Settings
+from spark_roc._engines.differences import compute_columns, list_figures, pair_figures
 from spark_roc._engines.formulas import COLUMN, OPS
 from spark_roc._metrics.averages import compute_average_columns, compute_class_terms
 from spark_roc._metrics.comparison import compute_difference_columns
@@ -38,7 +39,7 @@ class Draft(NamedTuple):
 
 
 def publish_table(name: str, draft: Draft, settings: Settings) -> DataFrame:
-    table, groups, public = draft.rows, list_group_keys(settings), map_public_names(settings.group_by)
+    table, groups, public = draft.rows, list_group_keys(settings), settings.public_names
     # A collected table is one partition, so this orders it fully. A larger one is not worth a sort.
     if draft.is_collected and name != "buckets":
         table = table.sortWithinPartitions(F.desc("is_overall"), *groups, "score_position", "order")
@@ -49,7 +50,7 @@ def publish_table(name: str, draft: Draft, settings: Settings) -> DataFrame:
         made["class"] = pick_by_score([settings.classes[each.class_position] for each in targets])
     own = (*list_own_keys(name, settings), *COLUMNS[name])
     return table.select(
-        *(F.col(key).alias(group) for key, group in zip(groups, list_group_names(settings.group_by), strict=True)),
+        *(F.col(key).alias(group) for key, group in zip(groups, settings.group_names, strict=True)),
         *(
             each if public[each] == each and each not in made else made.get(each, F.col(each)).alias(public[each])
             for each in own
@@ -61,13 +62,13 @@ def to_internal_names(table: DataFrame, settings: Settings) -> DataFrame:
     """A result's table with its columns under their internal names again."""
     keys, internal = (
         list_leading_keys(settings),
-        {public: own for own, public in map_public_names(settings.group_by).items()},
+        {public: own for own, public in settings.public_names.items()},
     )
     return table.toDF(*keys, *(internal[name] for name in table.columns[len(keys) :]))
 
 
 def to_public_names(name: str, table: DataFrame, settings: Settings) -> DataFrame:
-    public = map_public_names(settings.group_by)
+    public = settings.public_names
     return table.toDF(
         *list_leading_names(settings), *(public[own] for own in (*list_own_keys(name, settings), *COLUMNS[name]))
     )
@@ -97,7 +98,7 @@ def find_position(column: str, texts: Sequence[str]) -> Column:
 
 def assemble_tables(drafts: dict[str, Draft], settings: Settings) -> dict[str, DataFrame]:
     tables = {name: draft for name, draft in drafts.items() if name in COLUMNS}
-    if settings.cluster is not None:
+    if "cluster_errors" in drafts:
         tables |= {
             name: _add_cluster_errors(name, drafts[name], drafts["cluster_errors"], columns, settings)
             for name, columns in _CLUSTERED.items()
@@ -105,14 +106,15 @@ def assemble_tables(drafts: dict[str, Draft], settings: Settings) -> dict[str, D
         }
     if settings.classes:
         tables["averages"] = _average_classes(drafts["summary"], drafts.get("pooled_classes"), settings)
+    if settings.baseline is not None:
+        tables["metric_comparison"] = _compare_figures(drafts | tables, settings)
     return {name: publish_table(name, draft, settings) for name, draft in tables.items()}
 
 
-def build_empty_tables(spark: SparkSession, settings: Settings, group_types: list[T.DataType]) -> dict[str, DataFrame]:
+def build_empty_drafts(spark: SparkSession, settings: Settings, group_types: list[T.DataType]) -> dict[str, Draft]:
     types = zip(list_curve_keys(settings), (*group_types, T.BooleanType(), T.IntegerType()), strict=True)
     keys = spark.range(0, numPartitions=1).select(*(F.lit(None).cast(kind).alias(key) for key, kind in types))
-    names = [name for name in list_measured_tables(settings) if name in COLUMNS] + ["averages"] * bool(settings.classes)
-    return {name: publish_table(name, Draft.of(name, keys, {}, settings, True), settings) for name in names}
+    return {name: Draft.of(name, keys, {}, settings, True) for name in list_measured_tables(settings)}
 
 
 _CLUSTERED: dict[str, Callable[[Settings], Terms]] = {
@@ -150,6 +152,27 @@ def _average_classes(summary: Draft, pooled: Draft | None, settings: Settings) -
         entries.append(F.struct(F.lit(position).alias("order"), *own))
     keys = list_curve_keys(settings)
     return together._replace(rows=together.rows.groupBy(*keys).agg(*sums).select(*keys, F.inline(F.array(*entries))))
+
+
+def _compare_figures(drafts: dict[str, Draft], settings: Settings) -> Draft:
+    """Each challenger's against the baseline's. Their errors come from `comparison`, and from the count pass."""
+    keys, position = list_curve_keys(settings), F.col("score_position")
+    points = drafts.get("operating_points")
+    figures = list_figures(drafts["summary"].rows, points and points.rows, keys, settings).drop("error")
+    of_auc = drafts["comparison"].rows.select(
+        *keys, F.lit("auc").alias("metric"), F.col("difference_se").alias("error"), F.lit(True).alias("is_tested")
+    )
+    together = _stack_drafts(
+        Draft(figures, all(own.is_collected for own in (drafts["summary"], points) if own)),
+        drafts["comparison"]._replace(rows=of_auc),
+        *filter(None, [drafts.get("paired_errors")]),
+    )
+    known = (F.max(name).alias(name) for name in ("order", "value", "error", "is_tested"))
+    rows = together.rows.groupBy(*keys, "rule", "metric").agg(*known)
+    same_class = [*map(F.col, keys[:-1]), position % settings.targets_per_model]
+    pairs = pair_figures(rows, same_class, is_reference=position < settings.targets_per_model)
+    columns = compute_columns(settings) | {"baseline": settings.baseline}
+    return Draft.of("metric_comparison", pairs, columns, settings, together.is_collected)
 
 
 def _stack_drafts(*drafts: Draft) -> Draft:

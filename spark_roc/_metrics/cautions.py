@@ -15,7 +15,7 @@ def list_class_cautions(stats: Sequence[ScoreStats], settings: Settings) -> Iter
     targets = (target for target, own in zip(settings.targets, stats, strict=True) if own.undefined_curves)
     if settings.classes and (lacking := dict.fromkeys(settings.classes[each.class_position] for each in targets)):
         yield (
-            f"These classes have no rows, or all of them{', in some group' * bool(settings.group_by)}: "
+            f"These classes have no rows, or all of them{', in some group' * bool(settings.groups)}: "
             f'{describe_values(lacking)}. They have no AUC there, and are left out of every average but "micro".'
         )
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from spark_roc._config.arguments import Rule
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.curve import compute_origin_score, compute_point_columns
-from spark_roc._metrics.delong import compute_normal_quantile
+from spark_roc._metrics.rates import compute_independent_columns
 from spark_roc._metrics.terms import DRIFT, Point, Sums, Terms, Values, is_defined
 
 _UNMET = -math.inf
@@ -21,15 +21,21 @@ def compute_merit(rule: Rule, at: Point, weighted: bool) -> Values:
     def steadied(value: Values, scale: Values) -> Values:
         return at.ops.floor(ratio(value, scale) / _LAST_DIGITS + 0.5) if weighted else value
 
+    def shifted(limit: float, whole: Values = 1.0) -> Values:
+        """By half of the way to the nearer end."""
+        return limit + at.ops.least(limit, whole - limit) * (rule.shift / 2) if rule.shift else limit
+
     match rule.name, rule.numbers:
         case "fpr", (most,):
-            return where(at.fpr <= most * (1 + slack), at.tp, _UNMET)
+            return where(at.fpr <= shifted(most) * (1 + slack), at.tp, _UNMET)
         case "tpr", (least,):
-            return where(at.tpr >= least * (1 - slack), -at.fp, _UNMET)
+            return where(at.tpr >= shifted(least) * (1 - slack), -at.fp, _UNMET)
         case "precision", (least,):
             return where(at.precision >= least * (1 - slack), at.tp, _UNMET)
         case "alert_rate", (most,):
-            return where(at.alert_rate <= most * (1 + slack), at.tp, _UNMET)
+            return where(at.alert_rate <= shifted(most) * (1 + slack), at.tp, _UNMET)
+        case "alerts", (most,):
+            return where(at.tp + at.fp <= shifted(most, at.positives + at.negatives) * (1 + slack), at.tp, _UNMET)
         case "threshold", (threshold,):
             return where(at.score >= at.sign * threshold, 0.0, _UNMET)
         case "cost", (per_fp, per_fn):
@@ -44,7 +50,7 @@ def compute_merit(rule: Rule, at: Point, weighted: bool) -> Values:
 
 def bound_merit(rule: Rule, first: Point, last_tp: Values, weighted: bool) -> Values:
     """A bound for the points from `first` on to one with `last_tp`: none has fewer negatives, or more positives."""
-    if rule.name == "alert_rate":
+    if rule.held_rate == "alert_rate":
         return first.ops.where(compute_merit(rule, first, weighted) > _UNMET, last_tp, _UNMET)
     if rule.name == "threshold":  # a point whose score is not known may lie before it
         return first.ops.where(first.score < first.sign * rule.numbers[0], _UNMET, 0.0)
@@ -56,25 +62,12 @@ def compute_chosen_columns(best: Point, best_merit: Values, is_given: Values, cu
     where, has_weight = best.ops.where, curve["positives"] + curve["negatives"] > 0
     is_met = (is_defined(curve) | (has_weight & is_given)) & (best_merit > _UNMET)
     score = where(best.tp + best.fp == 0, compute_origin_score(best.ops, curve), best.score)
-    columns = compute_point_columns(replace(best, score=score)) | {"alert_rate": best.alert_rate}
-    return {
-        name: where(is_met, value, None) for name, value in (columns | compute_wilson_columns(best, settings)).items()
-    }
+    columns = compute_operating_columns(replace(best, score=score), settings)
+    return {name: where(is_met, value, None) for name, value in columns.items()}
 
 
-def has_wilson(settings: Settings) -> bool:
-    """Only where the counts are those of independent rows."""
-    return settings.cluster is None and settings.counts_rows
-
-
-def compute_wilson_columns(at: Point, settings: Settings) -> Terms:
-    if not has_wilson(settings):
-        return {}
-    ops, z, columns = at.ops, compute_normal_quantile(settings.confidence), {}
-    rates = {"tpr": (at.tp, at.positives), "fpr": (at.fp, at.negatives), "precision": (at.tp, at.tp + at.fp)}
-    for name, (count, total) in rates.items():
-        centre, margin = count + z * z / 2, ops.sqrt(ops.divide(count * (total - count), total) + z * z / 4) * z
-        low, high = ((centre + side * margin) / (total + z * z) for side in (-1.0, 1.0))
-        columns[f"{name}_ci_low"] = ops.where((count == 0) & (total > 0), 0.0, ops.clip_share(low))
-        columns[f"{name}_ci_high"] = ops.where((count == total) & (total > 0), 1.0, ops.clip_share(high))
-    return columns
+def compute_operating_columns(at: Point, settings: Settings) -> Terms:
+    """All that follows from a point's counts."""
+    columns = compute_point_columns(at) | {"alert_rate": at.alert_rate, "alerts": at.tp + at.fp}
+    counts = {"tp": at.tp, "fp": at.fp, "pos": at.positives, "neg": at.negatives}
+    return columns | (compute_independent_columns(at.ops, counts, settings) if settings.has_independent_counts else {})

@@ -5,12 +5,22 @@ straight lines between the points, and starts level with the first.
 """
 
 from spark_roc._config.settings import Settings
+from spark_roc._metrics.delong import compute_normal_quantile
 from spark_roc._metrics.terms import DRIFT, Metric, Ops, Sums, Sweep, Terms, is_defined
 
 
 def _finish_average_precision(ops: Ops, curve: Sums, settings: Settings) -> Terms:
     mean = ops.clip_share(ops.divide(curve["precision_sum"], curve["positives"]))
-    return {"average_precision": ops.where(is_defined(curve), mean, None)}
+    columns = {"average_precision": ops.where(is_defined(curve), mean, None)}
+    if settings.has_independent_counts:
+        # Boyd, Eng and Page (2013): a normal interval on the logit.
+        margin = ops.divide(
+            compute_normal_quantile(settings.confidence), ops.sqrt(curve["positives"] * mean * (1 - mean))
+        )
+        for end, side in (("low", 1.0), ("high", -1.0)):
+            bound = ops.divide(mean, mean + (1 - mean) * ops.exp(margin * side))
+            columns[f"average_precision_ci_{end}"] = ops.where(is_defined(curve), bound, None)
+    return columns
 
 
 AVERAGE_PRECISION = Metric(

@@ -20,6 +20,12 @@ class Sums(Protocol):
     def __getitem__(self, name: str, /) -> Values: ...
 
 
+class Steps(Sums, Protocol):
+    """Sums to which a long formula adds its steps by name. Otherwise Spark would plan a step anew at each use."""
+
+    def update(self, terms: Terms, /) -> None: ...
+
+
 @dataclass(frozen=True)
 class Ops:
     """What a formula needs beyond arithmetic. Each engine brings its own."""
@@ -32,6 +38,7 @@ class Ops:
     abs: Callable[[Values], Values]
     floor: Callable[[Values], Values]
     sqrt: Callable[[Values], Values]
+    exp: Callable[[Values], Values]
     log: Callable[[Values], Values]
     log1p: Callable[[Values], Values]
     erfc: Callable[[Values], Values]  # of values from 0 up

@@ -50,6 +50,8 @@ def is_among(curve_ids: Iterable[str]) -> Column:
 def order_for_reading(settings: Settings, table: str = "summary") -> list[Column]:
     position = find_model_position(settings) if table == "averages" else find_score_position(settings)
     own = {"bands": [F.col("band")], "averages": [find_position("average", settings.average)]}
+    if table == "metric_comparison" and settings.at:
+        own[table] = [find_position("rule", settings.at)]
     keys = map(F.col, list_leading_keys(settings))
     return [F.desc("is_overall"), *keys, F.asc_nulls_last(position.cast("bigint")), *own.get(table, ())]
 

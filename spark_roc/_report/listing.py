@@ -70,7 +70,7 @@ class Listing:
 
 def build_listing(result: Result, axis: Axis | None) -> Listing:
     settings = result.settings
-    is_headline = F.col("is_overall") if settings.group_by else F.lit(True)
+    is_headline = F.col("is_overall") if settings.groups else F.lit(True)
     if axis is not None and axis.is_tag:
         times = [tag.value for run in result.runs if not run.is_empty for tag in run.tags if tag.name == axis.name]
         is_headline &= F.col(axis.key).eqNullSafe(F.lit(max(map(str, times), default=None)).cast(axis.type))

@@ -9,7 +9,6 @@ import pandas as pd
 from spark_roc._config.messages import shorten_text
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.delong import compute_normal_quantile
-from spark_roc._metrics.operating_points import has_wilson
 from spark_roc._metrics.stats import FEW_ROWS
 from spark_roc._report import answers, wording
 from spark_roc._report.extract import MAX_CURVES, Row
@@ -54,7 +53,7 @@ def build_page_data(listing: Listing, trend: Trend | None, settings: Settings) -
         "bandColumns": ["band", "threshold", *_BAND],
         "views": {kind: asdict(view) for kind, view in (VIEWS | BAND_VIEWS).items()},
         "interval": wording.name_interval(settings),
-        "z": compute_normal_quantile(settings.confidence) if has_wilson(settings) else None,
+        "z": compute_normal_quantile(settings.confidence) if settings.has_independent_counts else None,
         "fewRows": FEW_ROWS if settings.counts_rows else 0,
         "within": settings.within and shorten_text(settings.within),
         "mostDrawn": MAX_CURVES,

@@ -35,6 +35,8 @@ def describe_result(result: Result) -> dict[str, str]:
         "Scores": _join_names([_describe_score(name, settings) for name in settings.score]),
         "Weights": "" if settings.weight is None else quote_text(settings.weight) + _WEIGHT_KINDS[settings.weight_kind],
         "Groups": _join_names(list(map(quote_text, settings.group_by))),
+        "Slices": _join_names([quote_text(", ".join(entry)) for entry in settings.slices]),
+        "Thresholds": "every group has those of the pooled rows" if settings.shared_threshold else "",
         "Clusters": "" if settings.cluster is None else f"rows with one {quote_text(settings.cluster)} go together",
         "Tags": "; ".join(_describe_tags(result)),
         **dict(_describe_rows(result, known.get("rows_unlabelled"))),
@@ -90,7 +92,7 @@ def _describe_tags(result: Result) -> Iterator[str]:
 
 def _describe_rows(result: Result, unlabelled: int | None) -> Iterator[tuple[str, str]]:
     settings = result.settings
-    groups = to_internal_names(result.tables["summary"], settings).where(~F.col("is_overall"))
+    groups = to_internal_names(result.tables["summary"], settings).where(F.col("is_overall") == settings.overall)
     if settings.classes:  # each has all the rows
         groups = groups.where(F.col("class") == settings.classes[0])
     sums = groups.groupBy("score_column").agg(F.sum("rows"), F.sum("rows_dropped").alias("dropped"))
@@ -107,6 +109,7 @@ def _describe_rows(result: Result, unlabelled: int | None) -> Iterator[tuple[str
     other = ["a score that is missing or not a number" + " from 0 to 1" * settings.probability]
     other += ["a weight that is missing, negative or infinite"] * (settings.weight is not None)
     other += ["a count or trials that are missing or out of range"] * (settings.trials is not None)
+    other += ["an amount that is missing, negative or infinite"] * (settings.amount is not None)
     other += ["no cluster"] * (settings.cluster is not None)
     no_label = "no label" + ", or one that is none of the classes" * bool(settings.classes)
     # Results side by side need not all have the same scores, and the count is of all their rows.

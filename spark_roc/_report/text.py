@@ -4,13 +4,17 @@ from collections.abc import Callable
 from html import escape
 
 import pandas as pd
+from pyspark.sql import functions as F
 
 from spark_roc._config import arguments
 from spark_roc._config.messages import shorten_text
 from spark_roc._config.settings import Settings
-from spark_roc._engines.tables import to_internal_names
+from spark_roc._engines.tables import find_position, to_internal_names
+from spark_roc._metrics.differences import OF_OPERATING_POINTS
+from spark_roc._metrics.influence import LOSSES
 from spark_roc._report import extract, wording
 from spark_roc._report.extract import Row
+from spark_roc._results.gaps import add_gaps
 from spark_roc._results.result import Result, name_curve
 
 MAX_ROWS = 40
@@ -33,21 +37,39 @@ def _build_parts(result: Result) -> list[pd.DataFrame | str]:
         parts.append(f"Tags: {arguments.format_tags(constant)}")
     if result.is_empty:
         return [*parts, "The result has no rows."]
+    result = add_gaps(result) if settings.slices else result
     for name, shown in SHOWN.items():
-        if name not in result.tables:
+        if name not in result.tables or not (rows := _collect_first_rows(result, name)):
             continue
-        # Naming a million curves would take longer than finding the first of them.
-        table = to_internal_names(result.table(name), settings).orderBy(*extract.order_for_reading(settings, name))
-        rows = extract.collect_records(
-            table.limit(MAX_ROWS + 1).select("*", name_curve(settings, table=name)), settings
-        )
-        rows = [row | {key: shorten_text(row[key]) for key in ("baseline", "rule") if key in row} for row in rows]
         parts.append(pd.DataFrame([{name: row["name"], **shown(row, settings)} for row in rows[:MAX_ROWS]]))
         if len(rows) > MAX_ROWS:
             parts.append(f"These are the first {MAX_ROWS} rows; the table `{name}` has the rest.")
         if name == "summary":
             parts += wording.list_notes(settings, rows[:MAX_ROWS])
     return parts
+
+
+def _collect_first_rows(result: Result, name: str) -> list[Row]:
+    settings = result.settings
+    table, order = to_internal_names(result.table(name), settings), extract.order_for_reading(settings, name)
+    if name == "gaps":
+        if not settings.slices:
+            return []
+        # A small group can be far behind by chance, so those that are clearly behind come first.
+        is_behind = (F.col("q_value") < 1 - settings.confidence) & (F.col("difference") < 0)
+        table, order = (
+            table.where("metric = 'auc'"),
+            [~F.coalesce(is_behind, F.lit(False)), F.col("difference"), *order],
+        )
+    elif name == "metric_comparison":
+        table = table.where(F.col("rule").isNotNull() | F.col("metric").isin(*LOSSES))
+        order += [find_position("metric", (*LOSSES, *OF_OPERATING_POINTS))]
+    elif settings.slices and name == "summary":  # `gaps` shows the others
+        table = table.where("is_overall")
+    # Naming a million curves would take longer than finding the first of them.
+    first = table.orderBy(*order).limit(MAX_ROWS + 1).select("*", name_curve(settings, table=name))
+    rows = extract.collect_records(first, settings)
+    return [row | {key: shorten_text(row[key]) for key in ("baseline", "rule") if row.get(key)} for row in rows]
 
 
 def _format_summary(row: Row, settings: Settings) -> dict[str, str]:
@@ -74,6 +96,28 @@ def _format_comparison(row: Row, settings: Settings) -> dict[str, str]:
     }
 
 
+def _format_metric_comparison(row: Row, settings: Settings) -> dict[str, str]:
+    return {
+        "rule": row["rule"] or "-",
+        "metric": row["metric"],
+        "challenger": wording.format_share(row["value"]),
+        "baseline": wording.format_share(row["reference_value"]),
+        "difference": wording.format_share(row["difference"]),
+        wording.name_interval(settings): wording.format_span(row["difference_ci_low"], row["difference_ci_high"]),
+        "verdict": wording.judge_difference(row["difference"], row["p_value"], settings),
+    }
+
+
+def _format_gap(row: Row, settings: Settings) -> dict[str, str]:
+    return {
+        "auc": wording.format_share(row["value"]),
+        "against pooled": wording.format_share(row["difference"]),
+        wording.name_interval(settings): wording.format_span(row["difference_ci_low"], row["difference_ci_high"]),
+        "q_value": wording.format_p_value(row["q_value"]),
+        "verdict": wording.judge_difference(row["difference"], row["q_value"], settings),
+    }
+
+
 def _format_drift(row: Row, settings: Settings) -> dict[str, str]:
     return {
         **{name: wording.format_share(row[name], 6) for name in ("auc", "reference_auc", "difference")},
@@ -83,12 +127,13 @@ def _format_drift(row: Row, settings: Settings) -> dict[str, str]:
     }
 
 
-def _format_operating_point(row: Row, _: Settings) -> dict[str, str]:
+def _format_operating_point(row: Row, settings: Settings) -> dict[str, str]:
     return {
         "rule": row["rule"],
         "threshold": wording.format_threshold(row["threshold"]),
         **{name: wording.format_count(row[name]) for name in ("tp", "fp")},
         **{name: wording.format_share(row[name]) for name in ("tpr", "fpr", "precision")},
+        **({} if settings.amount is None else {"amount_recall": wording.format_share(row["amount_recall"])}),
     }
 
 
@@ -120,7 +165,9 @@ def _format_band(row: Row, settings: Settings) -> dict[str, str]:
 SHOWN: dict[str, Callable[[Row, Settings], dict[str, str]]] = {
     "summary": _format_summary,
     "averages": _format_average,
+    "gaps": _format_gap,
     "comparison": _format_comparison,
+    "metric_comparison": _format_metric_comparison,
     "drift": _format_drift,
     "operating_points": _format_operating_point,
     "group_auc": _format_group_auc,

@@ -23,7 +23,7 @@ _MAX_PREFIX_LENGTH, _MAX_PART_LENGTH, _MAX_PARAM_LENGTH = 40, 60, 500
 
 
 def require_headline(settings: Settings) -> None:
-    if settings.group_by and not settings.overall:
+    if settings.groups and not settings.overall:
         raise SparkRocError("There are figures for each group only: read them from `summary`, or pass overall=True.")
 
 

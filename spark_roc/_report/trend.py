@@ -9,9 +9,8 @@ from pyspark.sql import functions as F
 from spark_roc._config.arguments import Tag
 from spark_roc._config.keys import list_group_keys, list_leading_keys, list_leading_names
 from spark_roc._config.messages import SparkRocError, describe_value, describe_values, shorten_text
-from spark_roc._config.settings import Settings
 from spark_roc._report.extract import MAX_CURVES, Row, hash_keys, name_curves
-from spark_roc._results.result import Result, format_key, name_curve
+from spark_roc._results.result import Result, name_curve, name_groups
 from spark_roc._rows.columns import union_tables
 
 MAX_TIMES = 3000  # of a line; the latest are kept
@@ -66,7 +65,7 @@ def choose_axis(result: Result, over: str | None) -> Axis:
     if over is None:
         found = list_time_axes(result) or [axis for axis in every if axis.is_time]
     else:
-        given = (*(tag.name for tag in result.settings.tags), *result.settings.group_by)
+        given = (*(tag.name for tag in result.settings.tags), *result.settings.groups)
         found = [axis for axis, name in zip(every, given, strict=True) if over in (name, axis.name)][:1]
     if len(found) != 1:
         cause = (
@@ -99,7 +98,7 @@ def collect_trend(result: Result, axis: Axis, max_lines: int = MAX_CURVES) -> Tr
     tables = [name_curves(result, "summary")] + [name_curves(result, "drift").drop("auc")] * ("drift" in result.tables)
     figures = [*_OF_SUMMARY, *(_OF_DRIFT if len(tables) > 1 else ())]
     keyed = union_tables(tables).where((F.col("is_overall") == is_pooled) & F.col(axis.key).isNotNull())
-    names = F.lit("") if is_pooled else _name_other_groups(settings, axis), name_series(result, axis)
+    names = F.lit("") if is_pooled else name_groups(settings, but=axis.key), name_series(result, axis)
     # Two groups can have one name, as null and "null" do.
     identity = hash_keys([key for key in list_group_keys(settings) if key != axis.key]).alias("identity")
     points = keyed.groupBy(names[0].alias("group"), names[1], identity, axis.key)
@@ -122,8 +121,3 @@ def collect_trend(result: Result, axis: Axis, max_lines: int = MAX_CURVES) -> Tr
         sizes.count() - max_lines if len(largest) > max_lines else 0,
         len(found) > most,
     )
-
-
-def _name_other_groups(settings: Settings, axis: Axis) -> Column:
-    groups = zip(settings.group_by, list_group_keys(settings), strict=True)
-    return F.concat_ws(", ", *(format_key(name, key) for name, key in groups if key != axis.key))

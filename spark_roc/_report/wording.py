@@ -36,6 +36,7 @@ _RULES = {
     "tpr": "Flags the fewest negatives while catching at least {share} of the positives.",
     "precision": "Catches the most while at least {share} of the flagged are positive.",
     "alert_rate": "Catches the most while flagging at most {share} of all rows.",
+    "alerts": "Catches the most while flagging at most {0:,.10g} rows.",
     "threshold": "The threshold that was given.",
     "youden": "The widest gap between the true and the false positive rate.",
     "f1": "The best balance of precision and recall.",
@@ -97,13 +98,19 @@ def may_be_chance(summary: Mapping[str, Any]) -> bool:
     return summary["auc_ci_low"] is not None and bool(summary["auc_ci_low"] <= 0.5 <= summary["auc_ci_high"])
 
 
+def judge_difference(difference: float, p_value: float | None, settings: Settings) -> str:
+    if p_value is None:
+        return "not tested"
+    return "cannot be told apart" if p_value >= 1 - settings.confidence else "higher" if difference > 0 else "lower"
+
+
 def list_notes(settings: Settings, summaries: list[dict[str, Any]]) -> list[str]:
     """What a reader of these rows of `summary` should know."""
     # One score serves all groups, so a group's own AUC is no reason to reverse it.
     said = [
         f"{row['name']} is worse than random: the reversed score gives 1 - AUC = {format_share(1 - row['auc'])}."
         for row in summaries
-        if row["verdict"] == "worse_than_random" and (row["is_overall"] or not settings.group_by)
+        if row["verdict"] == "worse_than_random" and (row["is_overall"] or not settings.groups)
     ]
     if not settings.has_variance:
         said.append(

@@ -26,14 +26,17 @@ from spark_roc._rows.labels import normalize_label
 
 
 def require_comparable(settings: Settings, reference: Settings) -> None:
-    groups = set(map(str.lower, settings.group_by))
-    if any(name.lower() not in groups for name in reference.group_by) and not (reference.overall and not groups):
-        raise SparkRocError(
-            f"The reference has the groups {describe_values(reference.group_by)}, and the result "
-            f"{describe_values(settings.group_by) or 'none'}. Pool those that the result lacks, with "
-            "merge(group_by=...), or "
-            "evaluate the reference without them."
-        )
+    if settings.groups or not reference.overall:
+        for kind, ours, theirs in (
+            ("groups", settings.group_by, reference.group_by),
+            ("slices of", settings.slice_columns, reference.slice_columns),
+        ):
+            if not set(map(str.lower, theirs)) <= set(map(str.lower, ours)):
+                raise SparkRocError(
+                    f"The reference has the {kind} {describe_values(theirs)}, and the result "
+                    f"{describe_values(ours) or 'none'}. Evaluate the reference without those that the result "
+                    "lacks. Groups can also be pooled, with merge(group_by=...)."
+                )
     shared = set(settings.score) & set(reference.score)
     if mirrored := sorted(shared & (set(settings.lower_is_positive) ^ set(reference.lower_is_positive))):
         raise SparkRocError(
@@ -67,10 +70,10 @@ class Matching:
     def of(cls, result: Result, reference: Result) -> "Matching":
         settings, theirs = result.settings, reference.settings
         require_comparable(settings, theirs)
-        keys = dict(zip(map(str.lower, settings.group_by), list_group_keys(settings), strict=True))
+        keys = dict(zip(map(str.lower, settings.groups), list_group_keys(settings), strict=True))
         groups, shared = dict(zip(list_group_keys(settings), list_group_types(result), strict=True)), {}
         for name, their_key, kind in zip(
-            theirs.group_by, list_group_keys(theirs), list_group_types(reference), strict=True
+            theirs.groups, list_group_keys(theirs), list_group_types(reference), strict=True
         ):
             if (key := keys.get(name.lower())) is None:
                 continue
@@ -112,7 +115,7 @@ class Matching:
 
     def select_reference(self, part: Result, table: str, **columns: Column) -> DataFrame:
         rows = to_internal_names(part.table(table), part.settings)
-        if part.settings.group_by and not self.shared:
+        if part.settings.groups and not self.shared:
             rows = rows.where("is_overall")
         groups = [_cast_key(their_key, self.groups[key], part) for key, their_key in self.shared.items()]
         values = [*groups, *map(F.col, self.matched[len(groups) :]), *columns.values()]
@@ -275,7 +278,7 @@ def _warn_of_differences(result: Result, reference: Result) -> None:
             "nothing stands "
             f"against {describe_values(unmatched)}. Give the scores one name, with an alias or --column."
         )
-    if own.overall and theirs.group_by and not theirs.overall:
+    if own.overall and theirs.groups and not theirs.overall:
         warn("The reference has no pooled curve, so nothing stands against the result's. Give it overall=True.")
     meanings = list(map(describe_counting, (own, theirs)))
     different = [name for name, value in meanings[0].items() if value != meanings[1][name]]

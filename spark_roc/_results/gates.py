@@ -181,7 +181,9 @@ def _name_unjudged(summary: DataFrame, judged: DataFrame, settings: Settings) ->
 
 def _judge_dropped_rows(summary: DataFrame, most: float, settings: Settings) -> Verdict:
     keys = [*list_tag_keys(settings), *list_own_keys("summary", settings)]
-    sums = summary.where(~F.col("is_overall")).groupBy(*keys).agg(F.sum("rows"), F.sum("rows_dropped"))
+    sums = (
+        summary.where(F.col("is_overall") == settings.overall).groupBy(*keys).agg(F.sum("rows"), F.sum("rows_dropped"))
+    )
     whole = name_curve(settings.without_groups, always_score=True, table="averages")
     totals = sorted(set(sums.select(whole, *sums.columns[-2:]).collect()), key=lambda row: row[1] / (row[1] + row[2]))
     failing = [

@@ -23,12 +23,13 @@ def describe_counting(settings: Settings) -> dict[str, object]:
 
 def list_group_types(result: Result) -> list[T.DataType]:
     fields = result.tables["summary"].schema.fields[len(result.settings.tags) :]
-    return [field.dataType for field in fields[: len(result.settings.group_by)]]
+    return [field.dataType for field in fields[: len(result.settings.groups)]]
 
 
 def describe_grouping(result: Result) -> dict[str, object]:
     return {
         "group_by": result.settings.group_by,
+        "slices": result.settings.slices,
         "group type": [kind.simpleString() for kind in list_group_types(result)],
     }
 

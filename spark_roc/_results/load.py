@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 from spark_roc._config.arguments import combine_tags
 from spark_roc._config.messages import SparkRocError
-from spark_roc._config.schema import COLUMNS, VERSION_1_COLUMNS
+from spark_roc._config.schema import COLUMNS, list_columns
 from spark_roc._config.settings import Settings
 from spark_roc._config.spark import escape_path, is_connect, to_read_path
 from spark_roc._results import paths, run_table
@@ -25,7 +25,7 @@ from spark_roc._results.locate import (
     parse_paths,
     require_unchanged,
 )
-from spark_roc._results.result import Result, add_tags, to_current_format
+from spark_roc._results.result import Result, add_tags, give_way_to_tags, to_current_format
 from spark_roc._rows.columns import union_tables
 
 
@@ -60,7 +60,7 @@ def _read_alike(spark: SparkSession, alike: Sequence[StoredRun]) -> list[Result]
     try:
         # Only their footers tell whether the groups have the same types in all.
         tables = {
-            name: _read_table(spark, alike, name, merges_types=name == "summary" and bool(settings.group_by))
+            name: _read_table(spark, alike, name, merges_types=name == "summary" and bool(settings.groups))
             for name in first["tables"]
         }
     except Exception as error:
@@ -77,14 +77,14 @@ def _read_alike(spark: SparkSession, alike: Sequence[StoredRun]) -> list[Result]
         raise SparkRocError(f"The result in {folder} holds rows of another run. Write it again with --overwrite.")
     # A cached table lists the folder anew, and would take a later result's rows for this one's.
     is_still_own = F.when(is_own, True).otherwise(F.raise_error(REPLACED).isNull())
-    tables = {name: table.where(is_still_own) for name, table in tables.items()}
+    tables = {name: give_way_to_tags(table.where(is_still_own), as_written, settings) for name, table in tables.items()}
     if len(settings.tags) > len(as_written.tags):
         given = F.broadcast(
             build_tag_table(spark, {run.id: run.tags[len(as_written.tags) :] for run in runs}, "run_id")
         )
         # An inner join would let Spark skip other runs' rows before the check above sees them.
         tables = {name: table.join(given, "run_id", "left") for name, table in tables.items()}
-    columns = VERSION_1_COLUMNS if first["format_version"] == 1 else COLUMNS
+    columns = list_columns(first["format_version"])
     current = {name: to_current_format(name, table, settings, columns[name]) for name, table in tables.items()}
     return [Result(settings, current, runs, inputs=tuple(current.values()), stored_buckets=tables.get("buckets"))]
 
@@ -139,7 +139,7 @@ def _require_every_file(alike: Sequence[StoredRun], name: str, files: Iterable[s
 
 
 # A result that lacks one of these only has nulls, or fewer rows.
-_MAY_BE_UNSET = ("max_fpr", "within", "baseline")
+_MAY_BE_UNSET = ("max_fpr", "within", "baseline", "amount")
 
 
 def stack_results(parts: Sequence[Result]) -> Result:
@@ -153,7 +153,8 @@ def stack_results(parts: Sequence[Result]) -> Result:
     def table(name: str, part: Result) -> DataFrame:
         own = {tag.name for tag in part.settings.tags}
         lacking = tuple(tag for tag in settings.tags if tag.name not in own)
-        return to_current_format(name, add_tags(part.tables[name], lacking), settings, COLUMNS[name])
+        rows = give_way_to_tags(part.tables[name], part.settings, settings)
+        return to_current_format(name, add_tags(rows, lacking), settings, COLUMNS[name])
 
     tables = {
         name: union_tables([table(name, part) for part in filled if name in part.tables])
@@ -168,7 +169,7 @@ def _describe_figures(part: Result) -> dict[str, object]:
     return {
         **describe_counting(settings),
         **describe_grouping(part),
-        **{name: getattr(settings, name) for name in ("overall", "confidence", "cluster")},
+        **{name: getattr(settings, name) for name in ("overall", "shared_threshold", "confidence", "cluster")},
         **{name: value for name in _MAY_BE_UNSET if (value := getattr(settings, name)) is not None},
         **{f"lower_is_positive for {name!r}": name in settings.lower_is_positive for name in settings.score},
     }

@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 
 from spark_roc._config.arguments import Tags, combine_tags, format_tags, parse_tags
 from spark_roc._config.messages import SparkRocError, describe_value, describe_values, warn
-from spark_roc._config.schema import STORED_TABLES
+from spark_roc._config.schema import FORMAT_VERSION, STORED_TABLES
 from spark_roc._config.secrets import hide_expressions, hide_literals
 from spark_roc._config.spark import escape_path, to_metadata_path
 from spark_roc._engines.materialize import build_local_table
@@ -146,7 +146,7 @@ def _find_whole(spark: SparkSession, folder: _Folder, rows: list[Row]) -> tuple[
 
 
 def _resolve_tags(folder: _Folder, row: Row | None, folder_tag: str | None) -> Tags:
-    if row is not None and row["format_version"] > run_table.FORMAT_VERSION:
+    if row is not None and row["format_version"] > FORMAT_VERSION:
         raise SparkRocError(
             f"The result in {folder.path} has format version {row['format_version']}, from spark-roc "
             f"{row['package_version']}. Upgrade spark-roc to open it."

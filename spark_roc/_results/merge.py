@@ -10,9 +10,9 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_roc._config.arguments import Tags, format_tags, parse_rule, parse_tags, to_tuple
-from spark_roc._config.keys import list_group_keys, list_leading_names, list_own_keys
+from spark_roc._config.keys import list_group_keys, list_groupings, list_leading_names, list_own_keys
 from spark_roc._config.messages import CutBucketError, SparkRocError, describe_values, warn
-from spark_roc._config.schema import COLUMNS, list_group_names, map_public_names
+from spark_roc._config.schema import COLUMNS
 from spark_roc._config.settings import Settings
 from spark_roc._engines.outcome import Scratch
 from spark_roc._engines.tables import to_internal_names
@@ -58,11 +58,16 @@ def merge_results(
 def _find_shared_figures(each: Sequence[Settings], given: dict[str, Any]) -> dict[str, Any]:
     if not each:
         return {}
-    shared: dict[str, Any] = {"at": tuple(rule for rule in each[0].at if all(rule in own.at for own in each))}
+    shared: dict[str, Any] = {"at": tuple(rule for rule in each[0].at if all(_keeps_rule(own, rule) for own in each))}
     for name in ("bands", "max_fpr"):
         if all(getattr(own, name) == getattr(each[0], name) for own in each):
             shared[name] = getattr(each[0], name)
     return {name: value for name, value in shared.items() if not to_tuple(given.get(name))}
+
+
+def _keeps_rule(settings: Settings, rule: str) -> bool:
+    """In a merge each group picks its own threshold, so a rule whose threshold was shared would change its meaning."""
+    return rule in settings.at and (parse_rule(rule).name == "threshold" or not settings.shared_threshold)
 
 
 def _merge_parts(
@@ -86,29 +91,34 @@ def _merge_parts(
 
     sources = tuple(run for part in parts for run in part.counted_runs)
     inputs = [part.tables.get("buckets", part.tables["summary"]) for part in filled]
+    groups = [[*own.values(), *_list_slice_keys(part.settings)] for part, own in zip(filled, keys, strict=True)]
     if filled[0].is_empty:
-        types = [field.dataType for field in filled[0].tables["summary"].select(*keys[0].values()).schema]
+        types = [field.dataType for field in filled[0].tables["summary"].select(*groups[0]).schema]
         return Result.of(measure_nothing(inputs[0].sparkSession, settings, types), inputs, {}, sources=sources)
-    buckets = [_regroup_buckets(part, list(own.values()), settings) for part, own in zip(filled, keys, strict=True)]
+    buckets = [_regroup_buckets(part, own, settings) for part, own in zip(filled, groups, strict=True)]
     if len(filled) > 1 and group_by is not None:
         _require_same_types(buckets, settings)
     _warn_of_losses(filled, settings)
     with explain_bad_condition("" if group_by is None else "group_by"):
         checksums = require_distinct_rows(filled)
         measured = measure_buckets(union_tables(buckets), settings, scratch)
-        summaries = [to_internal_names(part.tables["summary"], part.settings) for part in filled]
-        stated = (
-            union_tables([own.where(~F.col("is_overall")).select("rows") for own in summaries])
-            .agg(F.sum("rows"))
-            .head()
-        )
-    if stated is None or stated[0] * (1 + settings.overall) != sum(stats.rows for stats in measured.outcome.stats):
+        stated = union_tables(list(map(_select_rows_once, filled))).agg(F.sum("rows")).collect()[0][0]
+    if stated * len(list_groupings(settings)) != sum(stats.rows for stats in measured.outcome.stats):
         raise SparkRocError(
             "The results' buckets do not add up to their summaries, so one of them has lost or gained a file. "
             "Copy or write it again."
         )
     recorded = origin.combine_origins([run.origin for run in runs])
     return Result.of(measured, inputs, recorded, sources=sources, source_checksums=checksums)
+
+
+def _list_slice_keys(settings: Settings) -> list[Column]:
+    return list(map(get_column, settings.group_names[len(settings.group_by) :]))
+
+
+def _select_rows_once(part: Result) -> DataFrame:
+    summary = to_internal_names(part.tables["summary"], part.settings)
+    return summary.where(F.col("is_overall") == part.settings.overall).select("rows")
 
 
 def _require_mergeable(parts: Sequence[Result], keeps_groups: bool) -> None:
@@ -152,6 +162,7 @@ def _describe_buckets(part: Result) -> dict[str, object]:
     return {
         **describe_counting(settings),
         "probability": settings.probability,
+        "slices": settings.slices,
         "average": _merge_averages(settings),
         "score": sorted(settings.score),
         "lower_is_positive": sorted(settings.lower_is_positive),
@@ -165,7 +176,7 @@ def _find_shared_tags(each: list[Tags]) -> Tags:
 def _find_kept_keys(parts: Sequence[Result], at: int, group_by: object) -> dict[str, Column]:
     """The merged result's groups by their names, as columns of one part's tables."""
     settings = parts[at].settings
-    public = list_leading_names(settings)
+    public = list_leading_names(settings)[: len(settings.tags) + len(settings.group_by)]
     names = dict(zip((*(tag.name for tag in settings.tags), *settings.group_by), public, strict=True))
     wanted = settings.group_by if group_by is None else to_tuple(group_by)
     named = add_expressions(parts[at].tables["summary"].select(*map(get_column, public)), {"group_by": wanted})[1]
@@ -188,7 +199,7 @@ def _find_kept_keys(parts: Sequence[Result], at: int, group_by: object) -> dict[
 
 def _regroup_buckets(part: Result, keys: list[Column], merged: Settings) -> DataFrame:
     """Under the internal names. Pooled buckets are left out: they are the sums of the others."""
-    public = map_public_names(part.settings.group_by)
+    public = part.settings.public_names
     own = (
         get_column(public[name]).alias(name) for name in (*list_own_keys("buckets", merged)[1:], *COLUMNS["buckets"])
     )
@@ -197,7 +208,7 @@ def _regroup_buckets(part: Result, keys: list[Column], merged: Settings) -> Data
 
 
 def _require_same_types(buckets: list[DataFrame], settings: Settings) -> None:
-    for name, *types in zip(settings.group_by, *(table.dtypes for table in buckets), strict=False):
+    for name, *types in zip(settings.groups, *(table.dtypes for table in buckets), strict=False):
         if len(kinds := sorted({kind for _, kind in types})) > 1:
             raise SparkRocError(f"The results give {name!r} different types: {describe_values(kinds)}. {_MEND}")
 
@@ -205,7 +216,7 @@ def _require_same_types(buckets: list[DataFrame], settings: Settings) -> None:
 def _merge_settings(parts: Sequence[Result], **asked: Any) -> Settings:
     drops = any(part.settings.invalid == "drop" for part in parts)
     kept = asdict(parts[0].settings) | {"invalid": "drop" if drops else "error", "method": "bucket"}
-    kept |= {"within": None, "cluster": None, "baseline": None}
+    kept |= {"within": None, "cluster": None, "baseline": None, "amount": None, "shared_threshold": False}
     kept["bucket_cuts"] = tuple(sorted(set.intersection(*(set(part.settings.bucket_cuts) for part in parts))))
     if stated := [set(part.settings.float32_scores) for part in parts if part.settings.float32_scores is not None]:
         kept["float32_scores"] = tuple(sorted(set.intersection(*stated)))
@@ -221,6 +232,8 @@ def _merge_averages(settings: Settings) -> tuple[str, ...]:
 def _warn_of_losses(parts: Sequence[Result], settings: Settings) -> None:
     if any(part.settings.within for part in parts):
         warn("group_auc cannot be merged, since no per-user counts are stored: evaluate the rows together for it.")
+    if any(part.settings.amount or part.settings.shared_threshold for part in parts):
+        warn("Amounts, and groups at a shared threshold, cannot be merged: evaluate the rows together for them.")
     if any("ovo" in part.settings.averages for part in parts):
         warn(
             'The average "ovo" cannot be merged, since no counts are stored for pairs: evaluate the rows together for '
@@ -252,11 +265,11 @@ def require_distinct_rows(parts: Sequence[Result]) -> tuple[str, ...]:
 
 
 def _hash_buckets(part: Result) -> DataFrame:
-    table, public = part.stored_buckets, map_public_names(part.settings.group_by)
+    table, public = part.stored_buckets, part.settings.public_names
     if table is None:
         table = part.tables["buckets"].withColumn("run_id", F.lit(part.run.id))
     names = [
-        *list_group_names(part.settings.group_by),
+        *part.settings.group_names,
         *(public[name] for name in list_own_keys("buckets", part.settings)),
     ]
     # Spark's hash passes over a null, which would make (a, null) equal (null, a).

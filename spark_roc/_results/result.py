@@ -11,9 +11,16 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_roc._config.arguments import Tags, format_tags
-from spark_roc._config.keys import list_group_keys, list_leading_names, list_own_keys, list_tag_keys
+from spark_roc._config.keys import (
+    find_slice_key,
+    list_group_keys,
+    list_groupings,
+    list_leading_names,
+    list_own_keys,
+    list_tag_keys,
+)
 from spark_roc._config.messages import SparkRocError
-from spark_roc._config.schema import COLUMNS, TYPES, map_public_names
+from spark_roc._config.schema import COLUMNS, TYPES
 from spark_roc._config.settings import Settings
 from spark_roc._engines.outcome import Scratch
 from spark_roc._metrics.buckets import GRID_VERSION
@@ -60,7 +67,7 @@ class Result:
 
         run = RunMetadata(tags, origin, is_empty=not measured.outcome.stats, **of_merge)
         again = None if recompute is None else lambda scratch: with_tags(recompute(scratch))
-        return cls(measured.settings, with_tags(measured.outcome.tables()), (run,), tuple(inputs), again)
+        return cls(measured.settings, with_tags(measured.build_tables()), (run,), tuple(inputs), again)
 
     @property
     def run(self) -> RunMetadata:
@@ -107,9 +114,16 @@ def add_tags(table: DataFrame, tags: Tags) -> DataFrame:
     return table.select(*(F.lit(tag.value).cast(tag.type).alias(tag.name) for tag in tags), "*") if tags else table
 
 
+def give_way_to_tags(table: DataFrame, old: Settings, new: Settings) -> DataFrame:
+    """Renames our own columns where one of the new tags has their name."""
+    before, after = old.public_names, new.public_names
+    moved = {before[own]: after[own] for own in before if before[own] != after[own]}
+    return table.toDF(*(moved.get(name, name) for name in table.columns)) if moved else table
+
+
 def to_current_format(name: str, table: DataFrame, settings: Settings, known: Container[str]) -> DataFrame:
     """The keys and the known columns by their names, and null for the other columns."""
-    public = map_public_names(settings.group_by)
+    public = settings.public_names
     keys = (*list_leading_names(settings), *(public[key] for key in list_own_keys(name, settings)))
     own = (
         public[each] if each in known else F.lit(None).cast(TYPES[each]).alias(public[each]) for each in COLUMNS[name]
@@ -126,15 +140,24 @@ def format_key(name: str, key: str) -> Column:
     return F.concat(F.lit(f"{name}="), F.coalesce(F.col(key).cast("string"), F.lit("null")))
 
 
+def name_groups(settings: Settings, but: str | None = None) -> Column:
+    """Such as "carrier=UA, month=2": those that the row's slice has, `but` for one key."""
+    slice_key, groupings, parts = find_slice_key(settings), list_groupings(settings), []
+    for name, key in zip(settings.groups, list_group_keys(settings), strict=True):
+        if key not in (slice_key, but):
+            slices = [own.slice for own in groupings if key in own.keys]
+            parts.append(F.when(F.col(slice_key).isin(slices) if slice_key else F.lit(True), format_key(name, key)))
+    return F.concat_ws(", ", *parts)
+
+
 def name_curve(settings: Settings, always_score: bool = False, table: str = "summary") -> Column:
     """What to call a row of a table with internal keys, such as "day=2026-03-01, boosted, carrier=UA"."""
     tags = zip(settings.tags, list_tag_keys(settings), strict=True)
     parts = [format_key(tag.name, key) for tag, key in tags if tag.value is None]
-    if always_score or len(settings.models) > 1 or not (settings.group_by or parts):
+    if always_score or len(settings.models) > 1 or not (settings.groups or parts):
         parts.append(F.col("score_column"))
     if "class" in list_own_keys(table, settings):
         parts.append(format_key("class", "class"))
-    if settings.group_by:
-        groups = F.concat_ws(", ", *map(format_key, settings.group_by, list_group_keys(settings)))
-        parts.append(F.when(F.col("is_overall"), "overall").otherwise(groups))
+    if settings.groups:
+        parts.append(F.when(F.col("is_overall"), "overall").otherwise(name_groups(settings)))
     return F.concat_ws(", ", *parts).alias("name")

@@ -8,12 +8,12 @@ from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
 from spark_roc._config.arguments import load_tags
+from spark_roc._config.schema import FORMAT_VERSION
 from spark_roc._config.spark import escape_path
 from spark_roc._results import paths
 from spark_roc._results.origin import record_origin
 from spark_roc._results.result import Result, RunMetadata
 
-FORMAT_VERSION = 2
 _EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 _TYPES = {
     **dict.fromkeys(("run_id", "state", "package_version", "settings"), "string"),

@@ -27,6 +27,7 @@ from spark_roc._config.schema import COLUMNS, STORED_TABLES
 from spark_roc._config.spark import escape_path, to_read_path
 from spark_roc._results import paths, run_table
 from spark_roc._results.faults import GONE
+from spark_roc._results.gaps import add_gaps
 from spark_roc._results.paths import STAGING, StagedCopy, find_staged_copies
 from spark_roc._results.result import Result
 
@@ -151,6 +152,7 @@ class Output:
                 f"The new result has no rows, and the one in {self._path} has, so it is not replaced. "
                 "Check the input and its filter. If no rows are right, delete the output first."
             )
+        result = add_gaps(result)
         with self.explain_rival():
             run = run_table.describe_run(result, self._overwrite)
             tables = self._stage(result, run)

@@ -11,7 +11,8 @@ from spark_roc._config.messages import SparkRocError, shorten_text
 from spark_roc._config.secrets import digest_sql, hide_expressions
 from spark_roc._rows.columns import get_column
 
-_ROLES = ("label", "score", "baseline", "lower_is_positive", "weight", "trials", "group_by", "within", "cluster")
+_KEYS = ("group_by", "within", "cluster")
+_ROLES = ("label", "score", "baseline", "lower_is_positive", "weight", "trials", "amount", *_KEYS)
 _SQL_WORD = re.compile(
     r"-?\d{1,3}(\.\d{1,3})?|\W{1,2}|and|or|not|is|in|null|true|false|case|when|then|else|end|as|(big)?int|double|string"
 )
@@ -20,6 +21,8 @@ _SQL_WORD = re.compile(
 def add_expressions(df: DataFrame, options: dict[str, Any]) -> tuple[DataFrame, dict[str, Any]]:
     """Every expression sees the DataFrame as it was given."""
     given = {role: to_tuple(options[role]) for role in _ROLES if role in options}
+    slices = list(map(to_tuple, to_tuple(options.get("slices"))))
+    given["slices"] = tuple(each for entry in slices for each in entry)
     names = {
         id(each): _name_expression(df, role, each) for role, own in given.items() for each in own if _is_column(each)
     }
@@ -40,6 +43,8 @@ def add_expressions(df: DataFrame, options: dict[str, Any]) -> tuple[DataFrame, 
     named = {
         role: [names.get(id(each), each) for each in own] for role, own in given.items() if any(map(_is_column, own))
     }
+    if named.pop("slices", None):
+        options = options | {"slices": [[names.get(id(each), each) for each in entry] for entry in slices]}
     return rows, options | {role: own[0] if _is_column(options[role]) else own for role, own in named.items()}
 
 

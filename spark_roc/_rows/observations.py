@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_roc._config.keys import CLASS_POSITION, CLUSTER, MEMBER, list_class_flags, list_row_keys
+from spark_roc._config.keys import CLASS_POSITION, CLUSTER, MEMBER, list_class_flags, list_group_keys, list_row_keys
 from spark_roc._config.messages import SparkRocError
 from spark_roc._config.settings import Settings
 from spark_roc._rows import labels, scores
@@ -31,16 +31,22 @@ class ParsedRows:
     # One row for each input row: the keys, `label_code`, `pos`, `neg`, and for the target in position N `scoreN` and,
     # if its type has one, `score_codeN`. A score is higher for positives, and null where the row is invalid for it.
     # With classes, `pos` is the row's weight, and `is_classN` says for which of them it is positive.
+    # If there is an `amount`, that is there too.
     observations: DataFrame
     score_codes: list[str]  # the names of those that there are
     as_read: DataFrame  # with the user's own values too, for error messages
     faults: dict[str, Fault]  # by cause
-    used_columns: Callable[[], DataFrame]  # as they are, named `label`, `weight`, `scoreN`, and as the keys
+    used_columns: Callable[[], DataFrame]  # as they are, named `label`, `weight`, `amount`, `scoreN` and as keys
 
     @property
     def key_types(self) -> dict[str, T.DataType]:
         keys = list_row_keys(self.settings)
         return {key: field.dataType for key, field in zip(keys, self.observations.schema if keys else (), strict=False)}
+
+    @property
+    def group_types(self) -> list[T.DataType]:
+        types = self.key_types
+        return [types.get(key, T.StringType()) for key in list_group_keys(self.settings)]
 
 
 def parse_rows(df: DataFrame, settings: Settings) -> ParsedRows:
@@ -50,10 +56,14 @@ def parse_rows(df: DataFrame, settings: Settings) -> ParsedRows:
     selected = (
         keys | _select_score_columns(columns, classes, settings) | _select_label_columns(columns, classes, settings)
     )
+    if settings.amount is not None:
+        selected |= _select_numbers("amount", columns.find(settings.amount, "amount"), "amount")
     as_read = (classes or columns).frame.select(*(column.alias(name) for name, column in selected.items()))
     faults, pos, neg = _split_classes(settings)
     if settings.cluster is not None:
         faults[f"the cluster {settings.cluster!r} is null or NaN"] = _find_missing_cluster(as_read)
+    if settings.amount is not None:
+        faults[f"the amount {settings.amount!r} is null, NaN, infinite or negative"] = _find_unfit_weight("amount")
     of_models = {model: _list_score_faults(model, settings) for model in settings.models}
     every_fault = faults | {cause: fault for own in of_models.values() for cause, fault in own.items()}
     # A comparison is paired, so it keeps only the rows that are valid for every score.
@@ -75,6 +85,7 @@ def parse_rows(df: DataFrame, settings: Settings) -> ParsedRows:
         F.coalesce("label_code", F.lit(0)).cast("short").alias("label_code"),
         *codes,
         *([CLASS_POSITION, *list_class_flags(settings)] if classes else []),
+        *([] if settings.amount is None else ["amount"]),
         pos.alias("pos"),
         neg.alias("neg"),
         *map(mask_score, range(settings.target_count)),
@@ -86,6 +97,7 @@ def parse_rows(df: DataFrame, settings: Settings) -> ParsedRows:
 
 def _select_used_columns(columns: Columns, settings: Settings) -> DataFrame:
     names = {"label": settings.label, "weight": settings.weight if settings.trials is None else settings.trials}
+    names["amount"] = settings.amount
     names |= {f"score{position}": name for position, name in enumerate(settings.score)}
     names |= dict(zip(list_row_keys(settings), settings.group_columns, strict=True))
     found = (columns.find(name, role).column.alias(role) for role, name in names.items() if name is not None)
@@ -126,10 +138,14 @@ def _build_fault(name: str, is_found: Column | None = None) -> Fault:
     return Fault(F.col(name).isNull() if is_found is None else is_found, F.col(f"given_{name}"))
 
 
+def _find_unfit_weight(name: str) -> Fault:
+    return _build_fault(name, F.col(name).isNull() | ~is_fit_weight(F.col(name)))
+
+
 def _split_classes(settings: Settings) -> tuple[dict[str, Fault], Column, Column]:
     """The faults that spoil a row for every score, and its weight as a positive and as a negative."""
     weight, count = F.col("weight"), F.col("count")
-    unfit_weight = _build_fault("weight", weight.isNull() | ~is_fit_weight(weight))
+    unfit_weight = _find_unfit_weight("weight")
     if settings.trials is not None:
         faults = {
             f"the count {settings.label!r} is null, NaN or not a number": _build_fault("count"),

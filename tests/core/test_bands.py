@@ -68,9 +68,10 @@ def test_a_score_of_exactly_one(spark, engine):
 
 
 @pytest.mark.once
-def test_wilson_needs_counts_of_rows(spark):
+def test_wilson_needs_the_kind_of_the_weights(spark):
+    """Four sampled positives have the effective size 3."""
     rows = spark.createDataFrame(R, SCORED).withColumn("w", F.lit(1))
-    for kind, low in ((None, None), ("sampling", None), ("frequency", 0.300641842582)):
+    for kind, low in ((None, None), ("sampling", 0.256092680317), ("frequency", 0.300641842582)):
         point = evaluate(rows, weight="w", weight_kind=kind, at="threshold=0.6").operating_points.first()
         assert (point.tpr_ci_low, point.alert_rate) == close((low, 0.5))
 

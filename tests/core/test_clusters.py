@@ -27,7 +27,10 @@ def test_the_errors_of_a_worked_example(spark, engine):
     for case, clusters in (("one cluster", 1), ("only nulls", 0)):
         row = summary[case, "score"]
         assert (row.clusters, row.auc_se, row.auc_ci_low, comparison[case].p_value) == (clusters, None, None, None)
-    assert {point.tpr_ci_low for point in result.operating_points.collect()} == {None}
+    points = one_by(result.operating_points.where("score_column = 'score'"), "case")
+    for point in (points["once"], points["ten times"]):
+        assert (point.tpr_se**2, point.tpr_ci_low, point.tpr_ci_high) == close((7 / 96, 0.233170653378, 0.967318487800))
+    assert (points["one cluster"].tpr, points["one cluster"].tpr_se, points["only nulls"].tp) == (3 / 4, None, None)
 
 
 @pytest.mark.once

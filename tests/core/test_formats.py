@@ -12,6 +12,7 @@ from tests.support import INF, ROOT, SCORED, R, by, close, one_by, only_on, poin
 FIXTURES = ROOT / "tests" / "fixtures"
 VERSION_1 = FIXTURES / "format_1"
 TABLES = ("summary", "curve", "operating_points", "group_auc", "comparison", "bands", "averages", "drift")
+TABLES += ("metric_comparison", "gaps")
 
 
 def test_format_1_opens_whole_and_merges_with_todays_buckets(spark):
@@ -35,6 +36,8 @@ def test_every_stored_cell_is_loaded(spark, result):
     for table in TABLES:
         folder, loaded = result / table, [row.asDict() for row in getattr(stored, table).collect()]
         written = pq.read_table(folder).to_pylist() if folder.exists() else []
+        if table == "gaps" and not written:  # an older result gets them from its other tables
+            continue
         assert len(loaded) == len(written)
         for found, expected in zip(loaded, written, strict=True):
             assert expected.pop("run_id") == stored.run_id
@@ -49,6 +52,14 @@ def test_format_1_gains_todays_columns_and_format_2_merges(spark):
         assert getattr(stored, table).dtypes == getattr(today, table).dtypes
     merged = merge([load(spark, FIXTURES / "format_2" / "probability")], bands=4)
     assert (merged.summary.first().log_loss, merged.summary.first().ece) == close((0.561508762280, 0.15))
+
+
+@pytest.mark.once
+def test_formats_2_and_3_merge(spark):
+    old, new = load(spark, FIXTURES / "format_2" / "probability"), load(spark, FIXTURES / "format_3" / "probability")
+    assert (old.summary.first().average_precision_ci_low, old.gaps.count()) == (None, 0)
+    merged = merge([old, new], at="alerts=6")
+    assert (merged.auc, merged.operating_points.first().tp) == (25 / 32, 4)
 
 
 @pytest.mark.once

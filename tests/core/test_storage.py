@@ -45,7 +45,7 @@ def test_pandas_and_load_read_what_was_written(spark, old, folder):
     summary, (run,) = pd.read_parquet(folder / "summary"), pd.read_parquet(folder / "run").to_dict("records")
     assert list(summary.columns) == [*old.summary.columns, "run_id"]
     assert (summary["auc"][0], summary["run_id"][0]) == (25 / 32, old.run_id)
-    assert (run["state"], run["format_version"], json.loads(run["settings"])["method"]) == ("complete", 2, "bucket")
+    assert (run["state"], run["format_version"], json.loads(run["settings"])["method"]) == ("complete", 3, "bucket")
     assert sorted(run["tables"]) == ["buckets", "curve", "operating_points", "summary"]
     loaded = load(spark, folder)
     assert (loaded.run_id, loaded.curve.collect()) == (old.run_id, old.curve.collect())
@@ -233,7 +233,7 @@ def test_load_refuses_what_it_cannot_vouch_for(spark, folder):
     for damage, reason in (
         (lambda: rewrite("curve", run_id="another"), "rows of another run"),
         (lambda: shutil.rmtree(folder / "curve"), "lost its table `curve`"),
-        (lambda: rewrite("run", format_version=3), "Upgrade spark-roc"),
+        (lambda: rewrite("run", format_version=4), "Upgrade spark-roc"),
     ):
         damage()
         with pytest.raises(SparkRocError, match=reason):

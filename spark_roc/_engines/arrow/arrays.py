@@ -44,6 +44,7 @@ OPS = Ops(
     abs=np.abs,
     floor=np.floor,
     sqrt=np.sqrt,
+    exp=np.exp,
     log=np.log,
     log1p=np.log1p,
     erfc=lambda values: np.array([math.erfc(value) for value in values]),

@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from spark_roc._config.keys import list_group_keys
 from spark_roc._config.schema import MEASURED_COLUMNS, TYPES
 from spark_roc._config.settings import Settings
-from spark_roc._engines.arrow.feed import Feed, shuffle_pieces, to_ddl, to_pieces, to_schema
+from spark_roc._engines.arrow.feed import TEXT_CODING, Feed, shuffle_pieces, to_ddl, to_pieces, to_schema
 from spark_roc._engines.arrow.shuffle import (
     KIND_SHIFT,
     KINDS,
@@ -66,7 +66,7 @@ class CollectedPieces:
         return stats
 
     def restore_table(self, name: str, feed: Feed, settings: Settings) -> Draft:
-        groups = {key: feed.keys[key] for key in list_group_keys(settings)}
+        groups = {key: feed.keys.get(key, TEXT_CODING) for key in list_group_keys(settings)}  # the slice is text
         types = {key: coding.type for key, coding in groups.items()}
         types |= {"is_overall": "boolean", "score_position": "int", "order": "double"}
         types |= {column: TYPES[column] for column in MEASURED_COLUMNS[name]}

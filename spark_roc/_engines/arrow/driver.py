@@ -17,7 +17,7 @@ from pyspark import cloudpickle
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_roc._config.keys import list_measured_tables
+from spark_roc._config.keys import list_groupings, list_measured_tables
 from spark_roc._config.messages import INPUT_CHANGED, ShortcutError, SparkRocError, log, log_phase
 from spark_roc._engines.arrow import collect
 from spark_roc._engines.arrow.collect import CollectedPieces
@@ -35,8 +35,8 @@ from spark_roc._engines.arrow.shuffle import ROW_COLUMNS, Piece, Stage, pack_pie
 from spark_roc._engines.arrow.sizes import FEW_PARTS, MAX_SAMPLE_BYTES, Sizes, plan_sizes
 from spark_roc._engines.arrow.stages import SortJob
 from spark_roc._engines.arrow.stats import RunStats
-from spark_roc._engines.outcome import Outcome, Scratch
-from spark_roc._engines.tables import assemble_tables
+from spark_roc._engines.outcome import Outcome, RowChecksum, Scratch
+from spark_roc._engines.tables import Draft
 from spark_roc._metrics.summary import Summary
 from spark_roc._rows.observations import ParsedRows
 from spark_roc._rows.validation import validate_so_far, validate_totals
@@ -78,16 +78,15 @@ def _measure(rows: ParsedRows, feed: Feed, summary: Summary, scratch: Scratch | 
     by_target = stats.list_by_target(settings.target_count)
     for total in by_target:
         counted = total.rows + total.rows_dropped
-        if counted != (read := stats.input_rows * (1 + settings.overall)):
+        if counted != (read := stats.input_rows * len(list_groupings(settings))):
             raise RuntimeError(f"The curves hold {counted:,.0f} rows of {read:,}. This is a fault in spark-roc.")
     validate_totals(rows, by_target)
 
-    def tables() -> dict[str, DataFrame]:
-        return assemble_tables(
-            {name: collected.restore_table(name, feed, settings) for name in list_measured_tables(settings)}, settings
-        )
+    def build_drafts() -> dict[str, Draft]:
+        return {name: collected.restore_table(name, feed, settings) for name in list_measured_tables(settings)}
 
-    return Outcome(by_target, tables, stats.checksum, collected.is_lazy)
+    row_checksum = RowChecksum(feed.hash_row, stats.checksum)
+    return Outcome(by_target, build_drafts, stats.checksum, collected.is_lazy, row_checksum)
 
 
 def _sort_rows(first: pa.RecordBatch, feed: Feed, summary: Summary, scratch: Scratch | None) -> CollectedPieces:
@@ -150,7 +149,7 @@ def _run_job(job: SortJob, feed: Feed, sizes: Sizes, scratch: Scratch | None) ->
     )
     points = math.inf if settings.points == "all" else settings.points * settings.target_count
     points += _USUAL_BUCKETS * settings.target_count * (settings.method == "bucket")
-    is_small = not settings.group_by and points * 100 < collect.MAX_BYTES
+    is_small = not settings.groups and points * 100 < collect.MAX_BYTES
     pieces = _chain_stages(job, feed, sizes)
     collected = (
         CollectedPieces.collect(pieces)

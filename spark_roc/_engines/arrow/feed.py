@@ -16,6 +16,8 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_roc._config.keys import list_class_flags
+from spark_roc._engines.arrow.keys import NULL_WORD
+from spark_roc._engines.arrow.observations import mix_codes
 from spark_roc._engines.arrow.shuffle import PIECE_ORDER, ROW_COLUMNS, Piece, Work, pack_pieces, unpack_pieces
 from spark_roc._engines.arrow.stats import RunStats
 from spark_roc._rows.columns import explain_plan
@@ -84,6 +86,9 @@ class KeyCoding(NamedTuple):
     decode: Callable[[Column], Column]
 
 
+TEXT_CODING = KeyCoding("binary", lambda key: key.cast("binary"), lambda key: key.cast("string"))
+
+
 def choose_key_coding(kind: T.DataType) -> KeyCoding | None:
     """None for keys that only Spark can group: structs, arrays, intervals, and text with a collation."""
     if isinstance(kind, T.IntegralType | T.BooleanType):
@@ -95,7 +100,7 @@ def choose_key_coding(kind: T.DataType) -> KeyCoding | None:
     if isinstance(kind, T.TimestampType):
         return KeyCoding("bigint", F.unix_micros, F.timestamp_micros)
     if kind in (T.StringType(), T.BinaryType()):
-        return KeyCoding("binary", lambda key: key.cast("binary"), lambda key: key.cast(kind))
+        return TEXT_CODING._replace(decode=lambda key: key.cast(kind))
     if isinstance(kind, T.FractionalType | T.TimestampNTZType):
         # Adding 0 turns -0.0 into 0.0.
         return KeyCoding(
@@ -125,6 +130,15 @@ class Feed:
         self.spark = self.frame.sparkSession
         self.types = types | {name: coding.type for name, coding in self.keys.items()}
         self._schema = to_schema(self.types)
+
+    def hash_row(self) -> Column:
+        """Of the parsed rows, as `Batch.compute_checksum` does in NumPy."""
+        keys = ((coding.encode(F.col(name)), coding.type) for name, coding in self.keys.items())
+        words = [F.coalesce(F.crc32(key) if kind == "binary" else key, F.lit(NULL_WORD)) for key, kind in keys]
+        own = {name: kind for name, kind in self.types.items() if name not in self.keys}
+        code = mix_codes(F.col(name).cast("bigint") for name, kind in own.items() if kind != "double")
+        doubles = (F.coalesce(name, F.lit(math.nan)) for name, kind in own.items() if kind == "double")
+        return F.xxhash64(*words, code, *doubles)
 
     def read_first_rows(self) -> tuple[pa.RecordBatch, bool]:
         """And whether they are the whole input."""

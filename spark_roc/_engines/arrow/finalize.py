@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from spark_roc._config.keys import list_group_keys, map_bucket_columns
+from spark_roc._config.keys import find_slice_key, map_bucket_columns
 from spark_roc._config.schema import order_columns
 from spark_roc._engines.arrow.arrays import (
     BLOCK,
@@ -240,13 +240,14 @@ class Reducer:
         return self._build_table(name, keys, {"curve": sums["curve"], **columns})
 
     def _build_table(self, name: str, keys: Keys, rows: Terms) -> Message:
-        curve = rows.pop("curve")
+        curve, grouping = rows.pop("curve"), self.curve_set.grouping
         values = {"curve": curve, "order": rows.pop("order", None), **order_columns(name, rows)}
-        values |= {"is_overall": self.curve_set.is_overall, "score_position": self.curve_set.target}
+        values |= {"is_overall": grouping.is_overall, "score_position": self.curve_set.target}
+        if slice_key := find_slice_key(self.settings):
+            values[slice_key] = grouping.slice
         columns = {name: np.broadcast_to(value, curve.shape) for name, value in values.items() if np.ndim(value)}
         constants = {name: value for name, value in values.items() if name not in columns}
-        key_names = [] if self.curve_set.is_overall else list_group_keys(self.settings)
-        body = compress_table(KeyedTable(keys, columns).take_part(slice(None)), key_names, constants)
+        body = compress_table(KeyedTable(keys, columns).take_part(slice(None)), list(grouping.keys), constants)
         return Message(name, self.curve_set, self.part_number, body)
 
 

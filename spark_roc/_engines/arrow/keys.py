@@ -104,8 +104,9 @@ def hash_keys(keys: Keys) -> Array:
         if pa.types.is_integer(key.type):
             words = key.fill_null(NULL_WORD).to_numpy()
         else:
-            words = np.fromiter(map(zlib.crc32, key.fill_null(b"").to_numpy(zero_copy_only=False)), np.int64)
-            words[key.is_null().to_numpy(zero_copy_only=False)] = NULL_WORD
+            encoded = key.dictionary_encode()
+            distinct = np.fromiter(map(zlib.crc32, encoded.dictionary.to_numpy(zero_copy_only=False)), np.int64)
+            words = np.append(distinct, NULL_WORD).take(encoded.indices.fill_null(-1).to_numpy())
         found = hash_words(words, found)
     return found
 

@@ -9,12 +9,13 @@ import math
 from collections.abc import Iterable, Iterator
 from enum import StrEnum, auto
 from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from spark_roc._config.keys import CLUSTER, MEMBER, list_group_keys, list_row_keys
+from spark_roc._config.keys import CLUSTER, MEMBER, Grouping, list_groupings, list_row_keys
 from spark_roc._config.settings import Settings
 from spark_roc._engines.arrow.arrays import (
     BLOCK,
@@ -27,7 +28,7 @@ from spark_roc._engines.arrow.arrays import (
     take_rows,
 )
 from spark_roc._engines.arrow.keys import KeyedTable, Keys, hash_keys, number_keys, take_keys
-from spark_roc._metrics.terms import SIDES, compute_weighted_counts, derive_unweighted_counts
+from spark_roc._metrics.terms import SIDES, Values, compute_weighted_counts, derive_unweighted_counts
 from spark_roc._rows.codes import is_positive, split_weight
 
 
@@ -46,12 +47,11 @@ class CurveSet(NamedTuple):
 
     kind: CurveKind
     target: int  # its position
-    is_overall: bool
+    grouping: Grouping
 
-    def list_keys(self, settings: Settings) -> list[str]:
-        return ([] if self.is_overall else list_group_keys(settings)) + (
-            [MEMBER] if self.kind == CurveKind.MEMBERS else []
-        )
+    @property
+    def keys(self) -> list[str]:
+        return [*self.grouping.keys, *([MEMBER] if self.kind == CurveKind.MEMBERS else [])]
 
     def find_sort_target(self, settings: Settings) -> int:
         return settings.target(self.target).class_position if self.kind == CurveKind.BASELINE else self.target
@@ -62,17 +62,17 @@ class CurveSet(NamedTuple):
 
 
 def list_curve_sets(settings: Settings) -> list[CurveSet]:
-    found = []
+    found, groupings = [], list_groupings(settings)
     for at, target in enumerate(settings.targets):
-        for is_overall in (False, True) if settings.overall else (False,):
+        for grouping in groupings:
             asked = {
-                CurveSet(CurveKind.MAIN, at, is_overall): True,
-                CurveSet(CurveKind.MEMBERS, at, is_overall): settings.within is not None,
-                CurveSet(CurveKind.CLUSTERS, at, is_overall): settings.cluster is not None,
-                CurveSet(CurveKind.BASELINE, at, is_overall): at in settings.challengers,
-                CurveSet(CurveKind.CHALLENGER, at, is_overall): at in settings.challengers,
-                CurveSet(CurveKind.MICRO, at, is_overall): at == target.model and "micro" in settings.averages,
-                CurveSet(CurveKind.OVO, at, is_overall): at == target.model and "ovo" in settings.averages,
+                CurveSet(CurveKind.MAIN, at, grouping): True,
+                CurveSet(CurveKind.MEMBERS, at, grouping): settings.within is not None,
+                CurveSet(CurveKind.CLUSTERS, at, grouping): settings.cluster is not None,
+                CurveSet(CurveKind.BASELINE, at, grouping): at in settings.challengers,
+                CurveSet(CurveKind.CHALLENGER, at, grouping): at in settings.challengers,
+                CurveSet(CurveKind.MICRO, at, grouping): at == target.model and "micro" in settings.averages,
+                CurveSet(CurveKind.OVO, at, grouping): at == target.model and "ovo" in settings.averages,
             }
             found += [curve_set for curve_set, is_asked in asked.items() if is_asked]
     return found
@@ -107,6 +107,7 @@ class ClassScores(NamedTuple):
 
 BATCH_ROWS, BATCH_BYTES = 1_000_000, 32 << 20
 MAX_BATCH_SCALE, _MAX_BYTE_SCALE = 8, 3  # how many times as many a very large input's batches have
+_KEPT_GROUPINGS = 8  # whose curves a batch remembers for the next target
 CHECKSUM_SPAN = 1 << 52  # a double holds it exactly
 
 
@@ -134,7 +135,7 @@ class Batch:
         of_keys, total = hash_keys(keys), 0
         of_labels = None if keys or len(codes) > 1 else hash_words(np.arange(int(codes[0].max(initial=0)) + 1))
         for rows in split_slices(self.rows, BLOCK // 2):
-            word = reduce(lambda word, code: word * 3 + code, (column[rows].astype(np.int64) for column in codes))
+            word = mix_codes(column[rows].astype(np.int64) for column in codes)
             found = hash_words(word, of_keys.take(curve[rows])) if of_labels is None else of_labels.take(word)
             for column in doubles:
                 found = hash_words(_normalize_doubles(column[rows]), found)
@@ -156,7 +157,7 @@ class Batch:
         settings, score = self._settings, self.get_scores(curve_set.target)
         if curve_set.kind in (CurveKind.MICRO, CurveKind.OVO):
             each = [
-                CurveSet(CurveKind.MAIN, curve_set.target + at, curve_set.is_overall)
+                CurveSet(CurveKind.MAIN, curve_set.target + at, curve_set.grouping)
                 for at in range(len(settings.classes))
             ]
             pool = pool_classes if curve_set.kind == CurveKind.MICRO else pair_classes
@@ -187,14 +188,21 @@ class Batch:
             CurveKind.CHALLENGER,
         ):
             table["cluster"] = np.arange(self.rows)
-        keys, curve = self._number_curves(curve_set.list_keys(settings))
+        keys, curve = self._number_curves(curve_set.keys)
         table |= {"curve": curve, "pos": pos, "neg": neg}
         return KeyedTable(keys, swap_scores(table) if curve_set.kind == CurveKind.BASELINE else table)
 
     def _number_curves(self, names: list[str]) -> tuple[Keys, Array]:
         if tuple(names) not in self._distinct:
+            if len(self._distinct) > _KEPT_GROUPINGS:
+                self._distinct.clear()
             self._distinct[tuple(names)] = number_keys([self._keys[name] for name in names], self.rows)
         return self._distinct[tuple(names)]
+
+
+def mix_codes(codes: Iterable[Values]) -> Values:
+    """A row's codes and flags as one number to hash."""
+    return reduce(add, (code * (at + 1) ** 3 if at else code for at, code in enumerate(codes)))
 
 
 def gather_batches(batches: Iterable[pa.RecordBatch], settings: Settings, scale: int = 1) -> Iterator[Batch]:

@@ -79,11 +79,14 @@ def thin_curves(points: Table, curves: Table, settings: Settings) -> Table:
 def pick_operating_points(points: Table, curves: Table, settings: Settings, sign: float) -> Iterator[Terms]:
     """For each rule, a row for each curve. Flagging nothing is a candidate too, and no range holds it."""
     points = _prepend_origins(_build_origins(curves, np.full(count_rows(curves), math.inf)), points)
-    for position, (text, rule) in enumerate(zip(settings.at, settings.rules, strict=True)):
+    for position, rule in enumerate(settings.swept_rules):
         rows, merits = _apply_rule(points["curve"], _build_point(points, curves, sign), rule, settings)
         best = _build_point(take_rows(points, rows), curves, sign)
         columns = compute_chosen_columns(best, merits, rule.name == "threshold", curves, settings)
-        own = {"order": np.full(count_rows(curves), float(position)), "rule": np.full(count_rows(curves), text, object)}
+        own = {
+            "order": np.full(count_rows(curves), float(position)),
+            "rule": np.full(count_rows(curves), rule.text, object),
+        }
         yield {"curve": curves["curve"], **own, **columns}
 
 
@@ -118,7 +121,7 @@ def _find_best_rows(points: Table, curves: Table, settings: Settings, sign: floa
     curve, sizes = points["curve"][ends], np.diff(ends, append=ends[-1] + 1)
     at, next_tp = _build_point(take_rows(points, ends), curves, sign), points["tp"][np.append(ends[1:], ends[-1])]
     own, picked = np.searchsorted(starts, ends, "right") - 1, []
-    for rule in settings.rules:
+    for rule in settings.swept_rules:
         best, merits = _apply_rule(curve, at, rule, settings)
         bound, is_later = bound_merit(rule, at, next_tp, settings.weighted), np.arange(len(ends)) >= best[own]
         wins_a_tie = (bound == merits[own]) & (is_later == rule.prefers_lowest) & (bound > -math.inf)

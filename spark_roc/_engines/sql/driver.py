@@ -1,6 +1,7 @@
 """The sql engine's reads, in order. The first counts the rows, and each later one must find the same checksum."""
 
 from dataclasses import replace
+from functools import partial
 
 from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
@@ -9,11 +10,11 @@ from spark_roc._config.keys import MEMBER, list_curve_keys, list_group_keys, lis
 from spark_roc._config.messages import INPUT_CHANGED, SparkRocError, log_phase
 from spark_roc._engines.formulas import COLUMN, OPS, merge_terms
 from spark_roc._engines.materialize import Materializer, assert_unchanged, build_local_table
-from spark_roc._engines.outcome import Outcome, Scratch
+from spark_roc._engines.outcome import Outcome, RowChecksum, Scratch
 from spark_roc._engines.sql import finalize, observations, placements, sweep
 from spark_roc._engines.sql.placements import sum_shifts
 from spark_roc._engines.sql.plan import Plan, count_ranges, plan_ranges
-from spark_roc._engines.tables import Draft, assemble_tables, find_score_position
+from spark_roc._engines.tables import Draft, find_score_position
 from spark_roc._metrics.averages import MEMBER_SUMS, compute_group_auc_columns, compute_member_terms
 from spark_roc._metrics.buckets import NO_BUCKET, assign_split_bucket, to_grid_key
 from spark_roc._metrics.clusters import compute_error_columns, has_few_clusters
@@ -55,7 +56,8 @@ def measure(rows: ParsedRows, summary: Summary, scratch: Scratch | None) -> Outc
         log_phase("Measuring each pair of classes")
         pairs = job.sum_members(observations.pair_classes(observed, settings))
         job.keep("pooled_classes", pairs, {"ovo_auc": compute_group_auc_columns(OPS, COLUMN)["auc_mean"]})
-    return job.build_outcome()
+    row_checksum = RowChecksum(partial(observations.add_up_row_hashes, settings), job.checksum[0])
+    return replace(job.build_outcome(), row_checksum=row_checksum)
 
 
 def merge(stored: DataFrame, summary: Summary, scratch: Scratch | None) -> Outcome:
@@ -64,7 +66,7 @@ def merge(stored: DataFrame, summary: Summary, scratch: Scratch | None) -> Outco
     settings = summary.settings
     counts = (F.col(column).alias(count) for column, count in map_bucket_columns(settings).items())
     buckets = stored.select(*list_group_keys(settings), *list_own_keys("buckets", settings)[1:], *counts)
-    buckets = observations.null_pooled_keys(buckets.select("*", observations.build_is_overall(settings)), settings)
+    buckets = observations.pool_buckets(buckets, settings)
     key = assign_split_bucket(OPS, F.col("lowest"), settings.bucket_cuts).cast("bigint")
     buckets = buckets.withColumn("bucket", F.when(F.col("lowest").isNotNull(), key).otherwise(NO_BUCKET))
     checksum = F.when(F.col("lowest").isNotNull(), observations.hash_row(*buckets.columns))
@@ -81,7 +83,7 @@ class _SqlJob:
         self._summary, self._settings, self.keys = summary, summary.settings, list_curve_keys(summary.settings)
         self._materializer, self._recounted = Materializer(scratch), recounted
         self.stats = [ScoreStats()] * summary.settings.target_count
-        self._checksum: list[int] = []
+        self.checksum: list[int] = []
         # For each table, or part of one: its name, its rows, its columns, and the materialized tables under it.
         self._parts: list[tuple[str, DataFrame, Terms, tuple[DataFrame, ...]]] = []
 
@@ -196,12 +198,12 @@ class _SqlJob:
         self._parts.append((name, table, columns, sources or (table,)))
 
     def build_outcome(self) -> Outcome:
-        def tables() -> dict[str, DataFrame]:
-            return assemble_tables({name: self._build_draft(name) for name in dict.fromkeys(names)}, self._settings)
+        def build_drafts() -> dict[str, Draft]:
+            return {name: self._build_draft(name) for name in dict.fromkeys(names)}
 
         names = [name for name, *_ in self._parts]
         is_lazy = any(self._materializer.is_lazy(source) for *_, sources in self._parts for source in sources)
-        return Outcome(self.stats, tables, self._checksum, is_lazy)
+        return Outcome(self.stats, build_drafts, self.checksum, is_lazy)
 
     def _materialize_checked(self, sums: DataFrame) -> DataFrame:
         stored = self._materializer.materialize(sums)
@@ -219,7 +221,7 @@ class _SqlJob:
         if any(map(self._materializer.is_lazy, sources)):
             sums = self._recounted.agg(*(F.coalesce(F.sum(total), F.lit(0)).alias(total) for total in _CHECKED))
             check = sums.where(
-                assert_unchanged(F.array(*_CHECKED) == F.array(*map(F.lit, self._checksum)).cast("array<bigint>"))
+                assert_unchanged(F.array(*_CHECKED) == F.array(*map(F.lit, self.checksum)).cast("array<bigint>"))
             )
             rows = rows.crossJoin(F.broadcast(check.select(F.lit(True).alias("is_checked")))).drop("is_checked")
         return Draft(rows.coalesce(1) if is_collected and len(parts) > 1 else rows, is_collected)
@@ -227,7 +229,7 @@ class _SqlJob:
     def _collect_totals(self, counts: DataFrame, has_copies: bool = False) -> list[Row]:
         terms = compute_count_stats(OPS, COLUMN) | {name: F.col(name) for name in ("codes", "checksum")}
         if "unlabelled" in counts.columns:
-            terms["rows_unlabelled"] = F.when(~F.col("is_overall"), F.col("unlabelled"))
+            terms["rows_unlabelled"] = F.when(F.col("is_overall") == self._settings.overall, F.col("unlabelled"))
         sums = merge_terms(terms, STAT_MERGES | observations.MERGES)
         totals = counts.groupBy("score_position").agg(*sums, F.max("rows").alias("max_rows")).collect()
         self._expect([sum(total[name] or 0 for total in totals) for name in _CHECKED[: 1 if has_copies else None]])
@@ -244,8 +246,8 @@ class _SqlJob:
 
     def _expect(self, checksum: list[int]) -> None:
         """The first totals are the measure for all later ones, of which some know only the rows with weight."""
-        self._checksum = self._checksum or checksum
-        if checksum != self._checksum[: len(checksum)]:
+        self.checksum = self.checksum or checksum
+        if checksum != self.checksum[: len(checksum)]:
             raise SparkRocError(INPUT_CHANGED)
 
     def _note(self, rows: list[Row]) -> None:

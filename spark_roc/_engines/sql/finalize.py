@@ -41,7 +41,7 @@ def combine_segments(segments: DataFrame, counts: DataFrame, keys: list[str], su
         more["points"] = F.sort_array(F.flatten(F.collect_list("kept")), asc=False)
     origin = build_point(settings, F.lit(math.inf), F.lit(0.0), F.lit(0.0))
     finished = {name: F.coalesce(name, F.lit(0.0)) for name in sums}
-    for position, rule in enumerate(settings.rules):
+    for position, rule in enumerate(settings.swept_rules):
         best = build_point(settings, *(F.col(f"best{position}_{name}") for name in POINT))
         more[f"best{position}"] = F.max(F.when(best.tp.isNotNull(), build_candidate(rule, best, settings)))
         # Flagging nothing is a candidate too, and no range holds it.
@@ -104,11 +104,11 @@ def list_operating_points(curves: DataFrame, settings: Settings) -> tuple[DataFr
     chosen = (
         F.struct(
             F.lit(position).alias("order"),
-            F.lit(text).alias("rule"),
+            F.lit(rule.text).alias("rule"),
             F.lit(rule.name == "threshold").alias("is_given"),
             F.col(f"best{position}").alias("best"),
         )
-        for position, (text, rule) in enumerate(zip(settings.at, settings.rules, strict=True))
+        for position, rule in enumerate(settings.swept_rules)
     )
     best = build_point(settings, *(F.col("best")[name] for name in POINT))
     columns = compute_chosen_columns(best, F.col("best")["merit"], F.col("is_given"), COLUMN, settings)

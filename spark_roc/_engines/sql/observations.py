@@ -3,7 +3,15 @@
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_roc._config.keys import CLASS_POSITION, MEMBER, list_class_flags, list_group_keys, list_row_keys
+from spark_roc._config.keys import (
+    CLASS_POSITION,
+    MEMBER,
+    find_slice_key,
+    list_class_flags,
+    list_group_keys,
+    list_groupings,
+    list_row_keys,
+)
 from spark_roc._config.settings import Settings
 from spark_roc._engines.formulas import COLUMN, OPS, merge_columns
 from spark_roc._engines.tables import pick_by_score
@@ -26,7 +34,6 @@ def build_observations(rows: ParsedRows, scores: list[int] | None = None, *carri
     """The curve keys, `score`, `pos`, `neg`, `codes` and `checksum`: for each target, or for those given."""
     settings = rows.settings
     keys, flags, every_score = list_row_keys(settings), list_class_flags(settings), range(settings.target_count)
-    checksum = hash_row(*keys, *SIDES, *flags, *(f"score{position}" for position in every_score))
     entries = []
     for position in scores or every_score:
         codes, of_score = F.col("label_code").cast("int"), f"score_code{position}"
@@ -40,25 +47,51 @@ def build_observations(rows: ParsedRows, scores: list[int] | None = None, *carri
         *keys,
         *([CLASS_POSITION] if flags else SIDES),
         *carried,
-        checksum.alias("checksum"),
-        build_is_overall(settings),
+        _hash_parsed_row(settings).alias("checksum"),
         *(entries[0] if len(every_score) == 1 else [F.array(*map(F.struct, entries)).alias("entries")]),
     )
     if len(every_score) > 1:
         # From a filter on all the scores Spark infers 2^scores constraints. No filter sinks below this step, and
         # unlike `inline` it adds none of its own.
         found = found.select("*", F.inline_outer("entries")).drop("entries")
-    return null_pooled_keys(found, settings)
+    return copy_for_groupings(found, settings)
 
 
-def build_is_overall(settings: Settings) -> Column:
-    """With `overall`, selecting this gives each row twice."""
-    return (F.explode(F.array(F.lit(False), F.lit(True))) if settings.overall else F.lit(False)).alias("is_overall")
+def add_up_row_hashes(settings: Settings) -> Column:
+    """What a parsed row adds to the checksums of all its observations."""
+    valid = F.array(*(F.col(f"score{position}").isNotNull() for position in range(settings.target_count)))
+    counted = F.when(F.col("pos") + F.col("neg") > 0, F.size(F.array_remove(valid, False))).otherwise(0)
+    return _hash_parsed_row(settings) * counted * len(list_groupings(settings))
 
 
-def null_pooled_keys(rows: DataFrame, settings: Settings) -> DataFrame:
+def _hash_parsed_row(settings: Settings) -> Column:
+    scores = (f"score{position}" for position in range(settings.target_count))
+    return hash_row(*list_row_keys(settings), *SIDES, *list_class_flags(settings), *scores)
+
+
+def copy_for_groupings(rows: DataFrame, settings: Settings) -> DataFrame:
+    """Each row once for each grouping, with `is_overall`, its slice, and null for the keys that it lacks."""
+    groupings, position = list_groupings(settings), F.col("grouping")
+    if not settings.overall:
+        return rows.withColumn("is_overall", F.lit(False))
+    keys = {
+        key: F.when(position.isin([at for at, own in enumerate(groupings) if key in own.keys]), F.col(key))
+        for key in list_group_keys(settings)
+    }
+    if slice_key := find_slice_key(settings):
+        keys[slice_key] = F.get(F.array(*(F.lit(own.slice) for own in groupings)), position)
+    copies = rows.withColumn("grouping", F.explode(F.array(*map(F.lit, range(len(groupings))))))
+    return copies.withColumns(keys | {"is_overall": position == len(groupings) - 1}).drop("grouping")
+
+
+def pool_buckets(buckets: DataFrame, settings: Settings) -> DataFrame:
+    """Adds the pooled ones, if they are asked for. Each slice has all the rows, so the first alone makes them."""
+    if (slice_key := find_slice_key(settings)) is None:
+        return copy_for_groupings(buckets, settings)
+    is_first = F.col(slice_key) == F.lit(list_groupings(settings)[0].slice)
+    copies = F.when(is_first, F.array(F.lit(False), F.lit(True))).otherwise(F.array(F.lit(False)))
     pooled = {key: F.when(~F.col("is_overall"), F.col(key)) for key in list_group_keys(settings)}
-    return rows.withColumns(pooled) if settings.overall else rows
+    return buckets.withColumn("is_overall", F.explode(copies)).withColumns(pooled)
 
 
 def has_weight(settings: Settings) -> Column:

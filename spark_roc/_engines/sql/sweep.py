@@ -81,7 +81,7 @@ def sum_segments(swept: DataFrame, keys: list[str], summary: Summary) -> DataFra
 
     whole_range = _order_descending(keys).rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
     best = {}
-    for position, rule in enumerate(settings.rules):
+    for position, rule in enumerate(settings.swept_rules):
         # Found by a window, because aggregating structs would make Spark sort the rows a second time.
         best[f"best{position}"] = F.max(build_candidate(rule, at, settings)).over(whole_range)
         more |= {f"best{position}_{name}": F.max(f"best{position}.{name}") for name in POINT}

@@ -57,7 +57,7 @@ class ParquetFeed(Feed):
         log_phase("Looking at the files")
         if not scan.are_all_used:
             self._survey_files(scan.uris[:1], 0, 0)  # spares the scan where the workers cannot read the store
-            proof, self._uris = prove_files(self.frame, list(self.keys), scan.uris)
+            proof, self._uris = prove_files(rows.observations, self.hash_row(), scan.uris)
         self._files, samples = self._survey_files(self._uris, _SAMPLED_PLACES, _SAMPLE_ROWS)
         if not samples:
             raise ShortcutError("the files that were looked at have no rows")
@@ -66,7 +66,7 @@ class ParquetFeed(Feed):
         self._first = self._join_samples(samples)
 
         log_phase("Counting the rows")
-        self._proof = proof or prove_rows(self.frame, list(self.keys))
+        self._proof = proof or prove_rows(rows.observations, self.hash_row())
         if scan.condition is None and self._proof.rows != sum(file.rows for file in self._files):
             raise self._give_way()
         note_input(self._proof.rows, "rows")

@@ -1,6 +1,6 @@
 """Columns of Parquet files as the values that Spark's feed would hand over.
 
-Columns go by their roles: `label`, `weight`, `scoreN`, `groupN`, `member` and `cluster`.
+Columns go by their roles: `label`, `weight`, `amount`, `scoreN`, `groupN`, `member` and `cluster`.
 Types are named as Spark names them. Where Spark reads a value in a way of its own, the feed's checksum shows it.
 """
 
@@ -87,7 +87,7 @@ def build_batch(columns: dict[str, pa.Array], labels: Labels | None, settings: S
     numbers = {
         role: values.to_numpy(zero_copy_only=False)
         for role, values in columns.items()
-        if role.startswith(("score", "weight")) or (role == "label" and labels is None)
+        if role.startswith(("score", "weight", "amount")) or (role == "label" and labels is None)
     }
     codes = np.zeros(len(columns["label"]), np.int16) if labels is None else _encode_labels(columns["label"], labels)
     is_valid = is_fit_count(numbers["label"], numbers["weight"]) if labels is None else codes != 0
@@ -98,6 +98,8 @@ def build_batch(columns: dict[str, pa.Array], labels: Labels | None, settings: S
         fed["pos"], fed["neg"] = split_weight(OPS.where, positives, weight, settings)
         is_valid &= is_fit_weight(weight)
     scores = {f"score{position}": sign for position, sign in enumerate(settings.signs)}
+    if "amount" in numbers:
+        is_valid &= is_fit_weight(numbers["amount"])
     if CLUSTER in columns:
         is_valid &= columns[CLUSTER].is_valid().to_numpy(zero_copy_only=False)
     for name in scores if settings.probability else ():

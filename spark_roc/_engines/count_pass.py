@@ -1,0 +1,200 @@
+"""The count pass: a second read, for the figures that need to know which side of a threshold each row is on.
+
+Those are amounts, groups at a shared threshold, the errors of rates with clusters or sampling weights, and the paired
+tests. Once an engine has found the thresholds, one aggregate gives them all.
+"""
+
+import math
+from dataclasses import replace
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_roc._config.keys import CLUSTER, list_curve_keys
+from spark_roc._config.messages import log_phase, warn
+from spark_roc._config.settings import Settings
+from spark_roc._engines.formulas import COLUMN, OPS, ColumnSteps
+from spark_roc._engines.materialize import Materializer, assert_unchanged
+from spark_roc._engines.outcome import HASH_SPAN, Outcome, RowChecksum, Scratch
+from spark_roc._engines.sql.observations import build_observations
+from spark_roc._engines.tables import Draft, pick_by_score
+from spark_roc._metrics import amounts, influence, paired, rates
+from spark_roc._metrics.operating_points import compute_operating_columns
+from spark_roc._metrics.terms import SIDES, Point, Terms
+from spark_roc._rows.columns import union_tables
+from spark_roc._rows.observations import ParsedRows
+
+
+def add_counts(rows: ParsedRows, outcome: Outcome, scratch: Scratch | None) -> Outcome:
+    assert outcome.row_checksum is not None
+    log_phase("Counting at the thresholds", reads_input=True)
+    settings, drafts, materializer = rows.settings, outcome.drafts(), Materializer(scratch)
+    points = drafts.get("operating_points")
+    chosen = points and points._replace(rows=_list_thresholds(points.rows, settings))
+    curves = sum(stats.curves for stats in outcome.stats)
+    counts = materializer.materialize(_count_rows(rows, chosen, outcome.row_checksum), curves * len(settings.at))
+    is_collected, is_lazy = materializer.is_collected(counts), materializer.is_lazy(counts)
+
+    check = _compare_checksums(counts, outcome.row_checksum, settings)
+    if is_lazy:
+        counts = counts.crossJoin(F.broadcast(check.where(assert_unchanged(F.col("is_same_input")))))
+    elif not check.collect()[0][0]:
+        warn(
+            "The input changed between two reads, so the figures that need the second are null: amounts, groups at a "
+            "shared threshold, and errors of rates and losses. Write the rows to files first, and evaluate those."
+        )
+        return replace(outcome, drafts=lambda: drafts | _leave_uncounted(points, settings))
+    found = {"operating_points": _build_points(counts, is_collected, settings)} if points else {}
+    if settings.has_paired_tests:
+        is_collected &= chosen is None or chosen.is_collected
+        found["paired_errors"] = Draft(_list_paired_errors(counts, chosen, settings), is_collected)
+    return replace(outcome, drafts=lambda: drafts | found, is_lazy=outcome.is_lazy or is_lazy)
+
+
+def _list_thresholds(points: DataFrame, settings: Settings) -> DataFrame:
+    """For each curve and rule: `order` and the mirrored `threshold`; if paired, slopes and the baseline's too."""
+    keys, order, count = list_curve_keys(settings), F.col("order"), len(settings.at)
+    # The origin has no threshold if some score is infinite. To Spark, NaN lies above that.
+    threshold = F.coalesce(F.col("threshold") * pick_by_score(settings.signs), F.lit(math.nan))
+    points = points.withColumn("threshold", F.when(F.col("tp").isNotNull() & (order < count), threshold))
+    points = points.where("is_overall") if settings.shared_threshold else points
+    if not settings.has_paired_tests:
+        return points.select(*keys, "order", "threshold")
+
+    is_above = order >= (count + len(settings.swept_rules)) // 2
+    is_below = (order >= count) & ~is_above
+    rises = (
+        (F.max(F.when(is_above, F.col(name))) - F.max(F.when(is_below, F.col(name)))).alias(name)
+        for name in rates.RATES
+    )
+    rules = points.groupBy(*keys, "rule").agg(
+        F.min("order").alias("order"), F.max("threshold").alias("threshold"), *rises
+    )
+    slopes = paired.compute_slopes(OPS, order, {name: F.col(name) for name in rates.RATES}, settings)
+    rules = rules.select(*keys, "order", "threshold", *(slope.alias(name) for name, slope in slopes.items()))
+    position, classes = F.col("score_position"), settings.targets_per_model
+    same_class = Window.partitionBy(*keys[:-1], position % classes, "order")
+    own = ("threshold", *slopes)
+    return rules.withColumns(
+        {f"baseline_{name}": F.max(F.when(position < classes, F.col(name))).over(same_class) for name in own}
+    )
+
+
+def _count_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum) -> DataFrame:
+    """A row for each curve and rule, with the sums that the formulas take."""
+    settings, keys = rows.settings, list_curve_keys(rows.settings)
+    observed = _observe_rows(rows, chosen, checksum)
+    row: Terms = {side: F.when(F.col("score").isNotNull(), F.col(side)).otherwise(0.0) for side in SIDES}
+    row |= {"amount": F.when(F.col("score").isNotNull(), F.col("amount")).otherwise(0.0)}
+    of_rates = paired.PAIRED_COUNTS if settings.has_paired_tests else rates.COUNTS
+    of_losses = (*SIDES, *(influence.LOSSES if settings.has_paired_tests and settings.probability else ()))
+    if len(of_losses) > len(SIDES):
+        row |= paired.compute_loss_differences(OPS, F.col("score"), F.col("baseline_score"))
+    of_curve = influence.compute_row_terms(OPS, row, of_losses, settings) | {"checksum": F.col("row_hash")}
+
+    def count_at(position: int) -> Column:
+        rule = F.col("rules")[position]
+        flags = {
+            f"{model}flag": OPS.count(F.col(f"{model}score") >= rule[f"{model}threshold"])
+            for model in ("", "baseline_")[: 1 + settings.has_paired_tests]
+        }
+        terms = influence.compute_row_terms(OPS, row | flags, of_rates, settings)
+        terms |= {} if settings.amount is None else amounts.compute_amount_terms(row | flags)
+        sums = (F.sum(term).alias(name) for name, term in terms.items() if name not in of_curve)
+        return F.struct(F.lit(position).alias("order"), F.max(rule["threshold"]).alias("threshold"), *sums)
+
+    entries = list(map(count_at, range(len(settings.at)))) or [F.struct(F.lit(0).alias("order"))]
+    sums = [F.sum(term).alias(name) for name, term in of_curve.items()]
+    units = observed.groupBy(*keys, *([] if settings.cluster is None else [CLUSTER]))
+    counts = units.agg(*sums, F.array(*entries).alias("entries")).select(*keys, *of_curve, F.inline("entries"))
+    if settings.cluster is None:
+        return counts
+    terms = {name: F.col(name) for name in counts.columns if name not in (*keys, "order")}
+    for names in (of_losses, of_rates if chosen else ()):
+        terms |= influence.compute_cluster_products(OPS, COLUMN, names)
+    merged = ((F.max if name == "threshold" else F.sum)(term).alias(name) for name, term in terms.items())
+    return counts.groupBy(*keys, "order").agg(*merged)
+
+
+def _observe_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum) -> DataFrame:
+    """The observations, with `row_hash`, the baseline's score, and the thresholds of their curve as `rules`."""
+    settings, classes = rows.settings, rows.settings.targets_per_model
+    carried = [checksum.hash_row().bitwiseAND(HASH_SPAN - 1).alias("row_hash")]
+    carried += [] if settings.amount is None else [F.col("amount")]
+    baselines = [f"baseline_score{at}" for at in range(classes if settings.has_paired_tests else 0)]
+    carried += [F.col(name.removeprefix("baseline_")).alias(name) for name in baselines]
+    observed = build_observations(rows, None, *carried)
+    if baselines:
+        of_class = F.get(F.array(*baselines), F.col("score_position") % classes)
+        observed = observed.withColumn("baseline_score", of_class if settings.classes else F.col(baselines[0]))
+    if chosen is None:
+        return observed
+    keys = list_curve_keys(settings) if settings.groups and not settings.shared_threshold else ["score_position"]
+    rule = F.struct("order", *(name for name in chosen.rows.columns if name.endswith("threshold")))
+    listed = chosen.rows.groupBy(*keys).agg(F.sort_array(F.collect_list(rule)).alias("rules"))
+    return _join_by_keys(observed, chosen._replace(rows=listed), keys)
+
+
+def _compare_checksums(counts: DataFrame, checksum: RowChecksum, settings: Settings) -> DataFrame:
+    has_each_row_once = (F.col("is_overall") == settings.overall) & (F.col("score_position") + F.col("order") == 0)
+    total = counts.where(has_each_row_once).agg(F.sum("checksum").alias("total"))
+    return total.select((F.col("total") % HASH_SPAN).eqNullSafe(checksum.total % HASH_SPAN).alias("is_same_input"))
+
+
+def _build_points(counts: DataFrame, is_collected: bool, settings: Settings) -> Draft:
+    score, steps = F.nanvl("threshold", F.lit(None).cast("double")), ColumnSteps(counts)
+    at = Point(OPS, score, pick_by_score(settings.signs), *map(F.col, ("tp", "fp", *SIDES)))
+    columns = compute_operating_columns(at, settings)
+    if settings.has_variance and not settings.has_independent_counts:
+        columns |= rates.compute_counted_columns(OPS, steps, settings)
+    if settings.amount is not None:
+        columns |= amounts.compute_amount_columns(OPS, COLUMN)
+    is_met = F.col("threshold").isNotNull() & (F.col("pos") + F.col("neg") > 0)
+    columns = {name: F.when(is_met, value) for name, value in columns.items()}
+    columns |= {"order": F.col("order"), "rule": _name_rule(settings)}
+    return Draft.of("operating_points", steps.table, columns, settings, is_collected)
+
+
+def _leave_uncounted(points: Draft | None, settings: Settings) -> dict[str, Draft]:
+    if points is None:
+        return {}
+    own = points.rows.where(F.col("order") < len(settings.at))
+    if settings.shared_threshold:  # these are the groups' own thresholds
+        figures = own.columns[own.columns.index("rule") + 1 :]
+        own = own.withColumns({name: F.when(F.col("is_overall"), F.col(name)) for name in figures})
+    return {"operating_points": points._replace(rows=own)}
+
+
+def _list_paired_errors(counts: DataFrame, chosen: Draft | None, settings: Settings) -> DataFrame:
+    """The curve keys, `rule`, `metric`, `error` and `is_tested`."""
+    keys = list_curve_keys(settings)
+
+    def unpivot(table: DataFrame, rule: Column, errors: dict[str, paired.PairedError]) -> DataFrame:
+        entries = (
+            F.struct(F.lit(name).alias("metric"), error.alias("error"), F.lit(is_tested).alias("is_tested"))
+            for name, (error, is_tested) in errors.items()
+        )
+        return table.select(*keys, rule.cast("string").alias("rule"), F.inline(F.array(*entries)))
+
+    found, counts = [], counts.where(F.col("score_position") >= settings.targets_per_model)
+    if settings.probability:
+        found.append(unpivot(counts.where("order = 0"), F.lit(None), paired.compute_loss_errors(OPS, COLUMN, settings)))
+    if chosen is not None:
+        slopes = chosen._replace(rows=chosen.rows.drop("threshold"))
+        # A group at a shared threshold has no slopes, and so no test where the pooled rows chose that threshold.
+        steps = ColumnSteps(_join_by_keys(counts, slopes, [*keys, "order"]))
+        errors = paired.compute_rate_errors(OPS, steps, settings)
+        found.append(unpivot(steps.table, _name_rule(settings), errors))
+    return union_tables(found)
+
+
+def _name_rule(settings: Settings) -> Column:
+    return F.get(F.array(*map(F.lit, settings.at)), F.col("order"))
+
+
+def _join_by_keys(rows: DataFrame, more: Draft, keys: list[str]) -> DataFrame:
+    """Null is a group like any other."""
+    theirs = more.rows.toDF(*(f"their_{name}" if name in keys else name for name in more.rows.columns))
+    same = [F.col(key).eqNullSafe(F.col(f"their_{key}")) for key in keys]
+    joined = rows.join(F.broadcast(theirs) if more.is_collected else theirs, same, "left")
+    return joined.drop(*(f"their_{key}" for key in keys))

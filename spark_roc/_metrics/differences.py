@@ -1,0 +1,47 @@
+"""The tables of differences: each figure of one curve against that of another."""
+
+from spark_roc._config.settings import Settings
+from spark_roc._metrics.clusters import FEW_CLUSTERS
+from spark_roc._metrics.comparison import compute_difference_columns
+from spark_roc._metrics.paired import MIN_ROWS
+from spark_roc._metrics.rates import RATES, compute_effective_size
+from spark_roc._metrics.terms import DRIFT, Ops, Sums, Terms, Values
+
+OF_SUMMARY = ("auc", "partial_auc", "average_precision", "ks", "log_loss", "brier", "calibration_ratio", "ece")
+OF_OPERATING_POINTS = (*RATES, "amount_recall")
+_MIN_MISRANKED_ROWS = 10
+
+
+def compute_figure_differences(ops: Ops, pair: Sums, settings: Settings) -> Terms:
+    """`pair` has `value`, `reference_value`, their difference's `error`, and `is_tested`."""
+    difference, error = pair["value"] - pair["reference_value"], pair["error"]
+    # Equal scores can give sums that differ in their last digits.
+    tested = ops.where((error == 0) & (ops.abs(difference) <= DRIFT), 0.0, difference)
+    test = compute_difference_columns(ops, tested, ops.where(pair["is_tested"], error, None), settings)
+    kept = {name: pair[name] for name in ("value", "reference_value")}
+    return kept | test | {"difference": difference, "difference_se": error}
+
+
+def count_figure_rows(ops: Ops, row: Sums, metric: str, settings: Settings) -> Values:
+    """How many independent rows stand behind a figure that has a standard error. For the AUC, of the smaller class."""
+    if metric == "auc":
+        smaller = ops.least(row["positives"], row["negatives"])
+        # Its variance is about half that of a share of so many rows.
+        effective = compute_effective_size(ops, row["auc"], row["auc_se"]) / 2
+        if not settings.counts_rows:
+            return effective
+        return smaller if settings.cluster is None else ops.where(effective < smaller, effective, smaller)
+    if not settings.has_independent_counts:
+        return compute_effective_size(ops, row[metric], row[f"{metric}_se"])
+    counts = {"tp": row["tp"], "fp": row["fp"], "pos": row["tp"] + row["fn"], "neg": row["fp"] + row["tn"]}
+    return RATES[metric].sum_counts(counts)[1]
+
+
+def is_gap_tested(ops: Ops, gap: Sums, settings: Settings) -> Values:
+    """By the rows that the pooled figure would put on its rarer side.
+
+    Going by the group's own would test just the groups that are unusual by chance.
+    """
+    expected = gap["size"] * ops.least(gap["reference_value"], 1 - gap["reference_value"])
+    is_enough = expected >= ops.where(gap["metric"] == "auc", _MIN_MISRANKED_ROWS, MIN_ROWS)
+    return is_enough if settings.cluster is None else is_enough & (gap["clusters"] >= FEW_CLUSTERS)

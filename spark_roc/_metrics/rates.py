@@ -1,0 +1,81 @@
+"""How sure the rates at a threshold are, with that threshold taken as given: standard errors and Wilson's intervals."""
+
+from typing import NamedTuple
+
+from spark_roc._config.settings import Settings
+from spark_roc._metrics.delong import compute_normal_quantile
+from spark_roc._metrics.influence import add_up, compute_correction, sum_squared_influences
+from spark_roc._metrics.terms import SIDES, Ops, Steps, Sums, Terms, Values
+
+COUNTS = (*SIDES, "tp", "fp")
+
+
+class Rate(NamedTuple):
+    """Some counts over some others."""
+
+    hits: tuple[str, ...]
+    among: tuple[str, ...]
+
+    def of_model(self, prefix: str) -> "Rate":
+        return Rate(*(tuple(name if name in SIDES else prefix + name for name in own) for own in self))
+
+    def sum_counts(self, sums: Sums) -> tuple[Values, Values]:
+        return add_up(sums[name] for name in self.hits), add_up(sums[name] for name in self.among)
+
+    def compute_gradient(self, ops: Ops, sums: Sums) -> Terms:
+        """So that a row's influence is w (x - r) / W."""
+        hits, total = self.sum_counts(sums)
+        misses, squared = total - hits, total * total
+        own = {name: misses if name in self.among else total for name in self.hits}
+        return {name: ops.divide(part, squared) for name, part in (dict.fromkeys(self.among, -hits) | own).items()}
+
+
+RATES = {
+    "tpr": Rate(("tp",), ("pos",)),
+    "fpr": Rate(("fp",), ("neg",)),
+    "precision": Rate(("tp",), ("tp", "fp")),
+    "alert_rate": Rate(("tp", "fp"), SIDES),
+}
+
+
+def compute_independent_columns(ops: Ops, counts: Sums, settings: Settings) -> Terms:
+    """For counts of independent rows, the squared influences add up to r (1 - r) / W."""
+    columns = {}
+    for name, rate in RATES.items():
+        hits, total = rate.sum_counts(counts)
+        variance = ops.divide(hits * (total - hits), total * total * (total - 1))
+        columns[f"{name}_se"] = ops.sqrt(ops.where(total > 1, variance, None))
+        columns |= _compute_wilson_columns(ops, name, hits, total, settings)
+    return columns
+
+
+def compute_counted_columns(ops: Ops, sums: Steps, settings: Settings) -> Terms:
+    """For clusters or sampling weights, from the count pass."""
+    errors = {}
+    for name, rate in RATES.items():
+        squares = sum_squared_influences(ops, sums, rate.compute_gradient(ops, sums), settings)
+        errors[f"{name}_se"] = ops.sqrt(squares * compute_correction(ops, sums, rate.among, settings))
+    sums.update(errors)
+    shares = {name: ops.divide(*rate.sum_counts(sums)) for name, rate in RATES.items()}
+    sums.update({f"{name}_size": compute_effective_size(ops, shares[name], sums[f"{name}_se"]) for name in RATES})
+    columns = {name: sums[name] for name in errors}
+    for name, share in shares.items():
+        columns |= _compute_wilson_columns(ops, name, share * sums[f"{name}_size"], sums[f"{name}_size"], settings)
+    return columns
+
+
+def compute_effective_size(ops: Ops, share: Values, error: Values) -> Values:
+    """How many independent rows would give this error. Null where it is 0."""
+    return ops.divide(share * (1 - share), error * error)
+
+
+def _compute_wilson_columns(ops: Ops, name: str, hits: Values, total: Values, settings: Settings) -> Terms:
+    if name == "alert_rate":
+        return {}
+    z = compute_normal_quantile(settings.confidence)
+    centre, margin = hits + z * z / 2, ops.sqrt(ops.divide(hits * (total - hits), total) + z * z / 4) * z
+    low, high = ((centre + side * margin) / (total + z * z) for side in (-1.0, 1.0))
+    return {
+        f"{name}_ci_low": ops.where((hits == 0) & (total > 0), 0.0, ops.clip_share(low)),
+        f"{name}_ci_high": ops.where((hits == total) & (total > 0), 1.0, ops.clip_share(high)),
+    }
