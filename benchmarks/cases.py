@@ -14,7 +14,7 @@ from pyspark.sql import functions as F
 from benchmarks import peers
 from benchmarks.harness import Bench
 from benchmarks.history import history
-from benchmarks.inputs import MILLION
+from benchmarks.inputs import MILLION, SEGMENTS
 from benchmarks.report import Line
 from benchmarks.truth import Truth, cluster_error, expect, paired_test, probability_figures
 from spark_roc import roc_auc
@@ -171,6 +171,36 @@ def real_data(bench: Bench) -> Iterator[Line]:
     yield Line("20M, ten classes", seconds, f'{case}, `feed="spark"`', plain(bench, "--feed=spark"), cost=10)
 
 
+def slices(bench: Bench) -> Iterator[Line]:
+    path, apart, aucs = bench.input("segments", 20 * MILLION), 0.0, {}
+    for name in SEGMENTS:
+        apart += bench.job(path, f"--group-by={name}", "--overall", "--points=0")
+        aucs[name] = bench.table("summary").query("not is_overall")["auc"]
+    together = bench.job(path, "--slice", *SEGMENTS, "--points=0")
+    for name, own in bench.table("summary").groupby("slice"):
+        expect(own["auc"].to_numpy(), aucs[name].to_numpy())
+    yield Line("20M, five slices, `points=0`", together, "five runs", apart, cost=0.7)
+
+
+def count_pass(bench: Bench) -> Iterator[Line]:
+    rules = ("--at", "fpr=0.01", "threshold=0.5")
+    path = bench.input("segments", 20 * MILLION)
+    seconds = bench.checked_job(path, *rules, "--amount=usd")
+    caught = pd.read_parquet(path, columns=["label", "score", "usd"]).query("label == 1 and score >= 0.5")
+    expect(bench.table("operating_points")["amount_tp"][1], caught["usd"].sum())
+    yield Line("20M, two rules, `amount`", seconds, "without it", bench.job(path, *rules), cost=1.5)
+    flags = (*rules, "--group-by=carrier", "--overall")
+    seconds = bench.job(path, *flags, "--shared-threshold")
+    yield Line("20M, 16 groups, `shared_threshold`", seconds, "without it", bench.job(path, *flags), cost=1.5)
+    for shape, job, case, *flags in (
+        ("two_scores", "compare", "`compare`", "--baseline=score", "--score=challenger"),
+        ("many_groups", "evaluate", "a million clusters", "--cluster=group"),
+    ):
+        path = bench.input(shape, 20 * MILLION)
+        seconds, bare = (bench.job(path, *flags, *more, job=job) for more in (rules, ()))
+        yield Line(f"20M, {case}, two rules", seconds, "without rules", bare, cost=1.5)
+
+
 def many_files(bench: Bench) -> Iterator[Line]:
     for rows in (2 * MILLION, 20 * MILLION):
         many, few = (bench.checked_job(bench.input("plain", rows, files)) for files in (2000, 8))
@@ -257,6 +287,8 @@ CASES: dict[str, Callable[[Bench], Iterator[Line]]] = {
         skew,
         groups,
         per_user,
+        slices,
+        count_pass,
         many_files,
         many_rules,
         history,

@@ -31,6 +31,16 @@ def _ten_classes(rows: DataFrame) -> DataFrame:
     return rows.select(_one_of(10).alias("label")).withColumn("score", F.array(*scores))
 
 
+SEGMENTS = {"origin": 3, "month": 12, "carrier": 16, "region": 100, "store": 1000}
+
+
+def _segments(rows: DataFrame) -> DataFrame:
+    """Five ways to cut the rows, of which one is text, and an amount."""
+    keys = {name: F.floor(F.rand(20 + count) * count).cast("int") for name, count in SEGMENTS.items()}
+    keys["carrier"] = F.concat(F.lit("carrier "), keys["carrier"].cast("string"))
+    return _plain(rows).withColumns(keys | {"usd": F.floor(F.rand(5) * 500).cast("double")})
+
+
 SHAPES: dict[str, Callable[[DataFrame], DataFrame]] = {
     "plain": _plain,
     "four_decimals": _with_score(lambda score: F.round(score, 4)),
@@ -42,6 +52,7 @@ SHAPES: dict[str, Callable[[DataFrame], DataFrame]] = {
     "sorted": lambda rows: _plain(rows).orderBy("score"),
     "weighted": lambda rows: _plain(rows).withColumn("weight", F.rand(3) * 2),
     "channels": lambda rows: _plain(rows).withColumn("channel", _one_of(10)),
+    "segments": _segments,
     "two_scores": lambda rows: _plain(rows).withColumn("challenger", _model(1.1, 3)),
     "many_groups": lambda rows: _plain(rows).withColumn("group", _one_of(MILLION)),
     "one_big_cluster": lambda rows: _plain(rows).withColumn(

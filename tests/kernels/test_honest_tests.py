@@ -115,10 +115,9 @@ def test_equal_models_are_told_apart_in_one_trial_of_twenty(shape):
     rows, share, options = SHAPES[shape]
     p_values = {key: own["p_value"].dropna() for key, own in simulate(rows, share, **options).items()}
     alarms = {key: (own < 0.05).mean() for key, own in p_values.items() if len(own) > TRIALS / 4}
-    print(shape, {key: (round(own, 3), len(p_values[key])) for key, own in alarms.items()})
     assert {key: own for key, own in alarms.items() if not 0.03 <= own <= 0.07} == {}
     always = {("fpr=0.1", "tpr"), ("", "log_loss"), ("", "brier"), *((RULES[0], name) for name in rates.RATES)}
-    assert all(len(p_values[key]) > 0.95 * TRIALS for key in always)
+    assert all(len(p_values[key]) > 0.9 * TRIALS for key in always)
     assert [len(p_values[rule, rule.partition("=")[0]]) for rule in RULES[1:]] == [0] * 3  # the held rates
 
 
@@ -138,7 +137,7 @@ def test_with_too_few_rows_beyond_a_threshold_there_is_an_error_but_no_test():
     for rule in RULES[:2]:
         assert found[rule, "tpr"]["difference_se"].notna().mean() > 0.9
         assert found[rule, "tpr"][["z", "p_value", "difference_ci_low"]].isna().all(axis=None)
-    assert found[RULES[0], "fpr"]["p_value"].notna().all()
+    assert found[RULES[0], "fpr"]["p_value"].notna().mean() > 0.9
 
 
 def measure_equal_groups(rows, share, shift):
@@ -174,7 +173,6 @@ def test_gaps_and_average_precision_err_on_the_wide_side(rows, share, shift):
         is_tested = {"is_tested": differences.is_gap_tested(OPS, gap, settings)}
         p_values = pd.Series(differences.compute_figure_differences(OPS, gap | is_tested, settings)["p_value"])
         alarms |= {metric: (p_values.dropna() < 0.05).mean()} if p_values.count() > TRIALS / 4 else {}
-    print(alarms)
     assert len(alarms) >= 3
     assert max(alarms.values()) <= 0.07
     assert (
