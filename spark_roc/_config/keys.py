@@ -23,10 +23,8 @@ class Grouping(NamedTuple):
 
 def list_groupings(settings: Settings) -> list[Grouping]:
     keys = dict(zip(settings.groups, list_group_keys(settings), strict=True))
-    own = [
-        Grouping(tuple(keys[name] for name in (*settings.group_by, *entry)), ", ".join(entry) or None)
-        for entry in settings.slices or [()]
-    ]
+    entries = dict(zip(settings.slice_names, settings.slices, strict=True)).items() or [(None, ())]
+    own = [Grouping(tuple(keys[column] for column in (*settings.group_by, *entry)), name) for name, entry in entries]
     return own + [Grouping((), is_overall=True)] * settings.overall
 
 

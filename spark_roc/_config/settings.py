@@ -131,6 +131,10 @@ class Settings(RunOptions):
         return replace(self, group_by=(), slices=(), overall=False)
 
     @property
+    def slice_names(self) -> list[str]:
+        return list(map(", ".join, self.slices))
+
+    @property
     def slice_columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for entry in self.slices for name in entry))
 

@@ -16,7 +16,7 @@ from spark_roc._config.settings import Settings
 from spark_roc._engines.formulas import COLUMN, OPS, ColumnSteps
 from spark_roc._engines.materialize import Materializer, assert_unchanged
 from spark_roc._engines.outcome import HASH_SPAN, Outcome, RowChecksum, Scratch
-from spark_roc._engines.sql.observations import build_observations
+from spark_roc._engines.sql.observations import build_observations, find_constant_keys
 from spark_roc._engines.tables import Draft, pick_by_score
 from spark_roc._metrics import amounts, influence, paired, rates
 from spark_roc._metrics.operating_points import compute_operating_columns
@@ -24,15 +24,20 @@ from spark_roc._metrics.terms import SIDES, Point, Terms
 from spark_roc._rows.columns import union_tables
 from spark_roc._rows.observations import ParsedRows
 
+# What a row of counts takes of a message of Spark Connect: it is wide, and one plan may hold it three times.
+_ROWS_PER_COUNT = 16
+_FEW_ROWS = 20_000  # are collected without a detour through scratch
+
 
 def add_counts(rows: ParsedRows, outcome: Outcome, scratch: Scratch | None) -> Outcome:
     assert outcome.row_checksum is not None
     log_phase("Counting at the thresholds", reads_input=True)
-    settings, drafts, materializer = rows.settings, outcome.drafts(), Materializer(scratch)
+    settings, drafts = rows.settings, outcome.drafts()
     points = drafts.get("operating_points")
     chosen = points and points._replace(rows=_list_thresholds(points.rows, settings))
-    curves = sum(stats.curves for stats in outcome.stats)
-    counts = materializer.materialize(_count_rows(rows, chosen, outcome.row_checksum), curves * len(settings.at))
+    size = sum(stats.curves for stats in outcome.stats) * max(len(settings.at), 1) * _ROWS_PER_COUNT
+    materializer = Materializer(scratch if size > _FEW_ROWS else None)
+    counts = materializer.materialize(_count_rows(rows, chosen, outcome.row_checksum), size)
     is_collected, is_lazy = materializer.is_collected(counts), materializer.is_lazy(counts)
 
     check = _compare_checksums(counts, outcome.row_checksum, settings)
@@ -61,8 +66,9 @@ def _list_thresholds(points: DataFrame, settings: Settings) -> DataFrame:
     if not settings.has_paired_tests:
         return points.select(*keys, "order", "threshold")
 
-    is_above = order >= (count + len(settings.swept_rules)) // 2
-    is_below = (order >= count) & ~is_above
+    is_below, is_above = (
+        order.isin([at for at, rule in enumerate(settings.swept_rules) if rule.shift == shift]) for shift in (-1, 1)
+    )
     rises = (
         (F.max(F.when(is_above, F.col(name))) - F.max(F.when(is_below, F.col(name)))).alias(name)
         for name in rates.RATES
@@ -105,8 +111,14 @@ def _count_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum) -
 
     entries = list(map(count_at, range(len(settings.at)))) or [F.struct(F.lit(0).alias("order"))]
     sums = [F.sum(term).alias(name) for name, term in of_curve.items()]
-    units = observed.groupBy(*keys, *([] if settings.cluster is None else [CLUSTER]))
-    counts = units.agg(*sums, F.array(*entries).alias("entries")).select(*keys, *of_curve, F.inline("entries"))
+    constants = find_constant_keys(settings)
+    units = observed.groupBy(
+        *(key for key in keys if key not in constants), *[CLUSTER] * (settings.cluster is not None)
+    )
+    counts = units.agg(
+        *sums, *(value.alias(key) for key, value in constants.items()), F.array(*entries).alias("entries")
+    )
+    counts = counts.select(*keys, *of_curve, F.inline("entries"))
     if settings.cluster is None:
         return counts
     terms = {name: F.col(name) for name in counts.columns if name not in (*keys, "order")}
@@ -136,8 +148,8 @@ def _observe_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum)
 
 
 def _compare_checksums(counts: DataFrame, checksum: RowChecksum, settings: Settings) -> DataFrame:
-    has_each_row_once = (F.col("is_overall") == settings.overall) & (F.col("score_position") + F.col("order") == 0)
-    total = counts.where(has_each_row_once).agg(F.sum("checksum").alias("total"))
+    each_row_once = counts.where(f"is_overall = {settings.overall} AND score_position = 0 AND order = 0")
+    total = each_row_once.agg(F.sum("checksum").alias("total"))
     return total.select((F.col("total") % HASH_SPAN).eqNullSafe(checksum.total % HASH_SPAN).alias("is_same_input"))
 
 

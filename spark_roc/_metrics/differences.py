@@ -4,7 +4,7 @@ from spark_roc._config.settings import Settings
 from spark_roc._metrics.clusters import FEW_CLUSTERS
 from spark_roc._metrics.comparison import compute_difference_columns
 from spark_roc._metrics.paired import MIN_ROWS
-from spark_roc._metrics.rates import RATES, compute_effective_size
+from spark_roc._metrics.rates import RATES, compute_effective_size, find_wilson_size
 from spark_roc._metrics.terms import DRIFT, Ops, Sums, Terms, Values
 
 OF_SUMMARY = ("auc", "partial_auc", "average_precision", "ks", "log_loss", "brier", "calibration_ratio", "ece")
@@ -32,7 +32,11 @@ def count_figure_rows(ops: Ops, row: Sums, metric: str, settings: Settings) -> V
             return effective
         return smaller if settings.cluster is None else ops.where(effective < smaller, effective, smaller)
     if not settings.has_independent_counts:
-        return compute_effective_size(ops, row[metric], row[f"{metric}_se"])
+        size = compute_effective_size(ops, row[metric], row[f"{metric}_se"])
+        if metric == "alert_rate":
+            return size
+        at_an_end = find_wilson_size(ops, row[f"{metric}_ci_low"], row[f"{metric}_ci_high"], settings)
+        return ops.where(row[metric] * (1 - row[metric]) == 0, at_an_end, size)
     counts = {"tp": row["tp"], "fp": row["fp"], "pos": row["tp"] + row["fn"], "neg": row["fp"] + row["tn"]}
     return RATES[metric].sum_counts(counts)[1]
 

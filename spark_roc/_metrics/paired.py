@@ -11,7 +11,7 @@ from spark_roc._config.arguments import Rule
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.influence import LOSSES, add_up, compute_correction, find_side, sum_squared_influences
 from spark_roc._metrics.probability import compute_probability_sums
-from spark_roc._metrics.rates import COUNTS, RATES, Rate
+from spark_roc._metrics.rates import COUNTS, RATES, Rate, count_effective_rows
 from spark_roc._metrics.terms import SIDES, Ops, Steps, Sums, Terms, Values
 
 PAIRED_COUNTS = (*COUNTS, "baseline_tp", "baseline_fp")
@@ -49,7 +49,11 @@ def compute_slopes(ops: Ops, order: Values, rises: Terms, settings: Settings) ->
 
 
 def compute_rate_errors(ops: Ops, sums: Steps, settings: Settings) -> dict[str, PairedError]:
-    """`sums` has both models' slopes too, and in `order` the rule's position."""
+    """`sums` has both models' slopes too, and in `order` the rule's position.
+
+    The steps are: each model's rates with their derivatives, named like `tpr_per_tp`; the same of the held rate; the
+    derivatives of the differences; and their errors.
+    """
     steps: Terms = {"is_given": _is_rule(ops, sums["order"], settings, lambda rule: rule.name == "threshold")}
     for model in _MODELS:
         for name, rate in ((name, rate.of_model(model)) for name, rate in RATES.items()):
@@ -86,6 +90,7 @@ def _differentiate(ops: Ops, sums: Sums, name: str, count: str, settings: Settin
     )
     # As for the AUC, a rate of one class takes each class as a sample of its own.
     rows = [find_side(count)] if name in ("tpr", "fpr") else SIDES
+    # The other class may then be too small for a correction, which does not matter where it plays no part.
     is_idle = (derivative == 0) & (find_side(count) not in map(find_side, RATES[name].among))
     return ops.where(is_idle, 0.0, derivative * ops.sqrt(compute_correction(ops, sums, rows, settings)))
 
@@ -110,10 +115,8 @@ def _count_fewest_rows(ops: Ops, sums: Sums, rate: Rate, settings: Settings) -> 
     if settings.has_independent_counts:
         return ops.least(hits, total - hits)
     others = {name: 1.0 if name in rate.among else -1.0 for name in sorted({*rate.hits} ^ {*rate.among})}
-    sides = ((hits, dict.fromkeys(rate.hits, 1.0)), (total - hits, others))
-    return ops.least(
-        *(ops.ratio(own * own, sum_squared_influences(ops, sums, parts, settings)) for own, parts in sides)
-    )
+    sides = (dict.fromkeys(rate.hits, 1.0), others)
+    return ops.least(*(count_effective_rows(ops, sums, counts, settings) for counts in sides))
 
 
 def _list_counts(model: str) -> tuple[str, ...]:

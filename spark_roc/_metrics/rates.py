@@ -57,7 +57,13 @@ def compute_counted_columns(ops: Ops, sums: Steps, settings: Settings) -> Terms:
         errors[f"{name}_se"] = ops.sqrt(squares * compute_correction(ops, sums, rate.among, settings))
     sums.update(errors)
     shares = {name: ops.divide(*rate.sum_counts(sums)) for name, rate in RATES.items()}
-    sums.update({f"{name}_size": compute_effective_size(ops, shares[name], sums[f"{name}_se"]) for name in RATES})
+    sizes = {}
+    for name, rate in RATES.items():
+        # A rate of 0 or 1 has no error to go by.
+        by_error = compute_effective_size(ops, shares[name], sums[f"{name}_se"])
+        by_weight = count_effective_rows(ops, sums, dict.fromkeys(rate.among, 1.0), settings)
+        sizes[f"{name}_size"] = ops.where(sums[f"{name}_se"] == 0, by_weight, by_error)
+    sums.update(sizes)
     columns = {name: sums[name] for name in errors}
     for name, share in shares.items():
         columns |= _compute_wilson_columns(ops, name, share * sums[f"{name}_size"], sums[f"{name}_size"], settings)
@@ -67,6 +73,17 @@ def compute_counted_columns(ops: Ops, sums: Steps, settings: Settings) -> Terms:
 def compute_effective_size(ops: Ops, share: Values, error: Values) -> Values:
     """How many independent rows would give this error. Null where it is 0."""
     return ops.divide(share * (1 - share), error * error)
+
+
+def count_effective_rows(ops: Ops, sums: Sums, counts: Terms, settings: Settings) -> Values:
+    """Kish's effective number of the rows or clusters in some counts, each added or, with -1, taken away."""
+    total = add_up(sums[name] * sign for name, sign in counts.items())
+    return ops.ratio(total * total, sum_squared_influences(ops, sums, counts, settings))
+
+
+def find_wilson_size(ops: Ops, low: Values, high: Values, settings: Settings) -> Values:
+    """The size behind the interval of a rate of 0 or 1."""
+    return ops.divide(1 - (high - low), high - low) * compute_normal_quantile(settings.confidence) ** 2
 
 
 def _compute_wilson_columns(ops: Ops, name: str, hits: Values, total: Values, settings: Settings) -> Terms:

@@ -49,7 +49,7 @@ def build_page_data(listing: Listing, trend: Trend | None, settings: Settings) -
         "curves": curves,
         "trend": trend and _encode_trend(trend, series),
         "rules": list(map(shorten_text, listing.rules)),
-        "ruleMeanings": [wording.explain_rule(rule) for rule in settings.rules[: len(listing.rules)]],
+        "ruleMeanings": [wording.explain_rule(rule, settings) for rule in settings.rules[: len(listing.rules)]],
         "bandColumns": ["band", "threshold", *_BAND],
         "views": {kind: asdict(view) for kind, view in (VIEWS | BAND_VIEWS).items()},
         "interval": wording.name_interval(settings),

@@ -35,7 +35,7 @@ def describe_result(result: Result) -> dict[str, str]:
         "Scores": _join_names([_describe_score(name, settings) for name in settings.score]),
         "Weights": "" if settings.weight is None else quote_text(settings.weight) + _WEIGHT_KINDS[settings.weight_kind],
         "Groups": _join_names(list(map(quote_text, settings.group_by))),
-        "Slices": _join_names([quote_text(", ".join(entry)) for entry in settings.slices]),
+        "Slices": _join_names(list(map(quote_text, settings.slice_names))),
         "Thresholds": "every group has those of the pooled rows" if settings.shared_threshold else "",
         "Clusters": "" if settings.cluster is None else f"rows with one {quote_text(settings.cluster)} go together",
         "Tags": "; ".join(_describe_tags(result)),

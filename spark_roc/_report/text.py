@@ -37,9 +37,12 @@ def _build_parts(result: Result) -> list[pd.DataFrame | str]:
         parts.append(f"Tags: {arguments.format_tags(constant)}")
     if result.is_empty:
         return [*parts, "The result has no rows."]
-    result = add_gaps(result) if settings.slices else result
+    # One result's slices are shown by their gaps, and its summary has just the pooled rows.
+    by_gaps = bool(settings.slices) and len(result.runs) == 1
+    result = add_gaps(result) if by_gaps else result
     for name, shown in SHOWN.items():
-        if name not in result.tables or not (rows := _collect_first_rows(result, name)):
+        is_shown = name in result.tables and (by_gaps or name != "gaps")
+        if not is_shown or not (rows := _collect_first_rows(result, name, by_gaps)):
             continue
         parts.append(pd.DataFrame([{name: row["name"], **shown(row, settings)} for row in rows[:MAX_ROWS]]))
         if len(rows) > MAX_ROWS:
@@ -49,12 +52,10 @@ def _build_parts(result: Result) -> list[pd.DataFrame | str]:
     return parts
 
 
-def _collect_first_rows(result: Result, name: str) -> list[Row]:
+def _collect_first_rows(result: Result, name: str, by_gaps: bool) -> list[Row]:
     settings = result.settings
     table, order = to_internal_names(result.table(name), settings), extract.order_for_reading(settings, name)
     if name == "gaps":
-        if not settings.slices:
-            return []
         # A small group can be far behind by chance, so those that are clearly behind come first.
         is_behind = (F.col("q_value") < 1 - settings.confidence) & (F.col("difference") < 0)
         table, order = (
@@ -64,7 +65,7 @@ def _collect_first_rows(result: Result, name: str) -> list[Row]:
     elif name == "metric_comparison":
         table = table.where(F.col("rule").isNotNull() | F.col("metric").isin(*LOSSES))
         order += [find_position("metric", (*LOSSES, *OF_OPERATING_POINTS))]
-    elif settings.slices and name == "summary":  # `gaps` shows the others
+    elif by_gaps and name == "summary":
         table = table.where("is_overall")
     # Naming a million curves would take longer than finding the first of them.
     first = table.orderBy(*order).limit(MAX_ROWS + 1).select("*", name_curve(settings, table=name))

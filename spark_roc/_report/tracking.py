@@ -16,7 +16,7 @@ from spark_roc._results.result import Result
 
 # What stands before a figure's name, for each table: a text, or the column that tells a curve's rows apart.
 _TABLES = {"summary": "", "averages": "average", "group_auc": "", "operating_points": "rule"}
-_TABLES |= {"comparison": "comparison", "drift": "drift"}
+_TABLES |= {"comparison": "comparison", "metric_comparison": "comparison", "drift": "drift"}
 _NOT_IN_A_KEY = re.compile(r"[^\w.\- ]|^\.")  # MLflow refuses these
 _PREFIX = re.compile(r"(\w[\w.\- ]*/)*(\w[\w.\- ]*)?")  # MLflow also takes a name as a path
 _MAX_PREFIX_LENGTH, _MAX_PART_LENGTH, _MAX_PARAM_LENGTH = 40, 60, 500
@@ -107,7 +107,8 @@ def _list_figures(result: Result) -> Iterator[tuple[str, float]]:
             table = table.where(F.coalesce("auc", "psi").isNotNull())
         for row in (row.asDict() for row in table.collect()):
             model = row["score_column"] if len(settings.models) > 1 else None
-            path = [_clean_key(part) for part in (model, row.get("class"), row.get(head, head)) if part]
+            figure = (row["rule"], row["metric"]) if "metric" in row else ()
+            path = [_clean_key(part) for part in (model, row.get("class"), *figure, row.get(head, head)) if part]
             for column in (column for column in COLUMNS[name] if isinstance(row[column], int | float)):
                 yield ".".join((*path, column)), float(row[column])
                 if name == "averages" and row["average"] == settings.average[0] and column == "auc":

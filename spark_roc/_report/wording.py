@@ -48,8 +48,10 @@ def quote_text(name: str) -> str:
     return f"“{shorten_text(name)}”"
 
 
-def explain_rule(rule: Rule) -> str:
-    return _RULES[rule.name].format(*rule.numbers, share=f"{sum(rule.numbers) * 100:g}%")
+def explain_rule(rule: Rule, settings: Settings) -> str:
+    said = _RULES[rule.name].format(*rule.numbers, share=f"{sum(rule.numbers) * 100:g}%")
+    is_pooled = settings.shared_threshold and rule.name != "threshold"
+    return f"Chosen on all rows together, so a group's own rates may differ. {said}" if is_pooled else said
 
 
 def format_gated_figure(column: str, value: float | None) -> str:

@@ -28,10 +28,10 @@ from spark_roc._rows.labels import normalize_label
 def require_comparable(settings: Settings, reference: Settings) -> None:
     if settings.groups or not reference.overall:
         for kind, ours, theirs in (
-            ("groups", settings.group_by, reference.group_by),
-            ("slices of", settings.slice_columns, reference.slice_columns),
+            ("groups", *([name.lower() for name in own.group_by] for own in (settings, reference))),
+            ("slices", settings.slice_names, reference.slice_names),
         ):
-            if not set(map(str.lower, theirs)) <= set(map(str.lower, ours)):
+            if not set(theirs) <= set(ours):
                 raise SparkRocError(
                     f"The reference has the {kind} {describe_values(theirs)}, and the result "
                     f"{describe_values(ours) or 'none'}. Evaluate the reference without those that the result "
@@ -280,6 +280,8 @@ def _warn_of_differences(result: Result, reference: Result) -> None:
         )
     if own.overall and theirs.groups and not theirs.overall:
         warn("The reference has no pooled curve, so nothing stands against the result's. Give it overall=True.")
+    if theirs.slices and (lacking := [name for name in own.slice_names if name not in theirs.slice_names]):
+        warn(f"The reference lacks the slices {describe_values(lacking)}, so nothing stands against those. Add them.")
     meanings = list(map(describe_counting, (own, theirs)))
     different = [name for name, value in meanings[0].items() if value != meanings[1][name]]
     if different and not (result.is_empty or reference.is_empty):

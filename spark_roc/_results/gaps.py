@@ -21,6 +21,7 @@ def add_gaps(result: Result) -> Result:
     settings, recompute = result.settings, result.recompute
     if not settings.overall or ("gaps" in result.tables and not result.unlike):
         return result
+    result.require_told_apart()
 
     def with_gaps(tables: dict[str, DataFrame]) -> dict[str, DataFrame]:
         return tables | {"gaps": _compute_gaps(tables, settings)}
@@ -50,7 +51,7 @@ def _compute_gaps(tables: Mapping[str, DataFrame], settings: Settings) -> DataFr
     gaps = add_q_values(
         gaps.select(*keys, *(own.alias(name) for name, own in columns.items())), [*model, "rule", "metric"]
     )
-    in_order = gaps.orderBy(
+    in_order = gaps.sortWithinPartitions(
         *list_tag_keys(settings), *list_group_keys(settings), find_score_position(settings), "order"
     )
     return to_public_names("gaps", in_order.select(*keys, *COLUMNS["gaps"]), settings)

@@ -56,6 +56,7 @@ def test_the_paired_test_at_a_threshold(rows, engine):
         None,
         "score",
     )
+    assert result.metrics()["other.threshold_0.5.fpr.comparison.difference"] == 1 / 4
     summary = result.summary.first()
     assert (summary.average_precision_ci_low, summary.average_precision_ci_high) == close(
         (0.236584883678, 0.965679801319)
@@ -69,6 +70,25 @@ def test_q_values(spark):
     assert {(row.family, row.p_value): row.q_value for row in found.collect()} == dict(
         zip(tests, close([0.04, 4 / 75, 4 / 75, 0.2, None, 0.03, 0.03, 0.9]), strict=True)
     )
+
+
+@pytest.mark.once
+def test_a_sampled_group_that_catches_nothing_is_tested(spark):
+    rows = spark.range(300).selectExpr("id < 100 AS g", "1 AS label", "if(id < 100, 0, id % 4) AS score", "2 AS w")
+    asked = {"weight": "w", "weight_kind": "sampling", "at": "threshold=1", "points": 0}
+    result = evaluate(rows, group_by="g", overall=True, **asked)
+    assert result.operating_points.where("g").first().tpr_ci_high == close(1 - 100 / (100 + 1.959963984540054**2))
+    assert result.gaps.where("g AND metric = 'tpr'").select("difference", "q_value").first() == (-0.5, 0)
+
+
+@pytest.mark.once
+def test_results_that_no_tag_tells_apart_have_no_gaps(spark, rows, tmp_path):
+    for points in (0, 5):
+        evaluate(rows, slices="g", points=points).write(tmp_path / str(points))
+    both = load(spark, tmp_path / "*")
+    assert repr(both).count("g=a") == 2
+    with pytest.raises(SparkRocError, match="no tag tells their curves apart"):
+        _ = both.gaps
 
 
 @pytest.mark.once
@@ -104,6 +124,8 @@ def test_a_merge_keeps_the_slices_apart_and_drift_matches_on_them(rows):
     by_g = evaluate(rows, group_by="g", overall=True, method="bucket", points=0)
     with pytest.raises(SparkRocError, match="The reference has the groups 'g'"):
         merged.against(by_g)
+    with pytest.raises(SparkRocError, match="The reference has the slices 'g', 'h'"):
+        evaluate(rows, slices=[["g", "h"]], points=0).against(merged)
     with pytest.raises(SparkRocError, match="its slices is"):
         merge([merged, by_g], group_by=[])
 

@@ -5,6 +5,7 @@ Keys arrive as 64-bit integers or as bytes, and group by their values. A hash on
 
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -99,16 +100,16 @@ def gather_parts(parts: Sequence[KeyedTable]) -> KeyedTable:
 
 def hash_keys(keys: Keys) -> Array:
     """The same in every process, unlike Python's own."""
-    found = SEED
-    for key in keys:
-        if pa.types.is_integer(key.type):
-            words = key.fill_null(NULL_WORD).to_numpy()
-        else:
-            encoded = key.dictionary_encode()
-            distinct = np.fromiter(map(zlib.crc32, encoded.dictionary.to_numpy(zero_copy_only=False)), np.int64)
-            words = np.append(distinct, NULL_WORD).take(encoded.indices.fill_null(-1).to_numpy())
-        found = hash_words(words, found)
-    return found
+    return reduce(lambda found, key: hash_words(to_words(key), found), keys, SEED)
+
+
+def to_words(key: pa.Array) -> Array:
+    """What is hashed of each value."""
+    if pa.types.is_integer(key.type):
+        return np.asarray(key.fill_null(NULL_WORD).to_numpy())
+    encoded = key.dictionary_encode()
+    distinct = np.fromiter(map(zlib.crc32, encoded.dictionary.to_numpy(zero_copy_only=False)), np.int64)
+    return np.asarray(np.append(distinct, NULL_WORD).take(encoded.indices.fill_null(-1).to_numpy()))
 
 
 def number_values(values: pa.Array) -> tuple[Array, int]:

@@ -19,6 +19,7 @@ from spark_roc._config.keys import CLUSTER, MEMBER, Grouping, list_groupings, li
 from spark_roc._config.settings import Settings
 from spark_roc._engines.arrow.arrays import (
     BLOCK,
+    SEED,
     Array,
     Table,
     concatenate_tables,
@@ -27,7 +28,7 @@ from spark_roc._engines.arrow.arrays import (
     split_slices,
     take_rows,
 )
-from spark_roc._engines.arrow.keys import KeyedTable, Keys, hash_keys, number_keys, take_keys
+from spark_roc._engines.arrow.keys import KeyedTable, Keys, number_keys, take_keys, to_words
 from spark_roc._metrics.terms import SIDES, Values, compute_weighted_counts, derive_unweighted_counts
 from spark_roc._rows.codes import is_positive, split_weight
 
@@ -129,14 +130,15 @@ class Batch:
 
     def compute_checksum(self) -> int:
         """A sum over the rows, so that neither their order nor their partitions matter. Spark can compute it too."""
-        keys, curve = self._number_curves(list(self._keys))
+        keys = [self._list_words(name) for name in self._keys]
         codes = [column for column in self._columns.values() if column.itemsize < 8]
         doubles = [column for column in self._columns.values() if column.itemsize == 8]
-        of_keys, total = hash_keys(keys), 0
+        total = 0
         of_labels = None if keys or len(codes) > 1 else hash_words(np.arange(int(codes[0].max(initial=0)) + 1))
         for rows in split_slices(self.rows, BLOCK // 2):
             word = mix_codes(column[rows].astype(np.int64) for column in codes)
-            found = hash_words(word, of_keys.take(curve[rows])) if of_labels is None else of_labels.take(word)
+            of_keys = reduce(lambda found, words: hash_words(words, found), (key[rows] for key in keys), SEED)
+            found = hash_words(word, of_keys) if of_labels is None else of_labels.take(word)
             for column in doubles:
                 found = hash_words(_normalize_doubles(column[rows]), found)
             total += int(found.sum())
@@ -191,6 +193,12 @@ class Batch:
         keys, curve = self._number_curves(curve_set.keys)
         table |= {"curve": curve, "pos": pos, "neg": neg}
         return KeyedTable(keys, swap_scores(table) if curve_set.kind == CurveKind.BASELINE else table)
+
+    def _list_words(self, name: str) -> Array:
+        if pa.types.is_integer(self._keys[name].type):
+            return to_words(self._keys[name])
+        (distinct,), numbers = self._number_curves([name])  # which the curves mostly need anyway
+        return np.asarray(to_words(distinct).take(numbers))
 
     def _number_curves(self, names: list[str]) -> tuple[Keys, Array]:
         if tuple(names) not in self._distinct:

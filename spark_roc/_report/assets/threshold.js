@@ -29,7 +29,7 @@ const thresholdText = point => (point.tp + point.fp === 0 ? "none" : String(poin
 
 const flagText = (curve, point) => (point.tp + point.fp ? `Flag scores ${curve.isLower ? "≤" : "≥"} ${point.threshold}.` : "Flag nothing.");
 
-/** As in _metrics/operating_points.py, which the browser cannot run. */
+/** As in _metrics/rates.py, which the browser cannot run. */
 function wilson(hits, total) {
   const z = DATA.z;
   if (z == null || !(total > 0)) return [];
@@ -62,7 +62,7 @@ function reading(curve, point) {
       {title: DATA.interval, text: rate => span(...rate[3](point))},
     ], RATES),
     isScarce(point) ? element("p", {class: "caution"}, `It flags only ${count(flagged)}, too few to trust the precision.`) : "",
-    DATA.z == null ? element("p", {class: "quiet"}, "These rates have no intervals, since the rows are clustered or weighted.") : "",
+    DATA.z == null ? element("p", {class: "quiet"}, "These rates have no intervals here, since the rows are clustered or weighted. See the table operating_points.") : "",
   ];
 }
 
