@@ -5,6 +5,7 @@ BIN := .venv/bin
 CORE := -m "not once" tests/core
 CSV := tests/jobs/test_files.py::test_every_variant_gives_the_clean_result
 CASTS := tests/jobs/test_sql.py::test_a_cast_gives_the_same_rows_or_the_same_error_in_both_modes
+FILTERS := tests/feeds/test_filters.py::test_a_simple_filter_keeps_the_rows_that_spark_keeps_and_any_other_is_left_to_it
 JOBS := tests/jobs tests/feeds tests/test_manual.py
 INSTALL := install --quiet --no-compile
 # Or every driver and worker would compile pandas and pyspark anew.
@@ -48,7 +49,7 @@ test-connect: .venv/ready
 	TEST_SPARK=connect $(BIN)/pytest $(CORE) $(CSV) $(CASTS) tests/jobs/test_databricks.py tests/jobs/test_progress.py::test_the_log_counts_rows
 
 test-spark35: .venv-spark35/ready
-	TEST_ANSI=false .venv-spark35/bin/pytest $(CORE) $(CSV) $(CASTS)
+	TEST_ANSI=false .venv-spark35/bin/pytest $(CORE) $(CSV) $(CASTS) $(FILTERS)
 
 test-jobs: .venv/ready
 	$(BIN)/pytest $(JOBS)

@@ -90,9 +90,11 @@ def _differentiate(ops: Ops, sums: Sums, name: str, count: str, settings: Settin
     )
     # As for the AUC, a rate of one class takes each class as a sample of its own.
     rows = [find_side(count)] if name in ("tpr", "fpr") else SIDES
-    # The other class may then be too small for a correction, which does not matter where it plays no part.
-    is_idle = (derivative == 0) & (find_side(count) not in map(find_side, RATES[name].among))
-    return ops.where(is_idle, 0.0, derivative * ops.sqrt(compute_correction(ops, sums, rows, settings)))
+    corrected = derivative * ops.sqrt(compute_correction(ops, sums, rows, settings))
+    if find_side(count) in map(find_side, RATES[name].among):
+        return corrected
+    # The other class may be too small for a correction, which does not matter where it plays no part.
+    return ops.where(derivative == 0, 0.0, corrected)
 
 
 def _compute_error(ops: Ops, sums: Sums, name: str, settings: Settings) -> Values:

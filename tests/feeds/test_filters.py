@@ -59,7 +59,7 @@ SIMPLE = [
     "clock > TIMESTAMP_NTZ'2026-03-08 02:30:00.000005' AND (n < 5 OR x IS NOT NULL)",
 ]
 NOT_SIMPLE = ["n % 2 = 0", "`my city` LIKE 'O%'", "`my city` = string(n)", "rand() < 0.5", "n <=> 3"]
-NOT_SIMPLE += ["`my city` COLLATE UTF8_LCASE = 'oslo'", "n IN (SELECT id FROM range(3))"]
+NOT_SIMPLE += ["n IN (SELECT id FROM range(3))"]
 NOT_SIMPLE += [" OR ".join(f"x > {limit}" for limit in range(60))]
 
 

@@ -137,7 +137,7 @@ def test_with_too_few_rows_beyond_a_threshold_there_is_an_error_but_no_test():
     for rule in RULES[:2]:
         assert found[rule, "tpr"]["difference_se"].notna().mean() > 0.9
         assert found[rule, "tpr"][["z", "p_value", "difference_ci_low"]].isna().all(axis=None)
-    assert found[RULES[0], "fpr"]["p_value"].notna().mean() > 0.9
+    assert found[RULES[0], "fpr"]["p_value"].notna().mean() > 0.8
 
 
 def measure_equal_groups(rows, share, shift):

@@ -97,4 +97,4 @@ def _rank_nan_highest(values: Any) -> Any:
     if not pa.types.is_floating(values.type) or isinstance(values, pa.Scalar):
         return values
     is_nan = pc.is_nan(values)
-    return pc.if_else(is_nan, pa.scalar(math.inf, values.type), values) if is_nan.true_count else values
+    return pc.if_else(is_nan, pa.scalar(math.inf, values.type), values) if pc.any(is_nan).as_py() else values
