@@ -28,9 +28,12 @@ def test_merging_equals_one_run(spark, tmp_path):
 
     merged = merge([load(spark, tmp_path / "two months"), march], **figures)
     whole = evaluate(flights, **SETTINGS, **figures)
+    # With sampling weights, these need the count pass, and so the rows.
+    counted = [name for name in whole.operating_points.columns if name.endswith(("_se", "_ci_low", "_ci_high"))]
+    assert merged.operating_points.select(*counted).distinct().collect() == [(None,) * len(counted)]
     for table in ("summary", "curve", "operating_points"):
-        expected = [pytest.approx(tuple(row), abs=1e-9) for row in getattr(whole, table).collect()]
-        assert [tuple(row) for row in getattr(merged, table).collect()] == expected
+        found, expected = (getattr(own, table).drop(*counted).collect() for own in (merged, whole))
+        assert list(map(tuple, found)) == [pytest.approx(tuple(row), abs=1e-9) for row in expected]
 
     with pytest.raises(SparkRocError, match=f"{february.run_id} is already counted"):
         merge([merged, february])

@@ -44,7 +44,7 @@ def rows(spark, rewrite, tmp_path, monkeypatch):
 @pytest.fixture
 def low_cap(monkeypatch):
     """The summary fits on the driver, and the whole curve does not."""
-    monkeypatch.setattr(arrow_holding, "MAX_BYTES", 20_000)
+    monkeypatch.setattr(arrow_holding, "MAX_BYTES", 28_000)
     monkeypatch.setattr(sql_holding, "MAX_BYTES", 20_000)
 
 
