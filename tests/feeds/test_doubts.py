@@ -33,7 +33,8 @@ DOUBTS = {
 
 
 @pytest.mark.parametrize("reason", DOUBTS)
-def test_a_file_unlike_the_first(spark, tmp_path, same_by_every_way, reason):
+def test_a_file_unlike_the_first(spark, tmp_path, same_by_every_way, reason, monkeypatch):
+    monkeypatch.setattr(feed, "_SAMPLE_ROWS", 1000)
     columns, options = DOUBTS[reason]
     write(tmp_path / "rows" / "a.parquet")
     rows = spark.read.parquet(write(tmp_path / "rows" / "b.parquet", columns))
@@ -126,7 +127,7 @@ def test_a_damaged_page_is_not_read_as_scores(spark, tmp_path, small_files, logg
 
 
 def test_a_second_round_and_a_lazy_table_keep_to_the_feed(spark, tmp_path, small_files, monkeypatch, logged):
-    monkeypatch.setattr(feed, "_SAMPLE_ROWS", 16 * 50)
+    monkeypatch.setattr(feed, "_SAMPLE_ROWS", 48)
     monkeypatch.setattr(sizes, "PART_BYTES", 5000)
     monkeypatch.setattr(sizes, "MAX_PART_BYTES", 20_000)
     monkeypatch.setattr(driver.collect, "MAX_BYTES", 30_000)
