@@ -22,7 +22,9 @@ demo: .venv/ready
 	$(BIN)/spark-roc evaluate --config conf/evaluate.toml --overwrite --report build/demo/report.html
 	@echo "Open build/demo/report.html"
 
-test: test-kernels test-core
+# The kernels need no Spark, and so run beside the core.
+test: .venv/ready
+	$(MAKE) --jobs=2 --output-sync test-kernels test-core
 
 test-kernels: .venv/ready
 	$(BIN)/pytest tests/kernels tests/test_released_names.py
