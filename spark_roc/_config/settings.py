@@ -241,8 +241,9 @@ class Settings(RunOptions):
     @property
     def swept_rules(self) -> list[Rule]:
         """The rules, and then those for the paired tests' slopes: all the lower points, and all the upper ones."""
-        held = [rule for rule in self.rules if rule.held_rate] if self.has_paired_tests else []
-        return [*self.rules, *(replace(rule, shift=shift) for shift in (-1, 1) for rule in held)]
+        rules = self.rules
+        held = [rule for rule in rules if rule.held_rate] if self.has_paired_tests else []
+        return [*rules, *(replace(rule, shift=shift) for shift in (-1, 1) for rule in held)]
 
     @property
     def asks_for_counts(self) -> bool:

@@ -21,7 +21,7 @@ from spark_roc._engines.tables import Draft, pick_by_score
 from spark_roc._metrics import amounts, influence, paired, rates
 from spark_roc._metrics.operating_points import compute_operating_columns
 from spark_roc._metrics.terms import SIDES, Point, Terms
-from spark_roc._rows.columns import union_tables
+from spark_roc._rows.columns import match_keys, union_tables
 from spark_roc._rows.observations import ParsedRows
 
 # What a row of counts takes of a message of Spark Connect: it is wide, and one plan may hold it three times.
@@ -205,8 +205,6 @@ def _name_rule(settings: Settings) -> Column:
 
 
 def _join_by_keys(rows: DataFrame, more: Draft, keys: list[str]) -> DataFrame:
-    """Null is a group like any other."""
     theirs = more.rows.toDF(*(f"their_{name}" if name in keys else name for name in more.rows.columns))
-    same = [F.col(key).eqNullSafe(F.col(f"their_{key}")) for key in keys]
-    joined = rows.join(F.broadcast(theirs) if more.is_collected else theirs, same, "left")
+    joined = rows.join(F.broadcast(theirs) if more.is_collected else theirs, match_keys(keys, "their_"), "left")
     return joined.drop(*(f"their_{key}" for key in keys))

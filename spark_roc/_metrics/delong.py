@@ -17,7 +17,7 @@ from spark_roc._metrics.terms import (
 )
 
 # What is left of a sum of squares below this share is the rounding of the subtraction, not spread.
-_ROUNDING = 1e-13
+ROUNDING = 1e-13
 
 MOMENTS: Merges = {f"{side}_m{power}": "sum" for side in SIDES for power in range(3)}
 
@@ -31,7 +31,7 @@ def sum_squared_errors(ops: Ops, sums: Sums, side: str, centre: Values) -> Value
     """sum(mass * (value - centre)^2), from the sums of `moments`."""
     mass, first, second = (sums[f"{side}_m{power}"] for power in range(3))
     spread = second - centre * (first * 2 - centre * mass)
-    return ops.where(spread > second * _ROUNDING, spread, 0.0)
+    return ops.where(spread > second * ROUNDING, spread, 0.0)
 
 
 def compute_standard_error(ops: Ops, curve: Sums, errors: Terms, settings: Settings) -> Values:

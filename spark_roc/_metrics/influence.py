@@ -11,6 +11,7 @@ from itertools import combinations, combinations_with_replacement
 from operator import add, mul
 
 from spark_roc._config.settings import Settings
+from spark_roc._metrics.delong import ROUNDING
 from spark_roc._metrics.terms import SIDES, Ops, Sums, Terms, Values
 
 LOSSES = {"log_loss": "log_loss_sum", "brier": "squared_error_sum"}
@@ -24,8 +25,6 @@ _FACTORS: dict[str, dict[str, tuple[str, ...]]] = {
     },
     **{loss: {side: (f"{side}_{loss}",) for side in SIDES} for loss in LOSSES},
 }
-# What is left of a sum of squares below this share is the rounding of a subtraction.
-_ROUNDING = 1e-13
 
 
 def compute_row_terms(ops: Ops, row: Sums, names: Sequence[str], settings: Settings) -> Terms:
@@ -60,7 +59,7 @@ def sum_squared_influences(ops: Ops, sums: Sums, gradient: Terms, settings: Sett
     squares = add_up(multiply(name, name) for name in gradient)
     pairs = [pair for pair in combinations(gradient, 2) if settings.cluster is not None or any(_pair_factors(*pair))]
     total = squares + add_up(multiply(*pair) for pair in pairs) * 2 if pairs else squares
-    return ops.where(total <= squares * _ROUNDING, 0.0, total)
+    return ops.where(total <= squares * ROUNDING, 0.0, total)
 
 
 def compute_correction(ops: Ops, sums: Sums, counts: Iterable[str], settings: Settings) -> Values:

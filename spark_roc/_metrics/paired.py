@@ -99,7 +99,7 @@ def _differentiate(ops: Ops, sums: Sums, name: str, count: str, settings: Settin
 
 def _compute_error(ops: Ops, sums: Sums, name: str, settings: Settings) -> Values:
     gradient = {count: sums[f"{name}_difference_per_{count}"] for count in PAIRED_COUNTS}
-    is_held = _is_rule(ops, sums["order"], settings, lambda rule: rule.held_rate == name)
+    is_held = _is_held(ops, sums["order"], settings, name)
     return ops.where(~is_held, ops.sqrt(sum_squared_influences(ops, sums, gradient, settings)), None)
 
 
@@ -137,9 +137,12 @@ def _pick_held(ops: Ops, order: Values, settings: Settings, of_rate: Callable[[s
     """For each rule, what `of_rate` gives for the rate that it holds; 0 if it holds none."""
     picked = order * 0.0
     for name in sorted({rule.held_rate for rule in settings.rules if rule.held_rate}):
-        is_held = ops.pick([float(rule.held_rate == name) for rule in settings.rules], order) > 0
-        picked = ops.where(is_held, of_rate(name), picked)
+        picked = ops.where(_is_held(ops, order, settings, name), of_rate(name), picked)
     return picked
+
+
+def _is_held(ops: Ops, order: Values, settings: Settings, rate: str) -> Values:
+    return _is_rule(ops, order, settings, lambda rule: rule.held_rate == rate)
 
 
 def _is_rule(ops: Ops, order: Values, settings: Settings, holds: Callable[[Rule], bool]) -> Values:

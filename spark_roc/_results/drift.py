@@ -21,7 +21,7 @@ from spark_roc._results.faults import explain_replaced_result
 from spark_roc._results.likeness import describe_counting, list_group_types
 from spark_roc._results.locate import build_tag_table
 from spark_roc._results.result import Result
-from spark_roc._rows.columns import union_tables
+from spark_roc._rows.columns import match_keys, union_tables
 from spark_roc._rows.labels import normalize_label
 
 
@@ -120,11 +120,6 @@ class Matching:
         groups = [_cast_key(their_key, self.groups[key], part) for key, their_key in self.shared.items()]
         values = [*groups, *map(F.col, self.matched[len(groups) :]), *columns.values()]
         return rows.select(*values).toDF(*self.reference_keys, *(f"reference_{name}" for name in columns))
-
-
-def match_keys(keys: list[str], prefix: str = "reference_") -> list[Column]:
-    """A join's condition. Null is a group like any other."""
-    return [F.col(key).eqNullSafe(F.col(prefix + key)) for key in keys]
 
 
 def _cast_key(key: str, kind: T.DataType, part: Result) -> Column:

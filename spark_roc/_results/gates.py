@@ -15,8 +15,8 @@ from spark_roc._config.messages import GateError, SparkRocError, describe_value,
 from spark_roc._config.options import GateOptions, list_options
 from spark_roc._config.settings import Settings
 from spark_roc._engines.tables import to_internal_names
-from spark_roc._results.drift import match_keys
 from spark_roc._results.result import Result, format_key, name_curve
+from spark_roc._rows.columns import match_keys
 
 Figure: TypeAlias = Callable[[str, float | None], str]  # a column and its value, in words
 

@@ -148,6 +148,11 @@ def union_tables(tables: Sequence[DataFrame]) -> DataFrame:
     return union_tables(tables[:half]).unionByName(union_tables(tables[half:]), allowMissingColumns=True)
 
 
+def match_keys(keys: list[str], prefix: str = "reference_") -> list[Column]:
+    """A join's condition. Null is a group like any other."""
+    return [F.col(key).eqNullSafe(F.col(prefix + key)) for key in keys]
+
+
 def explain_plan(table: DataFrame, mode: str) -> str:
     """`DataFrame.explain` only prints."""
     spark, view = table.sparkSession, f"spark_roc_{uuid4().hex}"

@@ -17,6 +17,7 @@ from spark_roc._config.messages import log, log_phase
 from spark_roc._config.settings import Settings
 from spark_roc._engines.materialize import build_local_table, collect_table
 from spark_roc._engines.sql import observations
+from spark_roc._rows.columns import match_keys
 
 
 class Range(NamedTuple):
@@ -84,8 +85,7 @@ def number_curves(rows: DataFrame, keys: list[str], large: DataFrame | None) -> 
     if large is None:
         return rows.withColumn("curve", F.col("score_position"))
     theirs = [f"large_{key}" for key in keys]
-    same_curve = [F.col(key).eqNullSafe(F.col(other)) for key, other in zip(keys, theirs, strict=True)]
-    return rows.join(F.broadcast(large.toDF(*theirs, "curve")), same_curve, "left").drop(*theirs)
+    return rows.join(F.broadcast(large.toDF(*theirs, "curve")), match_keys(keys, "large_"), "left").drop(*theirs)
 
 
 def assign_ranges(rows: DataFrame, floors: list[tuple[int, float]], score: str = "score") -> DataFrame:

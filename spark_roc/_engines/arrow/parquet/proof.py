@@ -1,6 +1,6 @@
 """What Spark itself finds in the input: a count and a checksum, which the workers' own reads must match.
 
-That notices masks, deletion vectors, changed files and a wrong guess at the plan, at the price of a bare scan.
+That notices masks, deletion vectors, changed files and a wrong guess at the plan, at the price of one more scan.
 """
 
 from typing import NamedTuple

@@ -15,7 +15,7 @@ from spark_roc._rows.observations import ParsedRows
 
 MAX_FILES = 100_000
 
-_STEP = re.compile(r"^\(\d+\) (\w+)(.*)", re.MULTILINE)
+_STEP = re.compile(r"^\(\d+\) (\w+)", re.MULTILINE)
 _SIMPLE_STEPS = {"Scan", "ColumnarToRow", "Filter", "Project", "AdaptiveSparkPlan"}
 _SCAN = re.compile(
     r"\(1\) Scan parquet (?P<table>\S*).*\nOutput \[\d+\]: \[(?P<scanned>.*)\]\n(?:.+\n)*?"
@@ -40,7 +40,7 @@ def guess_scan(rows: ParsedRows) -> Scan:
         raise ShortcutError("there are several classes")
     used = rows.used_columns()
     plan = explain_plan(used.toDF(*(f"spark_roc_{role}" for role in used.columns)), "FORMATTED")
-    scan, selected, steps = _SCAN.search(plan), _SELECTED.findall(plan), {step for step, _ in _STEP.findall(plan)}
+    scan, selected, steps = _SCAN.search(plan), _SELECTED.findall(plan), set(_STEP.findall(plan))
     if scan is None or len(selected) != 1 or steps - _SIMPLE_STEPS:
         raise ShortcutError("the input is more than a filtered read of Parquet files")
     scanned = _list_scanned_columns(scan["scanned"], scan["stored"])
