@@ -1,4 +1,4 @@
-"""`--table` on an embedded Hive metastore, a view and Derby. tests/feeds has Spark's own catalog."""
+"""`--table` on an embedded Hive metastore, a view and Derby. tests/jobs has Spark's own catalog."""
 
 import json
 
