@@ -73,6 +73,7 @@ test-airflow: dist .venv-airflow/ready
 # Needs micromamba on PATH.
 test-stores: .venv/ready .stores/ready
 	$(BIN)/pytest tests/stores
+	TEST_SPARK=connect $(BIN)/pytest tests/stores/test_saved_tables.py
 
 # pyspark 2.4 is here for its jars of the HDFS servers, and Amazon's package for those of S3A.
 .stores/ready: | .venv/ready

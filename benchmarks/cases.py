@@ -18,6 +18,7 @@ from benchmarks.inputs import MILLION, SEGMENTS
 from benchmarks.report import Line
 from benchmarks.truth import Truth, cluster_error, expect, paired_test, probability_figures
 from spark_roc import roc_auc
+from spark_roc._config.parsing import parse_settings
 from spark_roc._config.settings import Settings
 from spark_roc._results.result import evaluate_rows
 from spark_roc._results.store import Output
@@ -138,8 +139,8 @@ def statistics(bench: Bench) -> Iterator[Line]:
         expect(bench.table("summary")["auc"], bench.truth(path).auc)
         return seconds
 
-    least = timed("AUC and curve", Settings.parse(), with_statistics=False)
-    most = timed("all metrics", Settings.parse(max_fpr=0.1, at=RULES), with_statistics=True)
+    least = timed("AUC and curve", parse_settings(), with_statistics=False)
+    most = timed("all metrics", parse_settings(max_fpr=0.1, at=RULES), with_statistics=True)
     bench.check_result(path)
     expect(bench.table("summary")["partial_auc"], bench.truth(path).partial_auc(0.1))
     yield Line("20M, all metrics, `max_fpr`, eight rules", most, "AUC and curve alone", least, cost=1.3)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from spark_roc._config.settings import Settings
+from spark_roc._config.parsing import parse_settings
 from spark_roc._engines.arrow.plan import plan_partitioners
 from spark_roc._engines.arrow.shuffle import Stage, pack_pieces, unpack_pieces
 from spark_roc._engines.arrow.sizes import count_task_rows, plan_sizes
@@ -17,7 +17,7 @@ from spark_roc._metrics.summary import Summary
 from spark_roc._rows import codes
 
 ROWS, CORES, ROW_BYTES, READ_ROWS = 100 * 10**9, 2000, 10, 1 << 17
-random, settings = np.random.default_rng(0), Settings.parse()
+random, settings = np.random.default_rng(0), parse_settings()
 sizes = plan_sizes(ROWS * ROW_BYTES, CORES, settings)
 
 

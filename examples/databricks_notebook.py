@@ -24,4 +24,4 @@ result.plot()
 
 # COMMAND ----------
 
-result.summary.write.mode("append").saveAsTable("main.default.roc_summary")
+result.save_as_tables("main.default.latest_roc", overwrite=True)

@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame, SparkSession
 from spark_roc._config.arguments import TagValue
 from spark_roc._config.messages import SparkRocError
 from spark_roc._config.options import Columns, Folder, Names, OneColumn, Points, Slices
+from spark_roc._config.parsing import parse_settings
 from spark_roc._config.settings import Settings
 from spark_roc._config.spark import require_dataframe
 from spark_roc._evaluation import Evaluation, require_defined
@@ -28,7 +29,7 @@ from spark_roc._rows.rewritten_files import check_local_files
 def evaluate(
     df: DataFrame,
     *,
-    label: OneColumn = "label",
+    label: OneColumn | None = "label",
     score: Columns = "score",
     positive: str | float | bool | None = None,
     classes: Iterable[str | float | bool] | None = None,
@@ -64,6 +65,7 @@ def evaluate(
     Args:
         df: The scored rows.
         label: The label column: 0/1, -1/1, true/false, yes/no, Y/N or T/F. Any other coding needs `positive`.
+            None evaluates the scores alone, by the bucket method, for their bands, alert rates and PSI.
         score: One or more columns of numbers, arrays or ML vectors.
         positive: The label value of the positive class; every other value is then negative.
         classes: Several classes, in the order of their scores; each is taken against the rest.
@@ -145,6 +147,7 @@ def roc_auc(
 
 
 def compute_figure(df: DataFrame, metric: Metric, **options: Any) -> float:
+    _require_label(options)
     df, settings, scratch = _parse_arguments(df, options | {"points": 0})
     if len(infer_score_layout(df, settings).models) > 1:
         raise SparkRocError("There is one AUC for each score column: use evaluate, and read them from `summary`.")
@@ -190,6 +193,7 @@ def roc_curve(
     [(inf, 0.0, 0.0), (0.9, 0.0, 1.0), (0.1, 1.0, 1.0)]
     """
     options = _get_keywords(locals(), "df")
+    _require_label(options)
     return evaluate_rows(*_parse_arguments(df, options), statistics=False).table("curve")
 
 
@@ -312,11 +316,16 @@ def _get_keywords(arguments: dict[str, Any], first: str) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if name != first}
 
 
+def _require_label(options: dict[str, Any]) -> None:
+    if options["label"] is None:
+        raise SparkRocError("A ROC curve and its AUC need labels. For the scores alone, use evaluate(df, label=None).")
+
+
 def _parse_arguments(df: DataFrame, options: dict[str, Any]) -> tuple[DataFrame, Settings, ScratchFolder | None]:
     require_dataframe(df)
     scratch = _open_scratch(options.pop("scratch", None))
     df, options = add_expressions(df, options)
-    settings = Settings.parse(**options)
+    settings = parse_settings(**options)
     check_local_files(df)
     return df, settings, scratch
 

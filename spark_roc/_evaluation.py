@@ -1,21 +1,25 @@
 """The object that users get back."""
 
 import math
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Literal
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_roc._config.messages import SparkRocError, require
-from spark_roc._config.options import Folder
+from spark_roc._config.options import Folder, Limits, Names
 from spark_roc._engines.outcome import explain_changed_input
 from spark_roc._engines.tables import to_internal_names
 from spark_roc._report import text, tracking
-from spark_roc._report.page import check_report_path, render_page
-from spark_roc._results.drift import add_drift
+from spark_roc._report.page import Heading, check_report_path, render_page
+from spark_roc._results.catalog import CatalogOutput
+from spark_roc._results.drift import DRIFT_TABLES, add_drift
 from spark_roc._results.faults import explain_bad_files, explain_replaced_result, explain_unwritable
 from spark_roc._results.gaps import add_gaps
-from spark_roc._results.gates import Gates, enforce_gates
+from spark_roc._results.gates.limits import Gates
+from spark_roc._results.gates.table import add_gates
+from spark_roc._results.gates.verdicts import collect_verdicts, enforce_gates
 from spark_roc._results.load import read_result
 from spark_roc._results.result import Result
 from spark_roc._results.store import Output
@@ -83,10 +87,17 @@ class Evaluation:
         return self._result.table("drift")
 
     @property
+    def metric_drift(self) -> DataFrame:
+        """As a job wrote it with `--reference`. `against(reference, metrics=True)` computes one."""
+        return self._result.table("metric_drift")
+
+    @property
     def auc(self) -> float:
         """The AUC of the one model, ungrouped or overall; with classes, its first average. Raises if there is none."""
         settings = self._result.settings
         self._result.require_told_apart()
+        if not settings.has_labels:
+            raise SparkRocError("The AUC needs labels, and this result was evaluated with label=None.")
         if self._result.is_empty:
             raise SparkRocError("The AUC is undefined: the result has no rows.")
         if sum(not run.is_empty for run in self._result.runs) > 1:
@@ -113,62 +124,110 @@ class Evaluation:
             inputs = (file for table in result.inputs for file in table.inputFiles())
             Output(self.summary.sparkSession, path, overwrite, inputs, result.run.sources).write(result)
 
-    def against(self, reference: "Evaluation | Folder") -> DataFrame:
-        """The table `drift`: each curve's AUC and scores against those of an earlier result."""
-        return add_drift(self._result, self._open_reference(reference)).tables["drift"]
+    def save_as_tables(self, name: str, overwrite: bool = False) -> None:
+        """Write the catalog tables NAME_summary, NAME_curve and so on, for dashboards.
+
+        Args:
+            name: Such as "main.ml.roc". The tags partition the tables, and a run replaces only its own tags' rows.
+            overwrite: Lets a result without tags replace the tables of an earlier one.
+        """
+        with explain_changed_input(), explain_replaced_result():
+            CatalogOutput(self.summary.sparkSession, name, self._result.run.tags, overwrite).write(self._result)
+
+    def against(self, reference: "Evaluation | Folder", *, metrics: bool = False) -> DataFrame:
+        """Compare with an earlier result, or its folder.
+
+        Gives the table `drift`, with the AUC and PSI; or with `metrics`, the table `metric_drift`, with every figure.
+        """
+        name = "metric_drift" if metrics else "drift"
+        return add_drift(self._result, self._open_reference(reference), names=[name]).tables[name]
+
+    def gates(
+        self,
+        *,
+        min_auc: float | None = None,
+        at_least: Limits | None = None,
+        at_most: Limits | None = None,
+        max_dropped: float | None = None,
+        require_better: bool | Names = False,
+        reference: "Evaluation | Folder | None" = None,
+        max_drop: float | Limits | None = None,
+        max_rise: float | Limits | None = None,
+        max_psi: float | None = None,
+        min_positives: float = 0,
+    ) -> DataFrame:
+        """A row for each gate and group, with its limit, value, outcome and reason. With no gate, those a job stored.
+
+        A figure is a column of `summary`, such as "brier", or RULE:COLUMN of `operating_points`, such as
+        "fpr=0.01:tpr". A bare "tpr" means at every rule.
+
+        Args:
+            min_auc: The AUC must be at least this.
+            at_least: Figures with their lowest values, such as {"fpr=0.01:tpr": 0.6}.
+            at_most: Figures with their highest values, such as {"calibration_ratio": 1.2}.
+            max_dropped: At most this share of the rows may be dropped as invalid.
+            require_better: Each challenger must be significantly better in these figures. True means the AUC.
+            reference: An earlier result, or its folder, for the next three.
+            max_drop: The most that each figure may fall, such as {"tpr": 0.05}, unless the fall may be noise. A
+                number means the AUC.
+            max_rise: The same for a rise, such as {"alert_rate": 0.02}.
+            max_psi: The most that the scores may shift, as PSI.
+            min_positives: Skip the groups that have fewer positives.
+        """
+        gates = Gates.parse(locals())
+        if gates.each or gates.reference is not None or "gates" not in self._result.tables:
+            _require_some(gates)
+        return self._judge(gates, gates.drift_tables).table("gates")
 
     def check(
         self,
         *,
         min_auc: float | None = None,
-        min_positives: float = 0,
+        at_least: Limits | None = None,
+        at_most: Limits | None = None,
         max_dropped: float | None = None,
-        require_better: bool = False,
+        require_better: bool | Names = False,
         reference: "Evaluation | Folder | None" = None,
-        max_drop: float | None = None,
+        max_drop: float | Limits | None = None,
+        max_rise: float | Limits | None = None,
         max_psi: float | None = None,
+        min_positives: float = 0,
     ) -> None:
-        """Raise GateError, naming what failed, unless the result passes every gate that is given.
-
-        Args:
-            min_auc: Every judged AUC must reach this.
-            min_positives: Do not judge groups with fewer positives.
-            max_dropped: At most this share of rows may be dropped.
-            require_better: Each challenger must be significantly better.
-            reference: An earlier result, or its folder, to stand against.
-            max_drop: No AUC may lie further below the reference's, unless that is within the noise.
-            max_psi: No psi against the reference may pass this.
-        """
-        gates = Gates.pick(locals())
-        if not gates.are_set:
-            raise SparkRocError(
-                "There is nothing to check: give min_auc, max_dropped, require_better, max_drop or max_psi."
-            )
+        """Raise GateError unless the result passes every gate. The arguments are those of `gates`."""
+        _require_some(gates := Gates.parse(locals()))
         with explain_replaced_result():
-            enforce_gates(gates.judge(self._add_reference(gates.reference)))
+            verdicts = collect_verdicts(self._judge(gates, gates.drift_tables))
+        enforce_gates(verdicts, "result.gates(...), with the same arguments, lists them all.")
 
     def report(
         self,
         path: Folder,
         *,
+        title: str | None = None,
+        notes: str | None = None,
         min_auc: float | None = None,
-        min_positives: float = 0,
+        at_least: Limits | None = None,
+        at_most: Limits | None = None,
         max_dropped: float | None = None,
-        require_better: bool = False,
+        require_better: bool | Names = False,
         reference: "Evaluation | Folder | None" = None,
-        max_drop: float | None = None,
+        max_drop: float | Limits | None = None,
+        max_rise: float | Limits | None = None,
         max_psi: float | None = None,
+        min_positives: float = 0,
     ) -> None:
         """Write the HTML page. It shows the drift and the gates, but raises for none.
 
         Args:
             path: A local or /Volumes path that ends in .html.
-            min_auc, min_positives, max_dropped, require_better, reference, max_drop, max_psi: As in `check`.
+            title: The page's heading, as plain text.
+            notes: Plain text to stand below the heading.
+            min_auc, at_least, at_most, max_dropped, require_better, reference, max_drop, max_rise, max_psi,
+                min_positives: As in `gates`.
         """
-        judged, page = Gates.pick(locals()), check_report_path(path)
+        gates, heading, page = Gates.parse(locals()), Heading(title, notes), check_report_path(path)
         with explain_replaced_result():
-            result = self._add_reference(judged.reference)
-            page.write_text(render_page(result, judged.judge(result)), encoding="utf-8")
+            page.write_text(render_page(self._judge(gates, DRIFT_TABLES), heading), encoding="utf-8")
 
     def metrics(self) -> dict[str, float]:
         """The ungrouped or pooled figures, under flat names such as "auc" and "youden.tpr"."""
@@ -180,7 +239,7 @@ class Evaluation:
         tracking.require_mlflow()
         tracking.check_prefix(prefix)
         with explain_changed_input(), explain_replaced_result():
-            return tracking.log_to_mlflow(self._result, render_page(self._result, []), prefix)
+            return tracking.log_to_mlflow(self._result, render_page(self._result, Heading()), prefix)
 
     def plot(
         self,
@@ -201,8 +260,13 @@ class Evaluation:
             return reference._result
         return read_result(self.summary.sparkSession, reference)
 
-    def _add_reference(self, reference: object) -> Result:
-        return self._result if reference is None else add_drift(self._result, self._open_reference(reference))
+    def _judge(self, gates: Gates, drift_tables: Collection[str]) -> Result:
+        result = self._result
+        gates.require_figures(result.settings)
+        if gates.reference is not None:
+            result = add_drift(result, self._open_reference(gates.reference), names=drift_tables)
+        with explain_changed_input(), explain_replaced_result():
+            return add_gates(result, gates)
 
     def __repr__(self) -> str:
         with explain_changed_input(), explain_replaced_result():
@@ -211,6 +275,11 @@ class Evaluation:
     def _repr_html_(self) -> str:
         with explain_changed_input(), explain_replaced_result():
             return text.format_html(self._result)
+
+
+def _require_some(gates: Gates) -> None:
+    if not gates.each:
+        raise SparkRocError("There is nothing to check: give a gate, such as min_auc, at_least, max_drop or max_psi.")
 
 
 def require_defined(value: float | None, positives: float, negatives: float) -> float:

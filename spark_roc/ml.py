@@ -8,14 +8,16 @@ from pyspark.ml.param.shared import HasLabelCol, HasRawPredictionCol, HasWeightC
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
-from spark_roc._api import compute_figure
+from spark_roc._api import compute_figure, evaluate
 from spark_roc._config.messages import InvalidRowsError, NotBinaryError, SparkRocError, describe_values
+from spark_roc._evaluation import require_defined
 from spark_roc._metrics.auc import AUC
 from spark_roc._metrics.precision_recall import AVERAGE_PRECISION, PR_AREA
 
 __all__ = ["RocAucEvaluator"]
 
 _METRICS = {"areaUnderROC": AUC, "areaUnderPR": PR_AREA, "averagePrecision": AVERAGE_PRECISION}
+_AT_MAX_FPR = ("partialAUC", "recallAtFpr")
 
 
 class RocAucEvaluator(
@@ -26,14 +28,20 @@ class RocAucEvaluator(
     DefaultParamsReadable["RocAucEvaluator"],
     DefaultParamsWritable,
 ):
-    """Takes the place of `BinaryClassificationEvaluator`, in `CrossValidator` too. It adds `averagePrecision`.
+    """Takes the place of `BinaryClassificationEvaluator`, in `CrossValidator` too.
+
+    It adds the metrics `averagePrecision`; `partialAUC`, up to `maxFpr` and scaled as in scikit-learn; and
+    `recallAtFpr`, the highest recall at a false positive rate of at most `maxFpr`.
 
     >>> rows = spark.createDataFrame([(1, 0.9), (0, 0.9), (0, 0.1)], "label int, rawPrediction double")
     >>> RocAucEvaluator().evaluate(rows)
     0.75
     """
 
-    metricName: Param[str] = Param(Params._dummy(), "metricName", " or ".join(_METRICS), TypeConverters.toString)
+    metricName: Param[str] = Param(
+        Params._dummy(), "metricName", " or ".join([*_METRICS, *_AT_MAX_FPR]), TypeConverters.toString
+    )
+    maxFpr: Param[float] = Param(Params._dummy(), "maxFpr", f"for {' and '.join(_AT_MAX_FPR)}", TypeConverters.toFloat)
 
     def __init__(
         self,
@@ -42,10 +50,17 @@ class RocAucEvaluator(
         labelCol: str | None = None,
         weightCol: str | None = None,
         metricName: str | None = None,
+        maxFpr: float | None = None,
     ) -> None:
         super().__init__()
         self._setDefault(metricName="areaUnderROC")
-        self.setParams(rawPredictionCol=rawPredictionCol, labelCol=labelCol, weightCol=weightCol, metricName=metricName)
+        self.setParams(
+            rawPredictionCol=rawPredictionCol,
+            labelCol=labelCol,
+            weightCol=weightCol,
+            metricName=metricName,
+            maxFpr=maxFpr,
+        )
 
     def setParams(self, **params: Any) -> Self:
         for name in (name for name in params if not self.hasParam(name)):
@@ -69,11 +84,19 @@ class RocAucEvaluator(
     def getMetricName(self) -> str:
         return self.getOrDefault(self.metricName)
 
+    def setMaxFpr(self, value: float) -> Self:
+        return self.setParams(maxFpr=value)
+
+    def getMaxFpr(self) -> float:
+        return self.getOrDefault(self.maxFpr)
+
     def _evaluate(self, dataset: DataFrame) -> float:
         self._check_metric()
         weight = self.getWeightCol() if self.isDefined(self.weightCol) else None
         columns = {"label": self.getLabelCol(), "score": self.getRawPredictionCol(), "weight": weight or None}
         try:
+            if self.getMetricName() in _AT_MAX_FPR:
+                return self._evaluate_at_max_fpr(dataset, columns)
             return compute_figure(dataset, _METRICS[self.getMetricName()], **columns)
         except InvalidRowsError as error:
             raise SparkRocError(f"{error.cause} Filter those rows out first.") from None
@@ -84,6 +107,19 @@ class RocAucEvaluator(
                 "classes, use MulticlassClassificationEvaluator."
             ) from None
 
+    def _evaluate_at_max_fpr(self, dataset: DataFrame, columns: dict[str, Any]) -> float:
+        if not self.isDefined(self.maxFpr):
+            raise SparkRocError(f"{self.getMetricName()} needs maxFpr, such as maxFpr=0.01.")
+        if self.getMetricName() == "partialAUC":
+            result = evaluate(dataset, **columns, points=0, max_fpr=self.getMaxFpr())
+            figure = result.summary.select("partial_auc_standardized")
+        else:
+            result = evaluate(dataset, **columns, points=0, at=f"fpr={self.getMaxFpr()}")
+            figure = result.operating_points.select("tpr")
+        return require_defined(figure.collect()[0][0], *result.summary.select("positives", "negatives").collect()[0])
+
     def _check_metric(self) -> None:
-        if self.getMetricName() not in _METRICS:
-            raise SparkRocError(f"metricName must be one of {describe_values(_METRICS)}, not {self.getMetricName()!r}.")
+        if self.getMetricName() not in (names := (*_METRICS, *_AT_MAX_FPR)):
+            raise SparkRocError(f"metricName must be one of {describe_values(names)}, not {self.getMetricName()!r}.")
+        if self.isDefined(self.maxFpr) and not 0 <= self.getMaxFpr() <= 1:
+            raise SparkRocError(f"maxFpr must be from 0 to 1, not {self.getMaxFpr()!r}.")

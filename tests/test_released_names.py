@@ -35,6 +35,8 @@ RUN = AVERAGE | {"within": None, "cluster": None, "probability": False, "tags": 
 RUN |= {"slices": (), "shared_threshold": False, "amount": None}
 GATES = {"min_auc": None, "min_positives": 0, "max_dropped": None, "require_better": False}
 DRIFT_GATES = {"reference": None, "max_drop": None, "max_psi": None}
+GATES |= dict.fromkeys(["at_least", "at_most", "max_rise"])
+HEADING = {"title": None, "notes": None}
 # For each callable: the arguments that may be given by position, in order, and those that are given by name.
 SIGNATURES = {
     spark_roc.evaluate: ({"df": NEEDED}, ROWS | GROUPS | FIGURES | RUN),
@@ -45,12 +47,14 @@ SIGNATURES = {
     spark_roc.load: ({"spark": NEEDED, "path": NEEDED}, {}),
     spark_roc.Evaluation.write: ({"self": NEEDED, "path": NEEDED, "overwrite": False}, {}),
     spark_roc.Evaluation.check: ({"self": NEEDED}, GATES | DRIFT_GATES),
-    spark_roc.Evaluation.against: ({"self": NEEDED, "reference": NEEDED}, {}),
-    spark_roc.Evaluation.report: ({"self": NEEDED, "path": NEEDED}, GATES | DRIFT_GATES),
+    spark_roc.Evaluation.gates: ({"self": NEEDED}, GATES | DRIFT_GATES),
+    spark_roc.Evaluation.save_as_tables: ({"self": NEEDED, "name": NEEDED, "overwrite": False}, {}),
+    spark_roc.Evaluation.against: ({"self": NEEDED, "reference": NEEDED}, {"metrics": False}),
+    spark_roc.Evaluation.report: ({"self": NEEDED, "path": NEEDED}, GATES | DRIFT_GATES | HEADING),
     spark_roc.Evaluation.metrics: ({"self": NEEDED}, {}),
     spark_roc.Evaluation.log_to_mlflow: ({"self": NEEDED, "prefix": ""}, {}),
     spark_roc.Evaluation.plot: ({"self": NEEDED, "kind": "roc"}, {"ax": None, "over": None}),
-    RocAucEvaluator: ({}, dict.fromkeys(["rawPredictionCol", "labelCol", "weightCol", "metricName"])),
+    RocAucEvaluator: ({}, dict.fromkeys(["rawPredictionCol", "labelCol", "weightCol", "metricName", "maxFpr"])),
 }
 
 SOURCE_FLAGS = {
@@ -72,6 +76,7 @@ RESULT_FLAGS = {
     "--points all --confidence 0.9": {"points": "all", "confidence": 0.9},
     "--max-fpr 0.1 --at f1 fpr=0.1": {"max_fpr": 0.1, "at": ["f1", "fpr=0.1"]},
     "--output o --no-overwrite --scratch s": {"output": "o", "overwrite": False, "scratch": "s"},
+    "--output-table a.b.c": {"output_table": "a.b.c"},
     "--bands 0.1 0.5 --tag model=v7": {"bands": [0.1, 0.5], "tags": {"model": "v7"}},
 }
 STORED_FLAGS = {
@@ -82,6 +87,8 @@ GATE_FLAGS = {
     "--min-auc 0.7 --min-positives 5": {"min_auc": 0.7, "min_positives": 5},
     "--max-dropped 0.1 --report r.html": {"max_dropped": 0.1, "report": "r.html"},
     "--reference r --max-drop 0.02": {"reference": "r", "max_drop": 0.02},
+    "--at-least fpr=0.01:tpr=0.6 --at-most brier=0.2": {"at_least": {"fpr=0.01:tpr": 0.6}, "at_most": {"brier": 0.2}},
+    "--max-rise alert_rate=0.02 --title t --notes n": {"max_rise": {"alert_rate": 0.02}, "title": "t", "notes": "n"},
     "--max-psi 0.25 --mlflow": {"max_psi": 0.25, "mlflow": True},
 }
 BETTER = {"--require-better": {"require_better": True}}
@@ -99,7 +106,7 @@ def test_the_names():
     assert issubclass(spark_roc.GateError, spark_roc.SparkRocError)
     assert issubclass(spark_roc.SparkRocWarning, UserWarning)
     tables = ("summary", "curve", "operating_points", "group_auc", "comparison", "bands", "averages", "drift")
-    for name in ("run_id", "auc", "metric_comparison", "gaps", *tables):
+    for name in ("run_id", "auc", "metric_comparison", "gaps", "metric_drift", *tables):
         assert isinstance(getattr(spark_roc.Evaluation, name), property)
     setters = {"setParams", "setRawPredictionCol", "setLabelCol", "setWeightCol", "setMetricName", "getMetricName"}
     assert setters <= set(dir(RocAucEvaluator))
@@ -123,19 +130,37 @@ def test_the_flags(job):
 
 
 @pytest.mark.parametrize(
+    ("flags", "config", "expected"),
+    [
+        ("evaluate --no-label", 'label = "y"', {"label": None}),
+        ("evaluate --label y", "no_label = true", {"label": "y"}),
+        ("evaluate", "no_label = true", {"label": None}),
+        ("evaluate --max-drop cost=1:3:tpr=0.1", "max_drop = 0.2", {"max_drop": {"auc": 0.2, "cost=1:3:tpr": 0.1}}),
+        ("evaluate --at-least tpr=0.5", "at_least = {tpr = 0.1, ks = 0.2}", {"at_least": {"tpr": 0.5, "ks": 0.2}}),
+        ("report --input a --require-better tpr", "", {"input": ["a"], "require_better": ["tpr"]}),
+        ("report --input a --no-require-better", "require_better = true", {"input": ["a"], "require_better": False}),
+    ],
+)
+def test_flags_win_over_the_config(tmp_path, flags, config, expected):
+    (tmp_path / "c.toml").write_text(config)
+    assert parse([*flags.split(), f"--config={tmp_path}/c.toml"])[1] == expected
+
+
+@pytest.mark.parametrize(
     ("function", "options"),
     [
         (spark_roc.evaluate, EvaluateOptions),
         (spark_roc.compare, CompareOptions),
         (spark_roc.merge, MergeOptions),
         (spark_roc.Evaluation.check, GateOptions),
+        (spark_roc.Evaluation.gates, GateOptions),
         (spark_roc.Evaluation.report, GateOptions),
     ],
 )
 def test_a_function_has_the_keywords_and_defaults_of_its_job(function, options):
     keywords = [each for each in inspect.signature(function).parameters.values() if each.kind is each.KEYWORD_ONLY]
     declared = {each.name: NEEDED if each.default is MISSING else each.default for each in fields(options)}
-    assert {each.name: each.default for each in keywords} == declared
+    assert {each.name: each.default for each in keywords if each.name not in HEADING} == declared
 
 
 @pytest.mark.parametrize("name", ["evaluate", "compare", "roc_auc", "roc_curve", "merge", "load"])

@@ -1,4 +1,4 @@
-"""Each day: evaluate one day's scores, merge the last seven days, gate them against a reference, publish an Asset.
+"""Each day: gate the newest scores, which have no labels yet, and the week whose labels have just arrived.
 
 The paths are DAG params: change their defaults here, or override them for a manual run.
 """
@@ -28,7 +28,7 @@ class RetryOnlySystemFailures(RetryPolicy):
 
 
 def day(dag_run, params, days_before=0):
-    """The day to evaluate. A rerun keeps it, and a manual run, which may have no logical date, has one too."""
+    """The newest day that has labels. A rerun keeps it, and a manual run, which may have no logical date, has one too."""
     if params["day"]:
         last = datetime.fromisoformat(params["day"])
     else:
@@ -36,9 +36,9 @@ def day(dag_run, params, days_before=0):
     return (last - timedelta(days=days_before)).date().isoformat()
 
 
-def submit(job, *arguments, **more):
+def submit(job, *arguments, task_id=None, **more):
     return SparkSubmitOperator(
-        task_id=job,
+        task_id=task_id or job,
         name=f"spark-roc {job}",
         conn_id=CONNECTION,
         pool=POOL,
@@ -64,13 +64,18 @@ with DAG(
     params={
         "home": Param("/opt/spark-roc", type="string", description="Holds jobs/ and dist/ (see `make dist`)"),
         "scores": Param("/data/scores", type="string", description="Holds one folder date=YYYY-MM-DD a day"),
-        "results": Param("/data/roc", type="string", description="Gets daily/ and weekly/"),
+        "results": Param("/data/roc", type="string", description="Gets unlabelled/, daily/ and weekly/"),
         "reports": Param("/data/roc-reports", type="string", description="A folder on the Airflow worker"),
         "label": Param("label", type="string"),
         "score": Param("score", type="string"),
-        "reference": Param("/data/roc/reference", type="string", description="A bucket result from a good time"),
+        "reference": Param(
+            "/data/roc/reference", type="string", description="A good time, by buckets, at the threshold"
+        ),
+        "threshold": Param(0.5, type="number", description="The one that is deployed"),
         "min_auc": Param(0.7, type="number", minimum=0, maximum=1),
         "max_drop": Param(0.02, type="number", minimum=0, maximum=1, description="Below the reference's AUC"),
+        "max_recall_drop": Param(0.05, type="number", minimum=0, maximum=1, description="At the threshold"),
+        "max_alert_change": Param(0.02, type="number", minimum=0, maximum=1, description="Of the share flagged"),
         "max_psi": Param(0.25, type="number", minimum=0),
         "lag_days": Param(0, type="integer", minimum=0, description="Days to wait for labels that arrive late"),
         "day": Param(None, type=["null", "string"], format="date", description="In place of yesterday less the lag"),
@@ -80,12 +85,34 @@ with DAG(
     WEEK = f"{{{{ params.results }}}}/weekly/{DAY}"
     days = [f"{{{{ params.results }}}}/daily/{{{{ day(dag_run, params, {ago}) }}}}" for ago in range(WINDOW_DAYS)]
 
+    NEWEST = "{{ day(dag_run, params, -params.lag_days) }}"
+    AT = "--at=threshold={{ params.threshold }}"
+
+    # It stands apart, so that a missed gate here does not hold up the labelled day.
+    submit(
+        "evaluate",
+        f"--input={{{{ params.scores }}}}/date={NEWEST}",
+        "--no-label",
+        "--score={{ params.score }}",
+        AT,
+        f"--tag=day={NEWEST}",
+        "--allow-empty",
+        "--reference={{ params.reference }}",
+        "--max-psi={{ params.max_psi }}",
+        "--max-drop=alert_rate={{ params.max_alert_change }}",
+        "--max-rise=alert_rate={{ params.max_alert_change }}",
+        f"--output={{{{ params.results }}}}/unlabelled/{NEWEST}",
+        "--overwrite",
+        f"--report={{{{ params.reports }}}}/{NEWEST}-unlabelled.html",
+        task_id="unlabelled",
+    )
     evaluate = submit(
         "evaluate",
         f"--input={{{{ params.scores }}}}/date={DAY}",
         "--label={{ params.label }}",
         "--score={{ params.score }}",
         "--method=bucket",
+        AT,
         f"--tag=day={DAY}",
         "--allow-empty",
         f"--output={days[0]}",
@@ -96,6 +123,7 @@ with DAG(
         "merge",
         *(f"--input={folder}" for folder in days),
         "--skip-missing",
+        AT,
         f"--tag=day={DAY}",
         "--reference={{ params.reference }}",
         f"--output={WEEK}",
@@ -108,6 +136,7 @@ with DAG(
         f"--report={{{{ params.reports }}}}/{DAY}.html",
         "--min-auc={{ params.min_auc }}",
         "--max-drop={{ params.max_drop }}",
+        "--max-drop=tpr={{ params.max_recall_drop }}",
         "--max-psi={{ params.max_psi }}",
         outlets=[WEEKLY_ROC],
     )

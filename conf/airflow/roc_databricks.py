@@ -1,4 +1,4 @@
-"""Each day: start the monitoring job that the bundle in conf/databricks deploys, on yesterday's rows."""
+"""Each day: start the monitoring job that the bundle in conf/databricks deploys, on yesterday and the newest labels."""
 
 from datetime import UTC, datetime
 
@@ -6,6 +6,7 @@ from airflow.providers.databricks.operators.databricks import DatabricksRunNowOp
 from airflow.sdk import DAG, CronTriggerTimetable, Param
 
 DAY = "{{ ((dag_run.logical_date or dag_run.run_after) - macros.timedelta(days=1 + params.lag_days)).date() }}"
+YESTERDAY = "{{ ((dag_run.logical_date or dag_run.run_after) - macros.timedelta(days=1)).date() }}"
 
 with DAG(
     "roc_databricks",
@@ -26,6 +27,7 @@ with DAG(
         job_parameters={
             "table": "{{ params.table }}",
             "day": DAY,
+            "unlabelled_day": YESTERDAY,
             "results": "{{ params.results }}",
             "reference": "{{ params.reference }}",
         },

@@ -22,11 +22,14 @@ variables:
     description: The folder for the result
     default: /Volumes/main/default/roc/latest
   results:
-    description: Gets daily/ and weekly/ from the job monitor
+    description: Gets unlabelled/, daily/, weekly/ and reports/ from the job monitor
     default: /Volumes/main/default/roc
   reference:
-    description: A bucket result from a good time
+    description: A bucket result from a good time, evaluated at the deployed threshold
     default: /Volumes/main/default/roc/reference
+  tables:
+    description: How the names start of the tables that monitor writes for dashboards
+    default: main.default.roc
   node_type:
     description: The job cluster's machines; the default is for AWS
     default: m6id.xlarge
@@ -42,7 +45,7 @@ resources:
         - {name: score, default: score}
         - {name: method, default: exact}
         - {name: output, default: "${var.output}"}
-      environments: &environments
+      environments:
         - environment_key: default
           spec:
             environment_version: "4"
@@ -94,15 +97,46 @@ resources:
       parameters:
         - {name: table, default: "${var.table}"}
         - {name: date_column, default: date}
-        - {name: day, default: "{{job.start_time.iso_date}}"}
+        - {name: day, default: "{{job.start_time.iso_date}}"}  # the newest that has its labels
+        - {name: unlabelled_day, default: "{{job.start_time.iso_date}}"}
         - {name: label, default: label}
         - {name: score, default: score}
         - {name: results, default: "${var.results}"}
         - {name: reference, default: "${var.reference}"}
+        - {name: tables, default: "${var.tables}"}
+        - {name: threshold, default: "0.5"}  # the one that is deployed
         - {name: max_drop, default: "0.02"}
+        - {name: max_recall_drop, default: "0.05"}
+        - {name: max_alert_change, default: "0.02"}
         - {name: max_psi, default: "0.25"}
-      environments: *environments
+      environments:
+        - environment_key: default
+          spec:
+            environment_version: "4"
+            dependencies: [../../dist/*.whl, plotly, jinja2]
       tasks:
+        - task_key: unlabelled
+          environment_key: default
+          disable_auto_optimization: true
+          python_wheel_task:
+            package_name: spark_roc
+            entry_point: spark-roc
+            parameters:
+              - evaluate
+              - --table={{job.parameters.table}}
+              - --where={{job.parameters.date_column}} = DATE '{{job.parameters.unlabelled_day}}'
+              - --no-label
+              - --score={{job.parameters.score}}
+              - --at=threshold={{job.parameters.threshold}}
+              - --tag=day={{job.parameters.unlabelled_day}}
+              - --allow-empty
+              - --reference={{job.parameters.reference}}
+              - --max-psi={{job.parameters.max_psi}}
+              - --max-drop=alert_rate={{job.parameters.max_alert_change}}
+              - --max-rise=alert_rate={{job.parameters.max_alert_change}}
+              - --output={{job.parameters.results}}/unlabelled/{{job.parameters.unlabelled_day}}
+              - --output-table={{job.parameters.tables}}_unlabelled
+              - --overwrite
         - task_key: day
           environment_key: default
           disable_auto_optimization: true
@@ -116,6 +150,7 @@ resources:
               - --label={{job.parameters.label}}
               - --score={{job.parameters.score}}
               - --method=bucket
+              - --at=threshold={{job.parameters.threshold}}
               - --tag=day={{job.parameters.day}}
               - --allow-empty
               - --output={{job.parameters.results}}/daily/{{job.parameters.day}}
@@ -133,11 +168,15 @@ resources:
               - --folder-tag=day
               - --where=datediff(DATE '{{job.parameters.day}}', day) BETWEEN 0 AND 6
               - --tag=day={{job.parameters.day}}
+              - --at=threshold={{job.parameters.threshold}}
               - --reference={{job.parameters.reference}}
               - --max-drop={{job.parameters.max_drop}}
+              - --max-drop=tpr={{job.parameters.max_recall_drop}}
               - --max-psi={{job.parameters.max_psi}}
               - --output={{job.parameters.results}}/weekly/{{job.parameters.day}}
+              - --output-table={{job.parameters.tables}}_weekly
               - --overwrite
+              - --report={{job.parameters.results}}/reports/{{job.parameters.day}}.html
 
 targets:
   default:

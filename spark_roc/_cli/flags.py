@@ -40,6 +40,8 @@ _KINDS: dict[str, tuple[dict[str, Any], tuple[type, ...]]] = {
         (str, list),
     ),
     "pairs": ({"action": "append"}, (dict, list)),
+    "limits": ({"action": "extend", "nargs": "+"}, (int, float, dict)),
+    "off": ({"action": "store_true"}, (bool,)),
     "switch": ({"action": argparse.BooleanOptionalAction}, (bool,)),
     "whole": ({"type": int}, (int,)),
     "number": ({"type": float}, (int, float)),
@@ -53,19 +55,30 @@ _SOURCE = {
     "column": Option("pairs", "NAME=SQL", "add a column, before --where applies"),
     "where": Option("text", "SQL", "keep only the rows that meet this condition"),
 }
-_REPORT = {"report": Option("text", "FILE.html", "write a self-contained page to this local or Volume path")}
+_REPORT = {
+    "report": Option("text", "FILE.html", "write the report, one offline page, to this local or Volume path"),
+    "title": Option("text", "TEXT", "the report's heading"),
+    "notes": Option("text", "TEXT", "plain text for the top of the report"),
+}
 _TRACKING = {
     "mlflow": Option("switch", "", "log the pooled figures, the settings and the report to MLflow"),
     "mlflow_experiment": Option("text", "NAME", "the experiment for --mlflow, which a Databricks task needs"),
 }
 _OUTPUT = {
     "output": Option("text", "DIR", "the folder for the result"),
-    "overwrite": Option("switch", "", "replace a complete result"),
+    "output_table": Option("text", "NAME", "write the catalog tables NAME_summary, NAME_curve and so on"),
+    "overwrite": Option("switch", "", "replace an earlier result"),
     **_REPORT,
     **_TRACKING,
 }
 _GATES = list_options(GateOptions)
-_BETTER = {"require_better": _GATES.pop("require_better")}
+_BETTER = {
+    "require_better": _GATES.pop("require_better"),
+    "no_require_better": Option("off", "", "turn off the require_better of --config"),
+}
+_NO_LABEL = {"no_label": Option("off", "", "there are no labels yet: give the scores' bands, alert rates and PSI")}
+# What each of these is, where its flag that starts with --no- is given.
+_TURNED_OFF = {"label": None, "require_better": False}
 _RESULTS = {
     "input": Option("list", "RESULT_DIR", "the results' folders, or patterns"),
     "folder_tag": Option("text", "NAME", "give this tag to results that lack it, from their folders' names"),
@@ -83,21 +96,23 @@ class Job(NamedTuple):
 JOBS = {
     "evaluate": Job(
         "ROC curve, AUC and statistics of scored rows",
-        ("output",),
-        _SOURCE | list_options(EvaluateOptions) | _OUTPUT | _GATES,
+        (),
+        _SOURCE | list_options(EvaluateOptions) | _NO_LABEL | _OUTPUT | _GATES,
     ),
     "compare": Job(
         "the paired test of challengers against a baseline",
-        ("output", "baseline"),
+        ("baseline",),
         _SOURCE | list_options(CompareOptions) | _OUTPUT | _GATES | _BETTER,
     ),
     "merge": Job(
         "bucket results combined into one",
-        ("input", "output"),
+        ("input",),
         _RESULTS | list_options(MergeOptions) | _OUTPUT | _GATES,
     ),
     "report": Job(
-        "an HTML page from one or many results", ("input", "report"), _RESULTS | _REPORT | _TRACKING | _GATES | _BETTER
+        "the report and the gates of one or many stored results",
+        ("input",),
+        _RESULTS | _REPORT | _TRACKING | _GATES | _BETTER,
     ),
 }
 
@@ -123,6 +138,13 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
     given = configured | flags | {key: True for key in flags if flags[key] == [] and job.options[key].kind == "some"}
     for key in (key for key in given if job.options[key].kind == "pairs"):
         given[key] = _parse_pairs(key, configured.get(key, {}), job) | _parse_pairs(key, flags.get(key, {}), job)
+    for key in (key for key in flags if job.options[key].kind == "limits"):
+        given[key] = _parse_limits(key, configured.get(key, {}), flags[key])
+    for key, off in _TURNED_OFF.items():
+        if key in flags and f"no_{key}" in flags:
+            raise SparkRocError(f"Give {name_flag(key)} or {name_flag(f'no_{key}')}, not both.")
+        if given.pop(f"no_{key}", False) and key not in flags:
+            given[key] = off
     if "bands" in flags:
         given["bands"] = _parse_bands(flags["bands"])
     for key in job.required:
@@ -188,6 +210,19 @@ def _parse_pairs(key: str, given: dict[str, object] | list[str], job: Job) -> di
             f"{name_flag(key)} gives one name twice: {describe_values(names)}. Give each a name of its own."
         )
     return {name.lower() if key == "option" else name.strip(): value for name, value in pairs}
+
+
+def _parse_limits(key: str, configured: Any, texts: list[str]) -> dict[str, float] | float:
+    """A rule has an = of its own, so the limit follows the last one. A bare number is for the AUC."""
+    limits = dict(configured) if isinstance(configured, dict) else {"auc": configured}
+    for figure, _, limit in (text.rpartition("=") for text in texts):
+        try:
+            limits[figure.strip() or "auc"] = float(limit)
+        except ValueError:
+            raise SparkRocError(
+                f"{name_flag(key)} takes FIGURE=X, such as fpr=0.01:tpr=0.05, and {limit!r} is not a number."
+            ) from None
+    return limits["auc"] if limits.keys() == {"auc"} and key.startswith("max_") else limits
 
 
 def _format_value(value: object) -> str:

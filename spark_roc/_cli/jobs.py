@@ -14,27 +14,32 @@ from spark_roc._cli.progress import show_progress
 from spark_roc._cli.session import open_session
 from spark_roc._config.messages import InvalidRowsError, NoRowsError, SparkRocError, log_phase
 from spark_roc._config.options import FigureOptions, RunOptions, list_options
+from spark_roc._config.parsing import parse_settings
 from spark_roc._config.settings import Settings
-from spark_roc._engines.outcome import Scratch
+from spark_roc._engines.outcome import Scratch, explain_changed_input
 from spark_roc._io.request import InputRequest
 from spark_roc._io.sources import locate_input
 from spark_roc._pipeline import measure_if_allowed
 from spark_roc._report import text, tracking
-from spark_roc._report.page import check_report_path, render_page
+from spark_roc._report.page import Heading, check_report_path, render_page
 from spark_roc._results import origin, paths
-from spark_roc._results.drift import add_drift, require_comparable, require_each_curve_once
+from spark_roc._results.catalog import CatalogOutput, parse_table_name
+from spark_roc._results.drift import add_drift
 from spark_roc._results.faults import explain_bad_condition, explain_bad_files, explain_replaced_result
-from spark_roc._results.gates import Gates, Verdict, enforce_gates
+from spark_roc._results.gates.limits import Gates
+from spark_roc._results.gates.table import add_gates
+from spark_roc._results.gates.verdicts import collect_verdicts, enforce_gates
 from spark_roc._results.load import read_parts, read_result
 from spark_roc._results.locate import Choice
+from spark_roc._results.matching import require_comparable, require_each_curve_once
 from spark_roc._results.merge import merge_results
 from spark_roc._results.result import Result, evaluate_rows
 from spark_roc._results.store import Output
 
 
 def run(job: str, given: dict[str, Any]) -> None:
-    gates = Gates.pick(given)
-    settings = Settings.parse(**_pick_options(given, [*list_options(RunOptions), "baseline"]))
+    gates, heading = Gates.parse(given), Heading(given.get("title"), given.get("notes"))
+    settings = parse_settings(**_pick_options(given, [*list_options(RunOptions), "baseline"]))
     _check_before_spark(job, given, settings, gates)
     page = check_report_path(given["report"], given.get("output")) if "report" in given else None
     tracked = tracking.open_run(given.get("mlflow_experiment")) if given.get("mlflow") else nullcontext()
@@ -43,31 +48,48 @@ def run(job: str, given: dict[str, Any]) -> None:
         if job == "report":
             result = read_result(spark, given["input"], _read_choice(given))
             result.require_told_apart()
-            result = result if reference is None else add_drift(result, reference)
+            with explain_replaced_result():
+                result = _judge_result(result, gates, reference, None)
         else:
             with show_progress(spark):
-                result = (_merge if job == "merge" else _evaluate)(spark, given, settings, reference)
-        with explain_replaced_result():
-            verdicts = _present_result(result, gates, page, given.get("mlflow", False))
-    enforce_gates(verdicts)
+                result = (_merge if job == "merge" else _evaluate)(spark, given, settings, gates, reference)
+        with explain_changed_input(), explain_replaced_result():
+            _present_result(result, given, page, heading)
+            verdicts = collect_verdicts(result) if gates.each else []
+    enforce_gates(verdicts, _locate_gates(given))
 
 
-def _present_result(result: Result, gates: Gates, page: Path | None, to_mlflow: bool) -> list[Verdict]:
+def _judge_result(result: Result, gates: Gates, reference: Result | None, scratch: Scratch | None) -> Result:
+    gates.require_figures(result.settings)
+    if reference is not None:
+        log_phase("Comparing with the reference")
+        result = add_drift(result, reference, scratch)
+    return add_gates(result, gates, scratch)
+
+
+def _present_result(result: Result, given: dict[str, Any], page: Path | None, heading: Heading) -> None:
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"  # which may lack the letters of a group's name
     print(text.format_text(result).encode(encoding, "backslashreplace").decode(encoding), flush=True)
-    verdicts = gates.judge(result)
-    if page is not None or to_mlflow:
+    if page is not None or given.get("mlflow"):
         log_phase(f"Writing the report to {page or 'MLflow'}")
-        html = render_page(result, verdicts)
+        html = render_page(result, heading)
         if page is not None:
             page.write_text(html, encoding="utf-8")
-        if to_mlflow:
+        if given.get("mlflow"):
             tracking.log_to_mlflow(result, html, prefix="")
-    return verdicts
+
+
+def _locate_gates(given: dict[str, Any]) -> str:
+    places = {"output": "{}/gates", "output_table": "the table {}_gates", "report": "{}"}
+    found = [place.format(given[name]) for name, place in places.items() if name in given]
+    return f"All are listed in {', and in '.join(found)}." if found else "To list them all, give --report."
 
 
 def _check_before_spark(job: str, given: dict[str, Any], settings: Settings, gates: Gates) -> None:
     inputs, table = given.get("input"), given.get("table")
+    if not (gates.each or given.keys() & {"output", "output_table", "report"} or given.get("mlflow")):
+        needed = "--report" if job == "report" else "--output, --output-table, --report"
+        raise SparkRocError(f"{job} needs {needed} or a gate. See `spark-roc {job} --help`.")
     if inputs and table is not None:
         raise SparkRocError("Give --input or --table, not both.")
     if table is not None and "format" in given:
@@ -75,9 +97,16 @@ def _check_before_spark(job: str, given: dict[str, Any], settings: Settings, gat
     # A source such as JDBC has no path.
     if not inputs and table is None and not ("format" in given and "option" in given):
         raise SparkRocError(f"{job} needs --input or --table. See `spark-roc {job} --help`.")
+    if "output" in given:
+        paths.parse_output(given["output"])
+    if "output_table" in given:
+        parse_table_name(given["output_table"], settings.tags)
     if job != "report":  # a stored result may have its drift
-        paths.parse_folder(given["output"], "The output")
         gates.require_reference(gates.reference is not None)
+    if job in ("evaluate", "compare"):
+        gates.require_figures(settings)
+    if given.keys() & {"title", "notes"} and "report" not in given and not given.get("mlflow"):
+        raise SparkRocError("--title and --notes are for the report: give --report too.")
     if "mlflow_experiment" in given and not given.get("mlflow"):
         raise SparkRocError("--mlflow-experiment says where --mlflow logs: give both, or neither.")
     if given.get("mlflow"):
@@ -100,12 +129,18 @@ def _read_choice(given: dict[str, Any]) -> Choice:
     return Choice(**_pick_options(given, ("skip_missing", "folder_tag", "where")))
 
 
-def _evaluate(spark: SparkSession, given: dict[str, Any], settings: Settings, reference: Result | None) -> Result:
+def _evaluate(
+    spark: SparkSession, given: dict[str, Any], settings: Settings, gates: Gates, reference: Result | None
+) -> Result:
     if reference is not None:
         require_comparable(settings, reference.settings)
+    if "output_table" in given:
+        CatalogOutput(
+            spark, given["output_table"], settings.tags, given.get("overwrite", False)
+        )  # only to refuse early
     log_phase("Opening the input")
     wanted = InputRequest(settings, given.get("where"), given.get("column", {}))
-    finish = partial(_finish, given, origin.record_origin(given), reference)
+    finish = partial(_finish, given, origin.record_origin(given), gates, reference)
     with explain_bad_condition(wanted.shown_sql, wanted.secrets):
         try:
             found = locate_input(
@@ -130,7 +165,9 @@ def _evaluate(spark: SparkSession, given: dict[str, Any], settings: Settings, re
             raise SparkRocError(f"{error}{source.diagnose()}") from None
 
 
-def _merge(spark: SparkSession, given: dict[str, Any], settings: Settings, reference: Result | None) -> Result:
+def _merge(
+    spark: SparkSession, given: dict[str, Any], settings: Settings, gates: Gates, reference: Result | None
+) -> Result:
     log_phase("Opening the results")
     parts = read_parts(spark, given["input"], _read_choice(given))
     counted = [run for part in parts for run in part.counted_runs]
@@ -138,7 +175,7 @@ def _merge(spark: SparkSession, given: dict[str, Any], settings: Settings, refer
     asked = {name: getattr(settings, name) for name in (*list_options(FigureOptions), "tags")}
     merge = partial(merge_results, parts, **asked, **_pick_options(given, ("group_by", "overall")))
     recorded = origin.record_origin({"results": given["input"], "reference": given.get("reference")})
-    return _finish(given, recorded, reference, output, scratch, merge)
+    return _finish(given, recorded, gates, reference, output, scratch, merge)
 
 
 def _list_files(*results: Result | None) -> list[str]:
@@ -147,11 +184,13 @@ def _list_files(*results: Result | None) -> list[str]:
 
 def _claim_output(
     spark: SparkSession, given: dict[str, Any], inputs: Iterable[str], source_runs: Sequence[str] = ()
-) -> tuple[Output, Scratch]:
-    output = Output(spark, given["output"], given.get("overwrite", False), inputs, source_runs)
-    output.try_out()
+) -> tuple[Output | None, Scratch | None]:
+    output = None
+    if "output" in given:
+        output = Output(spark, given["output"], given.get("overwrite", False), inputs, source_runs)
+        output.try_out()
     if "scratch" not in given:
-        return output, output.scratch
+        return output, None if output is None else output.scratch
     scratch = paths.ScratchFolder(given["scratch"])
     scratch.try_out(spark, f"The scratch folder {given['scratch']}")
     return output, scratch
@@ -160,21 +199,24 @@ def _claim_output(
 def _finish(
     given: dict[str, Any],
     recorded: origin.Origin,
+    gates: Gates,
     reference: Result | None,
-    output: Output,
-    scratch: Scratch,
-    compute: Callable[[Scratch], Result],
+    output: Output | None,
+    scratch: Scratch | None,
+    compute: Callable[[Scratch | None], Result],
 ) -> Result:
     try:
-        with output.explain_rival():
-            result = compute(scratch).add_origin(recorded)
-            if reference is not None:
-                log_phase("Comparing with the reference")
-                result = add_drift(result, reference, scratch)
+        with nullcontext() if output is None else output.explain_rival():
+            result = _judge_result(compute(scratch).add_origin(recorded), gates, reference, scratch)
     except SparkRocError:
-        output.withdraw()
+        if output is not None:
+            output.withdraw()
         raise
-    return output.write(result)
+    result = result if output is None else output.write(result)
+    if "output_table" in given:
+        spark = result.tables["summary"].sparkSession
+        CatalogOutput(spark, given["output_table"], result.run.tags, given.get("overwrite", False)).write(result)
+    return result
 
 
 def _pick_options(given: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:

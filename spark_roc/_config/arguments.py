@@ -19,7 +19,7 @@ MAX_BANDS = 1_000
 MAX_COUNTED_RULES = 100  # each adds columns to the count pass
 _LIMITS = {"score columns": 10_000, "challengers": 200, "rules": 10_000, "group columns": 5_000}
 _LIMITS |= {"tags": 100, "classes": 1_000, "classes for ovo": 100, "scores, counting one for each class": 10_000}
-_LIMITS |= {"slices": 100, "rules with amount or shared_threshold": MAX_COUNTED_RULES}
+_LIMITS |= {"slices": 100, "gates": 100, "rules with amount or shared_threshold": MAX_COUNTED_RULES}
 
 
 def check_limit(what: str, count: int, mend: str = "Split them over several runs.") -> None:
@@ -71,7 +71,7 @@ def parse_bands(value: object) -> int | tuple[float, ...] | None:
     if isinstance(value, int) and is_count(value) and 1 <= value <= MAX_BANDS:
         return value
     edges = () if isinstance(value, Real) else to_tuple(value)
-    if not 0 < len(edges) <= MAX_BANDS or not all(_is_number(edge) and math.isfinite(edge) for edge in edges):
+    if not 0 < len(edges) <= MAX_BANDS or not all(is_number(edge) and math.isfinite(edge) for edge in edges):
         raise SparkRocError(
             f"bands must be a whole number from 1 to {MAX_BANDS:,}, or a list of up to as many finite scores to cut "
             f"at, not {describe_value(value)}."
@@ -80,14 +80,14 @@ def parse_bands(value: object) -> int | tuple[float, ...] | None:
 
 
 def is_share(value: Any) -> bool:
-    return _is_number(value) and 0 <= float(value) <= 1
+    return is_number(value) and 0 <= float(value) <= 1
 
 
 def is_count(value: object) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0
 
 
-def _is_number(value: object) -> bool:
+def is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 

@@ -18,6 +18,7 @@ Names: TypeAlias = str | Sequence[str]
 OneColumn: TypeAlias = str | Expression
 Columns: TypeAlias = OneColumn | Sequence[OneColumn]
 Slices: TypeAlias = OneColumn | Sequence[Columns]
+Limits: TypeAlias = Mapping[str, float]  # by figure: a column of `summary`, or RULE:COLUMN of `operating_points`
 Folder: TypeAlias = str | PathLike[str]
 Points: TypeAlias = int | Literal["all"]
 
@@ -45,7 +46,7 @@ def list_options(options: Any) -> dict[str, Option]:
 
 @dataclass(frozen=True, kw_only=True)
 class RowOptions:
-    label: OneColumn = declare_option(
+    label: OneColumn | None = declare_option(
         "label", "text", "COLUMN", "0/1, -1/1, true/false, yes/no, Y/N or T/F; or see `positive`"
     )
     score: Columns = declare_option("score", "list", "COLUMN", "one or more columns of numbers, arrays or ML vectors")
@@ -163,16 +164,32 @@ class MergeOptions(ScratchOption, TagOption, FigureOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class GateOptions:
-    min_auc: float | None = declare_option(None, "number", "X", "a gate: every judged AUC must reach this")
-    min_positives: float = declare_option(0, "number", "N", "do not judge groups with fewer positives")
+    min_auc: float | None = declare_option(None, "number", "X", "a gate: the AUC must be at least this")
+    at_least: Limits | None = declare_option(
+        None, "limits", "FIGURE=X", "a gate: the figure must be at least this, as in fpr=0.01:tpr=0.6"
+    )
+    at_most: Limits | None = declare_option(
+        None, "limits", "FIGURE=X", "a gate: the figure must be at most this, as in calibration_ratio=1.2"
+    )
     max_dropped: float | None = declare_option(
-        None, "number", "SHARE", "a gate: at most this share of rows may be dropped"
+        None, "number", "SHARE", "a gate: at most this share of the rows may be dropped as invalid"
     )
-    require_better: bool = declare_option(False, "switch", "", "a gate: each challenger must be significantly better")
+    require_better: bool | Names = declare_option(
+        False, "some", "FIGURE", "a gate: each challenger must be significantly better in this figure, or else the AUC"
+    )
     reference: Any = declare_option(
-        None, "text", "RESULT_DIR", "an earlier result to stand against, for the table `drift`"
+        None, "text", "RESULT_DIR", "an earlier result to compare with; adds the tables `drift` and `metric_drift`"
     )
-    max_drop: float | None = declare_option(
-        None, "number", "X", "a gate: no AUC may lie further below the reference's, unless that is within the noise"
+    max_drop: float | Limits | None = declare_option(
+        None,
+        "limits",
+        "[FIGURE=]X",
+        "a gate: the most that the figure, or else the AUC, may fall below the reference's",
     )
-    max_psi: float | None = declare_option(None, "number", "X", "a gate: no psi against the reference may pass this")
+    max_rise: float | Limits | None = declare_option(
+        None, "limits", "[FIGURE=]X", "a gate: the most that the figure may rise above the reference's"
+    )
+    max_psi: float | None = declare_option(
+        None, "number", "X", "a gate: the most that the scores may shift from the reference's, as PSI"
+    )
+    min_positives: float = declare_option(0, "number", "N", "gates skip the groups that have fewer positives")

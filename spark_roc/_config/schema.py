@@ -47,6 +47,8 @@ _ADDED_IN_VERSION_3 = {
     "operating_points": "alerts amount_tp amount_fp amount_fn amount_recall tpr_se fpr_se precision_se alert_rate_se",
     "metric_comparison": f"{_DIFFERENCE} baseline",
     "gaps": f"{_DIFFERENCE} ratio q_value",
+    "metric_drift": _DIFFERENCE,
+    "gates": "gate rule metric limit value outcome reason fails_gate",
 }
 _VERSIONS = (_IN_VERSION_1, _ADDED_IN_VERSION_2, _ADDED_IN_VERSION_3)
 FORMAT_VERSION = len(_VERSIONS)
@@ -77,6 +79,13 @@ TYPES = {column: "double" for columns in MEASURED_COLUMNS.values() for column in
 TYPES |= dict.fromkeys(("rows", "rows_dropped", "groups", "groups_undefined", "bucket_key"), "bigint")
 TYPES |= dict.fromkeys(("clusters", "band", "classes", "classes_undefined"), "bigint")
 TYPES |= dict.fromkeys(("verdict", "method", "rule", "baseline", "average", "metric"), "string")
+TYPES |= dict.fromkeys(("gate", "outcome", "reason"), "string") | {"fails_gate": "boolean"}
+# The other columns of these tables are null without labels.
+WITHOUT_LABELS = {
+    "summary": ("rows", "rows_dropped", "method"),
+    "operating_points": ("rule", "threshold", "alert_rate", "alerts", "alert_rate_se"),
+    "bands": ("band", "threshold", "share", "alert_rate"),
+}
 
 
 def order_columns(table: str, values: dict[str, Any]) -> dict[str, Any]:

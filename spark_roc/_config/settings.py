@@ -2,8 +2,6 @@
 
 import json
 import math
-from collections import Counter
-from collections.abc import Set
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, NamedTuple
 
@@ -11,29 +9,17 @@ import numpy as np
 
 from spark_roc._config.arguments import (
     MAX_COUNTED_RULES,
-    MAX_THINNED_POINTS,
     Rule,
     Tags,
-    check_limit,
     dump_tags,
-    is_count,
-    is_share,
     load_tags,
-    parse_bands,
-    parse_classes,
     parse_rule,
-    parse_slices,
-    parse_tags,
-    parse_texts,
-    to_plain,
 )
-from spark_roc._config.messages import SparkRocError, describe_value, describe_values
-from spark_roc._config.options import RunOptions, list_options
+from spark_roc._config.messages import SparkRocError
+from spark_roc._config.options import RunOptions
 from spark_roc._config.schema import list_group_names, list_names, map_public_names
 
-AVERAGES = ("macro", "weighted", "micro", "ovo")
 SLICE = ""  # stands for the key `slice` among the groups, since a column of the user's may have that name
-_USUAL_BANDS = 10
 
 
 class Target(NamedTuple):
@@ -58,7 +44,7 @@ class Settings(RunOptions):
     bands: int | tuple[float, ...] | None  # edges rise
     tags: Tags = ()  # type: ignore[assignment]
     # What users may give as a Column is its name here.
-    label: str
+    label: str | None
     weight: str | None
     trials: str | None
     within: str | None
@@ -68,40 +54,6 @@ class Settings(RunOptions):
     has_column_per_class: bool = False  # the score columns are then one model, not a vector each
     float32_scores: tuple[str, ...] | None = None  # None in a stored result that does not say
     bucket_cuts: tuple[float, ...] = ()  # mirrored scores at which the buckets are cut, beside the grid
-
-    @classmethod
-    def parse(cls, **arguments: Any) -> "Settings":
-        """Settings from arguments as users give them: a name for a list of one, NumPy scalars for numbers."""
-        given = {name: to_plain(value) for name, value in arguments.items()}
-        if given.get("classes") is not None and any(isinstance(given.get(name), Set) for name in ("classes", "score")):
-            raise SparkRocError("A set has no order, and classes are paired with their scores by order: give a list.")
-        lower_for_all = given.pop("lower_is_positive") if isinstance(given.get("lower_is_positive"), bool) else False
-        for name in ("score", "lower_is_positive", "group_by", "at", "average"):
-            given[name] = parse_texts(name, given.get(name, getattr(RunOptions, name)))
-        given["slices"] = parse_slices(given.get("slices"))
-        given["tags"] = parse_tags(given.get("tags"))
-        given["classes"] = parse_classes(given.get("classes"))
-        given["bands"] = parse_bands(given.get("bands")) or (_USUAL_BANDS if given.get("probability") else None)
-        if given.get("probability") and isinstance(given["bands"], tuple):
-            given["bands"] = tuple(edge for edge in given["bands"] if edge not in (0, 1)) or 1  # the ends cut nothing
-        if given.get("baseline") is not None:
-            if not isinstance(given["baseline"], str):
-                raise SparkRocError(f"baseline must be one column name, not {describe_value(given['baseline'])}.")
-            if not given["score"] or given["baseline"] in given["score"]:
-                raise SparkRocError("score must name one or more challengers, other than the baseline.")
-            check_limit("challengers", len(given["score"]))
-            given["score"] = (given["baseline"], *given["score"])
-        if lower_for_all:
-            given["lower_is_positive"] = given["score"]
-        if isinstance(overall := given.get("overall", False), bool):
-            is_asked = overall or given.get("shared_threshold") is True
-            given["overall"] = bool(given["slices"] or (given["group_by"] and is_asked))
-        settings = cls(**given)
-        settings._check_each()
-        settings._check_together()
-        settings._check_classes()
-        settings._check_counted()
-        return settings.with_tags(settings.tags)
 
     @classmethod
     def from_json(cls, text: str) -> "Settings":
@@ -151,6 +103,11 @@ class Settings(RunOptions):
     @property
     def public_names(self) -> dict[str, str]:
         return map_public_names([*(tag.name for tag in self.tags), *list_group_names(self.groups)])
+
+    @property
+    def has_labels(self) -> bool:
+        """Without them, the engines count every row as a positive, and the figures that need labels are left null."""
+        return self.label is not None
 
     @property
     def weighted(self) -> bool:
@@ -231,6 +188,11 @@ class Settings(RunOptions):
         return [rule.numbers[0] for rule in self.rules if rule.name == "threshold"]
 
     @property
+    def has_label_free_rule(self) -> bool:
+        """Whether some rule picks a threshold for a curve of one class too."""
+        return bool(self.thresholds) or not self.has_labels
+
+    @property
     def thinned_points(self) -> int:
         return 0 if self.points == "all" else self.points
 
@@ -289,96 +251,13 @@ class Settings(RunOptions):
         return float(np.float32(threshold)) if self.is_float32 and is_in_range else threshold
 
     @property
+    def label_columns(self) -> list[str]:
+        return [] if self.label is None else [self.label]
+
+    @property
     def number_columns(self) -> list[str]:
         return [name for name in (*self.score, self.weight, self.trials, self.amount) if name is not None]
 
     @property
     def group_columns(self) -> list[str]:
         return [name for name in (*self.group_by, *self.slice_columns, self.within, self.cluster) if name is not None]
-
-    def _check_each(self) -> None:
-        self._expect("label", isinstance(self.label, str), "a column name")
-        self._expect("score", bool(self.score), "one or more column names")
-        check_limit("score columns", len(self.score))
-        check_limit("rules", len(self.at))
-        check_limit("group columns", len(self.groups), "Join them into one struct column.")
-        for name in ("weight", "trials", "within", "cluster", "amount"):
-            self._expect(name, isinstance(getattr(self, name), str | None), "one column name")
-        for name, option in list_options(RunOptions).items():
-            if option.kind == "text" and "|" in option.value:
-                choices = (*option.value.split("|"), *([None] if getattr(RunOptions, name) is None else []))
-                self._expect(name, getattr(self, name) in choices, f"one of {describe_values(choices)}")
-        for name in ("overall", "shared_threshold", "probability", "allow_empty"):
-            self._expect(name, isinstance(getattr(self, name), bool), "true or false")
-        self._expect(
-            "average", set() < set(self.average) <= set(AVERAGES), f"one or more of {describe_values(AVERAGES)}"
-        )
-        self._expect("positive", isinstance(self.positive, str | int | float | None), "text, a number or a boolean")
-        self._expect("score_index", self.score_index is None or is_count(self.score_index), "0 or more")
-        self._expect(
-            "points",
-            self.points == "all" or (is_count(self.points) and 1 != int(self.points) <= MAX_THINNED_POINTS),
-            f'"all", 0 for no curve, or a whole number from 2 to {MAX_THINNED_POINTS:,}',
-        )
-        self._expect("confidence", is_share(self.confidence) and 0 < self.confidence < 1, "between 0 and 1, like 0.95")
-        self._expect(
-            "max_fpr", self.max_fpr is None or (is_share(self.max_fpr) and self.max_fpr > 0), "above 0 and at most 1"
-        )
-        for rule in self.at:
-            parse_rule(rule)
-
-    def _check_together(self) -> None:
-        if self.weight is not None and self.trials is not None:
-            raise SparkRocError("weight and trials cannot be used together: trials already weights each row.")
-        if self.baseline is not None and self.method != "exact":
-            raise SparkRocError("A comparison has no bucket method, since it pairs single rows: leave out method.")
-        if self.trials is not None and self.positive is not None:
-            raise SparkRocError("With trials, the label holds the number of positives: leave out positive.")
-        if self.weight_kind is not None and self.weight is None:
-            raise SparkRocError("weight_kind describes a weight column: give weight too, or leave out weight_kind.")
-        if self.cluster is not None and self.method != "exact":
-            raise SparkRocError("cluster has no bucket method, since it needs single rows: leave out one of them.")
-        if self.probability and self.lower_is_positive:
-            raise SparkRocError(
-                "probability says that the scores are those of the positive class, so lower_is_positive cannot hold. "
-                "Give 1 - score as the score."
-            )
-        if SLICE in (columns := (*self.group_by, *self.slice_columns)):
-            raise SparkRocError("A column of group_by or slices has no name. Check for a stray comma.")
-        folded = Counter(map(str.lower, columns))
-        if twice := [name for name in self.slice_columns if folded[name.lower()] > 1]:
-            raise SparkRocError(
-                f"slices names {twice[0]!r}, which group_by names too, or another slice spells otherwise. Each column "
-                "of group_by is part of every slice already."
-            )
-        if strangers := [name for name in self.lower_is_positive if name not in self.score]:
-            raise SparkRocError(
-                f"lower_is_positive names {describe_values(strangers)}, but the score columns are "
-                f"{describe_values(self.score)}."
-            )
-
-    def _check_classes(self) -> None:
-        if not self.classes:
-            if self.average != RunOptions.average:
-                raise SparkRocError("average is taken over classes: give classes too, or leave out average.")
-            return
-        check_limit("classes", len(self.classes), "Evaluate the largest, each with positive and score_index.")
-        for name in ("positive", "score_index", "trials"):
-            if getattr(self, name) is not None:
-                raise SparkRocError(f"With classes, each row has its class and a score for each: leave out {name}.")
-        if "ovo" in self.average:
-            check_limit("classes for ovo", len(self.classes), "Use another average.")
-            if self.weighted:
-                raise SparkRocError('The average "ovo" takes no weights. Use another, or leave out weight.')
-
-    def _check_counted(self) -> None:
-        for name in (name for name in ("amount", "shared_threshold") if getattr(self, name) not in (None, False)):
-            if not self.at:
-                raise SparkRocError(f'{name} is about operating points: give a rule too, such as at="fpr=0.01".')
-            check_limit("rules with amount or shared_threshold", len(self.at))
-        if self.shared_threshold and not self.groups:
-            raise SparkRocError("shared_threshold is for groups: give group_by or slices too, or leave it out.")
-
-    def _expect(self, name: str, holds: bool, expected: str) -> None:
-        if not holds:
-            raise SparkRocError(f"{name} must be {expected}, not {describe_value(getattr(self, name))}.")

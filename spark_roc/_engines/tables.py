@@ -15,7 +15,7 @@ from spark_roc._config.keys import (
     list_measured_tables,
     list_own_keys,
 )
-from spark_roc._config.schema import COLUMNS, MEASURED_COLUMNS, TYPES, order_columns
+from spark_roc._config.schema import COLUMNS, MEASURED_COLUMNS, TYPES, WITHOUT_LABELS, order_columns
 from spark_roc._config.settings import Settings
 from spark_roc._engines.differences import compute_columns, list_figures, pair_figures
 from spark_roc._engines.formulas import COLUMN, OPS
@@ -48,6 +48,8 @@ def publish_table(name: str, draft: Draft, settings: Settings) -> DataFrame:
     made = {"score_column": pick_by_score(names)}
     if settings.classes:
         made["class"] = pick_by_score([settings.classes[each.class_position] for each in targets])
+    if not settings.has_labels and name in WITHOUT_LABELS:
+        made |= {each: F.lit(None).cast(TYPES[each]) for each in COLUMNS[name] if each not in WITHOUT_LABELS[name]}
     own = (*list_own_keys(name, settings), *COLUMNS[name])
     return table.select(
         *(F.col(key).alias(group) for key, group in zip(groups, settings.group_names, strict=True)),

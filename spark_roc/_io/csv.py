@@ -131,7 +131,7 @@ def _convert_decimals(
 ) -> DataFrame:
     """The numbers stay text, so that a message can show a bad one."""
     settings = wanted.settings
-    counts = [settings.label] if settings.trials is not None else []
+    counts = settings.label_columns if settings.trials is not None else []
     numbers = sorted({*settings.number_columns, *counts} & {*rows.columns} - {*worded})
     sources = [name for name in rows.columns if wanted.is_in_sql(name) and wanted.feeds_a_number(name)]
     in_sql = {name: own for name, own in name_decimal_columns(rows, wanted).items() if name in layout.names}
@@ -147,6 +147,6 @@ def _convert_decimals(
         rows = rows.withColumns({own: with_point(name) for name, own in in_sql.items()})
     read = {name: to_decimal_point(get_column(name), mark) for name in {*numbers} - {*settings.group_columns}}
     read |= {name: with_point(name) for name in {*sources} - {*read, *settings.group_columns}}
-    if settings.label not in read:
+    if settings.label is not None and settings.label not in read:
         read[settings.label] = F.regexp_replace(get_column(settings.label), r"^([+-]?\d+),(0{1,2}|0{4,})$", "$1.$2")
     return replace_columns(rows, read)

@@ -168,7 +168,7 @@ def could_be_values(header: list[str], wanted: InputRequest) -> bool:
 
 def _looks_like_data(names: list[str], fields: list[str], settings: Settings) -> bool:
     row = dict(zip(names, fields, strict=False))
-    label = row.get(settings.label, "0")
+    label = "0" if settings.label is None else row.get(settings.label, "0")
     is_any_label = (settings.positive is not None and label != "") or label in settings.classes
     is_any_label |= settings.trials is not None and _parse_number(label) is not None
     is_label = is_any_label or _parse_number(label) in (-1, 0, 1) or label.lower() in WORDS

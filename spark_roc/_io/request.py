@@ -22,7 +22,7 @@ class InputRequest:
     def names(self) -> list[str]:
         """The settings' columns that the input itself must have."""
         new = {name.lower() for name, sql in self.columns.items() if not _is_named(name, sql)}
-        used = (self.settings.label, *self.settings.number_columns, *self.settings.group_columns)
+        used = (*self.settings.label_columns, *self.settings.number_columns, *self.settings.group_columns)
         return [name for name in used if name.lower() not in new]
 
     @property
@@ -43,7 +43,7 @@ class InputRequest:
 
     def feeds_a_number(self, name: str) -> bool:
         """Whether a score, weight or count is computed from this column."""
-        needed = [*self.settings.number_columns, *([] if self.settings.trials is None else [self.settings.label])]
+        needed = [*self.settings.number_columns, *([] if self.settings.trials is None else self.settings.label_columns)]
         sources: list[str] = []
         for added, sql in reversed(self.columns.items()):
             if added.lower() in map(str.lower, needed) or any(_is_named(added, later) for later in sources):

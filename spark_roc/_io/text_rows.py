@@ -18,14 +18,14 @@ _UNDECODABLE = "\ufffd"
 
 
 def build_text_source(parsed: DataFrame, wanted: InputRequest, partitions: list[str], advice: str) -> Source:
-    """Applies the user's SQL, and makes each malformed line an invalid row, by taking away its label."""
+    """Applies the user's SQL, and makes each malformed line an invalid row, by taking away its label or scores."""
     settings, is_parsed = wanted.settings, F.col(MALFORMED).isNull()
     is_on_folders = wanted.where is not None and _needs_only(parsed, partitions, wanted)
     # The fields of a malformed line may have shifted, and must not fail the user's SQL.
     parsed, rewritten = add_numbers(parsed, wanted, is_parsed, partitions)
     parsed = rewritten.with_columns(parsed, is_parsed)
     # Undecodable bytes would quietly merge different labels or groups, or fail a condition.
-    names = {name.lower() for name in (settings.label, *settings.group_columns)}
+    names = {name.lower() for name in (*settings.label_columns, *settings.group_columns)}
     texts = (field.name for field in parsed.schema if field.dataType == T.StringType())
     garbled = (
         get_column(name).contains(_UNDECODABLE) for name in texts if name.lower() in names or wanted.is_in_sql(name)
@@ -36,9 +36,10 @@ def build_text_source(parsed: DataFrame, wanted: InputRequest, partitions: list[
         condition = rewritten.build_condition(parsed)
         # Nobody can tell whether an unsound line meets a condition on its own fields, so it stays.
         parsed = parsed.where(condition if is_on_folders else ~is_sound | condition)
-    paths = (settings.label.lower(), settings.label.lower().split(".")[0])  # it may lie inside a struct
+    taken = map(str.lower, settings.label_columns or settings.score)
+    paths = {path for name in taken for path in (name, name.split(".")[0])}  # it may lie inside a struct
     holders = {name: get_column(name) for name in parsed.columns if name.lower() in paths}
-    rows = replace_columns(parsed, {name: F.when(is_sound, label) for name, label in holders.items()})
+    rows = replace_columns(parsed, {name: F.when(is_sound, value) for name, value in holders.items()})
 
     def diagnose() -> str:
         malformed, example, undecodable, *_ = parsed.agg(

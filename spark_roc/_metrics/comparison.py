@@ -80,9 +80,14 @@ PSI_BANDS = 10
 _EMPTY_SHARE = 0.0001
 
 
+def add_errors(ops: Ops, error: Values, other: Values) -> Values:
+    """The error of a difference between independent samples."""
+    return ops.sqrt(error * error + other * other)
+
+
 def compute_drift_columns(ops: Ops, pair: Sums, settings: Settings) -> Terms:
     difference = pair["auc"] - pair["reference_auc"]
-    error = ops.sqrt(pair["auc_se"] * pair["auc_se"] + pair["reference_auc_se"] * pair["reference_auc_se"])
+    error = add_errors(ops, pair["auc_se"], pair["reference_auc_se"])
     kept = {name: pair[name] for name in ("auc", "reference_auc", "psi")}
     return kept | {"difference": difference} | compute_difference_columns(ops, difference, error, settings)
 

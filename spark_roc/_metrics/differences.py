@@ -4,11 +4,12 @@ from spark_roc._config.settings import Settings
 from spark_roc._metrics.clusters import FEW_CLUSTERS
 from spark_roc._metrics.comparison import compute_difference_columns
 from spark_roc._metrics.paired import MIN_ROWS
-from spark_roc._metrics.rates import RATES, compute_effective_size, find_wilson_size
+from spark_roc._metrics.rates import RATES, compute_effective_size, find_wilson_size, read_counts
 from spark_roc._metrics.terms import DRIFT, Ops, Sums, Terms, Values
 
 OF_SUMMARY = ("auc", "partial_auc", "average_precision", "ks", "log_loss", "brier", "calibration_ratio", "ece")
 OF_OPERATING_POINTS = (*RATES, "amount_recall")
+LOWER_IS_BETTER = ("log_loss", "brier", "ece", "fpr")
 _MIN_MISRANKED_ROWS = 10
 
 
@@ -20,6 +21,12 @@ def compute_figure_differences(ops: Ops, pair: Sums, settings: Settings) -> Term
     test = compute_difference_columns(ops, tested, ops.where(pair["is_tested"], error, None), settings)
     kept = {name: pair[name] for name in ("value", "reference_value")}
     return kept | test | {"difference": difference, "difference_se": error}
+
+
+def is_change_allowed(ops: Ops, test: Sums, sign: float, limit: float) -> Values:
+    """Whether a figure rose (`sign` 1) or fell (-1) by no more than the limit, or so little that it may be noise."""
+    near_end = test["difference_ci_low" if sign > 0 else "difference_ci_high"]
+    return (test["difference"] * sign <= limit + DRIFT) | (ops.count(near_end * sign <= 0) > 0)
 
 
 def count_figure_rows(ops: Ops, row: Sums, metric: str, settings: Settings) -> Values:
@@ -37,8 +44,7 @@ def count_figure_rows(ops: Ops, row: Sums, metric: str, settings: Settings) -> V
             return size
         at_an_end = find_wilson_size(ops, row[f"{metric}_ci_low"], row[f"{metric}_ci_high"], settings)
         return ops.where(row[metric] * (1 - row[metric]) == 0, at_an_end, size)
-    counts = {"tp": row["tp"], "fp": row["fp"], "pos": row["tp"] + row["fn"], "neg": row["fp"] + row["tn"]}
-    return RATES[metric].sum_counts(counts)[1]
+    return RATES[metric].sum_counts(read_counts(row))[1]
 
 
 def is_gap_tested(ops: Ops, gap: Sums, settings: Settings) -> Values:

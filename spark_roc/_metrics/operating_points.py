@@ -58,9 +58,10 @@ def bound_merit(rule: Rule, first: Point, last_tp: Values, weighted: bool) -> Va
 
 
 def compute_chosen_columns(best: Point, best_merit: Values, is_given: Values, curve: Sums, settings: Settings) -> Terms:
-    """Null where no point meets the rule. One class is enough only where the threshold is given."""
+    """Null where no point meets the rule. One class is enough only where the rule looks at no label."""
     where, has_weight = best.ops.where, curve["positives"] + curve["negatives"] > 0
-    is_met = (is_defined(curve) | (has_weight & is_given)) & (best_merit > _UNMET)
+    can_pick = is_defined(curve) | (has_weight & is_given) if settings.has_labels else has_weight
+    is_met = can_pick & (best_merit > _UNMET)
     score = where(best.tp + best.fp == 0, compute_origin_score(best.ops, curve), best.score)
     columns = compute_operating_columns(replace(best, score=score), settings)
     return {name: where(is_met, value, None) for name, value in columns.items()}

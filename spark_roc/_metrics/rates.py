@@ -38,6 +38,11 @@ RATES = {
 }
 
 
+def read_counts(point: Sums) -> Terms:
+    """From a row of `operating_points`."""
+    return {"tp": point["tp"], "fp": point["fp"], "pos": point["tp"] + point["fn"], "neg": point["fp"] + point["tn"]}
+
+
 def compute_independent_columns(ops: Ops, counts: Sums, settings: Settings) -> Terms:
     """For counts of independent rows, the squared influences add up to r (1 - r) / W."""
     columns = {}

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
@@ -12,14 +13,25 @@ from spark_roc._config.schema import STORED_TABLES
 from spark_roc._report import answers, listing, provenance, trend, wording
 from spark_roc._report.extract import MAX_CURVES
 from spark_roc._report.page_data import build_page_data
-from spark_roc._results.gates import Verdict
+from spark_roc._results.gates.verdicts import collect_verdicts
 from spark_roc._results.result import Result
 
 _SCRIPTS = ("elements.js", "charts.js", "threshold.js", "curve_table.js", "page.js")
 _MAX_EMPTY_NAMED = 5
 
 
-def render_page(result: Result, verdicts: list[Verdict]) -> str:
+@dataclass(frozen=True)
+class Heading:
+    title: str | None = None
+    notes: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, most in (("title", 200), ("notes", 20_000)):
+            if (text := getattr(self, name)) is not None and not (isinstance(text, str) and len(text) <= most):
+                raise SparkRocError(f"{name} must be text of up to {most:,} characters, not {describe_value(text)}.")
+
+
+def render_page(result: Result, heading: Heading) -> str:
     # These come with the extra `report`.
     from jinja2 import Environment, StrictUndefined
     from markupsafe import Markup
@@ -43,7 +55,8 @@ def render_page(result: Result, verdicts: list[Verdict]) -> str:
         limits=listing,
         listing=listed,
         trend=course,
-        verdicts=verdicts,
+        verdicts=collect_verdicts(result),
+        heading=heading,
         facts=provenance.describe_result(result),
         headlines=headlines,
         notes=wording.list_notes(settings, reversed_ones),

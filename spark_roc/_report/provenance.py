@@ -31,7 +31,7 @@ def describe_result(result: Result) -> dict[str, str]:
         "Added columns": added
         if isinstance(added, str)
         else _join_names([f"{quote_text(name)} (SQL {digest})" for name, digest in added.items()]),
-        "Label": f"{quote_text(settings.label)}; {_describe_positive(settings)}",
+        "Label": "none" if settings.label is None else f"{quote_text(settings.label)}; {_describe_positive(settings)}",
         "Scores": _join_names([_describe_score(name, settings) for name in settings.score]),
         "Weights": "" if settings.weight is None else quote_text(settings.weight) + _WEIGHT_KINDS[settings.weight_kind],
         "Groups": _join_names(list(map(quote_text, settings.group_by))),

@@ -16,7 +16,7 @@ from spark_roc._results.result import Result
 
 # What stands before a figure's name, for each table: a text, or the column that tells a curve's rows apart.
 _TABLES = {"summary": "", "averages": "average", "group_auc": "", "operating_points": "rule"}
-_TABLES |= {"comparison": "comparison", "metric_comparison": "comparison", "drift": "drift"}
+_TABLES |= {"comparison": "comparison", "metric_comparison": "comparison", "drift": "drift", "metric_drift": "drift"}
 _NOT_IN_A_KEY = re.compile(r"[^\w.\- ]|^\.")  # MLflow refuses these
 _PREFIX = re.compile(r"(\w[\w.\- ]*/)*(\w[\w.\- ]*)?")  # MLflow also takes a name as a path
 _MAX_PREFIX_LENGTH, _MAX_PART_LENGTH, _MAX_PARAM_LENGTH = 40, 60, 500

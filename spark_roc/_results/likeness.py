@@ -12,13 +12,16 @@ from spark_roc._rows import labels
 
 
 def describe_counting(settings: Settings) -> dict[str, object]:
-    return {
-        **{name: getattr(settings, name) for name in ("label", "score_index", "weight", "weight_kind", "trials")},
-        "positive": None if settings.positive is None else labels.normalize_label(settings.positive),
+    """A result without labels says nothing of them."""
+    of_scores: dict[str, object] = {
+        **{name: getattr(settings, name) for name in ("score_index", "weight", "weight_kind")},
         "classes": sorted(settings.classes),
         "column for each class": settings.has_column_per_class
         and dict(zip(settings.classes, settings.score, strict=True)),
     }
+    positive = None if settings.positive is None else labels.normalize_label(settings.positive)
+    of_labels: dict[str, object] = {"label": settings.label, "trials": settings.trials, "positive": positive}
+    return of_labels | of_scores if settings.has_labels else of_scores
 
 
 def list_group_types(result: Result) -> list[T.DataType]:

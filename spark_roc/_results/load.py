@@ -181,7 +181,8 @@ def _unite_settings(each: list[Settings]) -> Settings:
     covering: dict[str, Any] = {name: _unite_names(getattr(own, name) or () for own in each) for name in lists}
     for name in (*_MAY_BE_UNSET, "bands", "probability", "points"):
         covering[name] = next(filter(None, (getattr(own, name) for own in each)), getattr(each[0], name))
-    return replace(each[0], method="bucket" if any(own.method == "bucket" for own in each) else "exact", **covering)
+    first = next((own for own in each if own.has_labels), each[0])
+    return replace(first, method="bucket" if any(own.method == "bucket" for own in each) else "exact", **covering)
 
 
 def _unite_names(lists: Iterable[Iterable[str]]) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from pyspark.sql import functions as F
 from spark_roc._config.arguments import Tags, format_tags, parse_rule, parse_tags, to_tuple
 from spark_roc._config.keys import list_group_keys, list_groupings, list_leading_names, list_own_keys
 from spark_roc._config.messages import CutBucketError, SparkRocError, describe_values, warn
+from spark_roc._config.parsing import parse_settings
 from spark_roc._config.schema import COLUMNS
 from spark_roc._config.settings import Settings
 from spark_roc._engines.outcome import Scratch
@@ -134,11 +135,12 @@ def _require_mergeable(parts: Sequence[Result], keeps_groups: bool) -> None:
             raise SparkRocError(
                 f"Result {name_part(parts, at)} has buckets of another grid version. Upgrade spark-roc to merge it."
             )
+    require_alike(parts, lambda part: {"label": part.settings.label}, "merged", f"{_MEND} Or merge each kind apart.")
     require_alike(parts, _describe_buckets, "merged", _MEND)
     if keeps_groups:
         require_alike(parts, describe_grouping, "merged", f"{_MEND} Or name the groups to keep in group_by.")
     added = [run.origin["column"] for part in parts for run in part.runs if _has_sql(run)]
-    for name in {name for part in parts for name in (part.settings.label, *part.settings.number_columns)}:
+    for name in {name for part in parts for name in (*part.settings.label_columns, *part.settings.number_columns)}:
         if len({columns[name] for columns in added if name in columns}) > 1:
             raise SparkRocError(
                 f"The results computed {name!r} with different SQL, so their counts may not mean the same. Evaluate "
@@ -222,7 +224,7 @@ def _merge_settings(parts: Sequence[Result], **asked: Any) -> Settings:
         kept["float32_scores"] = tuple(sorted(set.intersection(*stated)))
     if parts[0].settings.classes:
         kept["average"] = _merge_averages(parts[0].settings)
-    return Settings.parse(**(kept | asked))
+    return parse_settings(**(kept | asked))
 
 
 def _merge_averages(settings: Settings) -> tuple[str, ...]:

@@ -19,6 +19,7 @@ from spark_roc._results.faults import explain_unwritable
 
 # These beat the session's settings of the same names, under which a file that is gone or damaged has no rows.
 EVERY_FILE = {"ignoremissingfiles": "false", "ignorecorruptfiles": "false"}
+_TABLE_NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*){2}")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -27,6 +28,15 @@ def parse_folder(path: str | PathLike[str], role: str) -> str:
     if not text.strip("/ "):
         raise SparkRocError(f"{role} must be the path of a folder, not {describe_value(path)}.")
     return text.rstrip("/")
+
+
+def parse_output(path: str | PathLike[str]) -> str:
+    if isinstance(path, str) and _TABLE_NAME.fullmatch(path) and not path.endswith(".parquet"):
+        raise SparkRocError(
+            f"The output {path} looks like a table, but it must be a folder. For a catalog's tables, use "
+            f"save_as_tables (--output-table). For a folder of that name, write ./{path}."
+        )
+    return parse_folder(path, "The output")
 
 
 def list_files(spark: SparkSession, pattern: str) -> list[str] | None:

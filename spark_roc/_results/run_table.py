@@ -15,11 +15,11 @@ from spark_roc._results.origin import record_origin
 from spark_roc._results.result import Result, RunMetadata
 
 _EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
-_TYPES = {
+COLUMNS = {
     **dict.fromkeys(("run_id", "state", "package_version", "settings"), "string"),
     **{"format_version": "int", "created_at": "timestamp", "tables": "array<string>", "sources": "array<string>"},
 }
-SCHEMA = ", ".join(f"{name} {kind}" for name, kind in _TYPES.items())
+SCHEMA = ", ".join(f"{name} {kind}" for name, kind in COLUMNS.items())
 
 
 def describe_run(result: Result, overwrite: bool) -> Row:
@@ -57,7 +57,7 @@ def read_complete(spark: SparkSession, folder: str) -> Row | None:
 
 
 def is_run_table(table: DataFrame) -> bool:
-    return set(table.columns) >= _TYPES.keys()
+    return set(table.columns) >= COLUMNS.keys()
 
 
 def collect_runs(table: DataFrame, most: int) -> list[Row]:

@@ -121,7 +121,7 @@ class Output:
 
         `inputs` and `source_runs` are the files and the runs that the new result is made from.
         """
-        self._spark, self._path, self._overwrite = spark, paths.parse_folder(path, "The output"), overwrite
+        self._spark, self._path, self._overwrite = spark, paths.parse_output(path), overwrite
         self._existed = self._list_files("") is not None
         self._old_run_files = (self._existed and self._list_files("run")) or []
         self._old_copies = self._find_copies() if self._existed else []
@@ -187,7 +187,7 @@ class Output:
     def _stage(self, result: Result, run: Row) -> dict[str, DataFrame]:
         """Returns the tables to put in place."""
         folder, is_claim = self._copy.build_path(self._path), not (self._old.tables or self._old_copies)
-        computed = result.tables if result.recompute is None else result.recompute(self.scratch)
+        computed = result.tables if result.recompute is None else result.tables | result.recompute(self.scratch)
         tables = {name: table.withColumn("run_id", F.lit(result.run.id)) for name, table in computed.items()}
         log_phase("Writing the result")
         for name, table in () if is_claim else list(tables.items()):

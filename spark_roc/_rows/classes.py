@@ -44,6 +44,7 @@ class ClassColumns:
     """What every class needs is worked out once, in `frame`."""
 
     def __init__(self, columns: Columns, settings: Settings) -> None:
+        assert settings.label is not None
         self._settings, self._label = settings, columns.find(settings.label, "label")
         self._scores = {name: columns.find(name, "score") for name in settings.score}
         shared, self._elements = {CLASS_POSITION: self._find_positions()}, {}

@@ -14,7 +14,7 @@ from spark_roc._config.messages import SparkRocError
 from spark_roc._config.settings import Settings
 from spark_roc._rows import labels, scores
 from spark_roc._rows.classes import ClassColumns
-from spark_roc._rows.codes import is_fit_count, is_fit_weight, is_positive, is_probability, split_weight
+from spark_roc._rows.codes import ONE, is_fit_count, is_fit_weight, is_positive, is_probability, split_weight
 from spark_roc._rows.columns import Columns, InputColumn, to_number
 
 
@@ -192,11 +192,13 @@ def _select_score_columns(columns: Columns, classes: ClassColumns | None, settin
 
 
 def _select_label_columns(columns: Columns, classes: ClassColumns | None, settings: Settings) -> dict[str, Column]:
-    label = columns.find(settings.label, "label")
-    if settings.trials is not None:
+    label = None if settings.label is None else columns.find(settings.label, "label")
+    if label is None:
+        selected = {"label": F.lit(1), "label_code": F.lit(ONE)}
+    elif settings.trials is not None:
         trials = _select_numbers("weight", columns.find(settings.trials, "trials"), "trials")
         return _select_numbers("count", label, "label") | trials | {"label_code": F.lit(0)}
-    if classes:
+    elif classes:
         selected = classes.select_labels()
     else:
         selected = {"label": label.column, "label_code": labels.encode_label(label, settings.positive)}

@@ -97,7 +97,7 @@ def _refuse_negatives(rows: ParsedRows, seen: int) -> SparkRocError:
     found = rows.as_read.where(F.col("label_code") == kind).select(_format_example(F.col("label"))).head()
     value = describe_value(found and found[0])
     cause = f"The label {name!r} has the value {value}, which positive={positive!r} makes a negative."
-    column = quote_name(name)
+    column = quote_name(str(name))
     if kind == codes.TOTAL:
         return SparkRocError(
             f"{cause} If it marks a row of totals, leave such rows out with a filter (--where). If it is a class, "
@@ -112,7 +112,7 @@ def _refuse_negatives(rows: ParsedRows, seen: int) -> SparkRocError:
 
 def _refuse_flags(rows: ParsedRows) -> SparkRocError:
     name = rows.settings.label
-    column = quote_name(name)
+    column = quote_name(str(name))
     return SparkRocError(
         f"The label {name!r} holds arrays of 0 and 1, one for each class, but an array must list the row's classes. "
         f"Turn flags into such a list with filter(transform({column}, (flag, i) -> if(int(flag) = 1, i, NULL)), "

@@ -62,7 +62,9 @@ def folder(tmp_path_factory):
     shutil.copytree(ROOT / "tests/fixtures/format_1/daily", folder / "results/daily/2026-03-01")
     save_day(folder, "2026-02-01", STEADY)
     reference = [f"--input={folder}/scores/date=2026-02-01", f"--output={folder}/reference"]
-    subprocess.run(["spark-roc", "evaluate", "--method=bucket", *reference], check=True, capture_output=True)
+    subprocess.run(
+        ["spark-roc", "evaluate", "--method=bucket", "--at=threshold=0.5", *reference], check=True, capture_output=True
+    )
     return folder
 
 
@@ -89,16 +91,26 @@ def week(folder, day):
 
 
 def test_an_empty_day_and_its_rerun_on_late_scores_that_have_dropped(dags, folder):
+    save_day(folder, "2026-03-05", [(score, None) for score, _ in STEADY])
     assert run(dags, folder, datetime(2026, 3, 6, 6, tzinfo=UTC), lag_days=1)[0] == "success"
     assert (week(folder, "2026-03-04"), published()) == ((8, 25 / 32), 1)
 
-    # The same scores, so that only the gate on the drop can object.
+    gates = pd.read_parquet(folder / "results/unlabelled/2026-03-05/gates")
+    assert list(gates["outcome"]) == ["met"] * 3
+
+    # The same scores, so that only the gates on the drop can object.
     save_day(folder, "2026-03-04", [(score, at // 8 % 2) for at, (score, _) in enumerate(STEADY)])
-    state, tasks = run(dags, folder, day="2026-03-04")
+    save_day(folder, "2026-03-05", [(score / 2, None) for score, _ in STEADY])
+    state, tasks = run(dags, folder, day="2026-03-04", lag_days=1)
+    gates = pd.read_parquet(folder / "results/unlabelled/2026-03-05/gates").query("fails_gate")
+    assert (tasks["unlabelled"], sorted(gates["gate"])) == (("failed", 1), ["max_drop", "max_psi"])
     assert (state, tasks["merge"], tasks["report"], published()) == ("failed", ("success", 1), ("failed", 1), 1)
     assert week(folder, "2026-03-04")[0] == 808
     page = (folder / "reports" / "2026-03-04.html").read_text()
-    assert set(re.findall(r"Missed: (\w+)", page)) == {"max_drop"}
+    assert re.findall(r'class="missed".*?<code>(.*?)</code>', page, re.DOTALL) == [
+        "max_drop auc=0.02",
+        "max_drop threshold=0.5:tpr=0.05",
+    ]
 
 
 @pytest.mark.parametrize(("status", "tries"), [(1, 3), (2, 1)])
@@ -127,6 +139,7 @@ def test_the_databricks_payload_names_the_bundles_job_and_parameters(dags):
     parameters = {
         "table": "main.default.scores",
         "day": "2026-03-04",
+        "unlabelled_day": "2026-03-04",
         "results": "/Volumes/main/default/roc",
         "reference": "/Volumes/main/default/roc/reference",
     }

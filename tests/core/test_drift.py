@@ -94,9 +94,11 @@ def test_many_days_stand_against_one_reference(spark, tmp_path):
     days = load(spark, tmp_path / "*")
     drift = days.against(tmp_path / "2026-03-01").select(F.dayofmonth("day"), "case", "difference", "psi")
     assert drift.collect() == [(1, "a", 0, 0), (1, "b", 0, 0), (2, "a", -9 / 16, None), (2, "b", None, None)]
-    with pytest.raises(GateError, match=r"1 of 3 failed: day=2026-03-02, score, case=a \(difference -0.5625"):
+    with pytest.raises(
+        GateError, match=r"1 of 3 missed. day=2026-03-02, score, case=a \(auc went from 0.7813 to 0.2188"
+    ):
         days.check(reference=tmp_path / "2026-03-01", max_drop=0.1)
-    with pytest.raises(GateError, match=r"day=2026-03-02, score, case=a \(psi is null, so it cannot be judged"):
+    with pytest.raises(GateError, match=r"day=2026-03-02, score, case=a \(psi needs this curve"):
         days.check(reference=tmp_path / "2026-03-01", max_psi=1)
     with pytest.raises(SparkRocError, match="holds a curve twice"):
         days.against(days)
@@ -109,24 +111,24 @@ def test_a_drop_within_the_noise_wakes_nobody(spark):
     weaker = [*R[:3], (0.6, 0), (0.4, 1), *R[5:]]  # AUC 21/32
     reference = result_of(spark, R * 100, method="bucket")
     result = result_of(spark, {"few": weaker, "many": weaker * 100}, method="bucket")
-    with pytest.raises(GateError, match=r"max_drop 0.1: 1 of 2 failed: score, case=many"):
+    with pytest.raises(GateError, match=r"max_drop auc=0.1: 1 of 2 missed. score, case=many"):
         result.check(reference=reference, max_drop=0.1, max_psi=0)
     result.check(reference=reference, max_drop=0.125)  # the very drop, which any less misses
     with pytest.raises(GateError, match="case=many"):
         result.check(reference=reference, max_drop=0.1249)
-    with pytest.raises(GateError, match=r"max_psi 0.25: 1 of 1 failed"):
+    with pytest.raises(GateError, match=r"max_psi 0.25: 1 of 1 missed"):
         result_of(spark, SHIFTED, method="bucket").check(reference=reference, max_psi=0.25)
 
 
 @pytest.mark.once
 def test_a_gate_that_judges_nothing_is_missed(spark):
     result = result_of(spark, R)
-    with pytest.raises(GateError, match="psi is null, so it cannot be judged"):
+    with pytest.raises(GateError, match=r"could not be judged.*the same edges in bands"):
         result.check(reference=result, max_psi=1)
     crowded = result_of(spark, [(1.7e9 + at, at % 2) for at in range(20)], method="bucket")
     assert crowded.against(crowded).first().psi is None
     other = evaluate(spark.createDataFrame(R, "other double, label int"), score="other", points=0)
-    with pytest.warns(SparkRocWarning, match="match by their score"), pytest.raises(GateError, match="nothing was"):
+    with pytest.warns(SparkRocWarning, match="match by their score"), pytest.raises(GateError, match="not be judged"):
         result.check(reference=other, max_drop=1)
     with pytest.raises(SparkRocError, match="give reference") as raised:
         result.check(max_drop=0.1)
@@ -153,10 +155,10 @@ def test_a_gate_does_not_pass_on_the_others(spark):
         (
             {"cases": {"a": R, "lost": [(None, 1)]}, "invalid": "drop"},
             {"max_psi": 0},
-            r"1 of 2 failed: score, case=lost \(psi is null",
+            r"1 of 2 could not be judged. score, case=lost \(it has no valid rows",
         ),
-        ({"cases": {"a": R}, "score": ["score", "new"]}, {"max_drop": 0}, "nothing was judged for 'score=new'"),
-        ({"cases": {"a": R}, "overall": True}, {"max_drop": 0}, r"overall \(difference is null"),
+        ({"cases": {"a": R}, "score": ["score", "new"]}, {"max_drop": 0}, "1 of 2 could not be judged. new, case=a"),
+        ({"cases": {"a": R}, "overall": True}, {"max_drop": 0}, r"overall \(the reference has no auc"),
     ):
         with pytest.raises(GateError, match=reason):
             result(**asked).check(reference=reference, **gate)

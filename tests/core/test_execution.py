@@ -18,7 +18,7 @@ from pyspark.sql import functions as F
 from sklearn.metrics import roc_auc_score
 
 from spark_roc import SparkRocError, compare, evaluate, roc_auc
-from spark_roc._config.settings import Settings
+from spark_roc._config.parsing import parse_settings
 from spark_roc._engines.arrow import driver as arrow
 from spark_roc._engines.arrow import feed, sizes
 from spark_roc._engines.sql import plan
@@ -180,7 +180,7 @@ def test_arrays_that_the_executors_cannot_unpickle_choose_sql(rows, monkeypatch,
 
 def test_settings_that_have_travelled_keep_their_fields():
     """As the function of foreachBatch does under Spark Connect."""
-    sent = cloudpickle.dumps(Settings.parse(method="bucket"))
+    sent = cloudpickle.dumps(parse_settings(method="bucket"))
     code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).to_json())"
     done = subprocess.run([sys.executable, "-c", code], input=sent, capture_output=True, check=True)
     assert json.loads(done.stdout)["method"] == "bucket"
@@ -190,7 +190,7 @@ def test_settings_that_have_travelled_keep_their_fields():
 def test_the_size_of_the_input_decides_the_number_of_ranges(spark):
     def estimate(table):
         return feed.Feed(
-            parse_rows(table.selectExpr("id % 2 AS label", "id AS score"), Settings.parse())
+            parse_rows(table.selectExpr("id % 2 AS label", "id AS score"), parse_settings())
         ).estimate_bytes()
 
     rows = spark.range(10**9)

@@ -12,7 +12,7 @@ from tests.support import INF, ROOT, SCORED, R, by, close, one_by, only_on, poin
 FIXTURES = ROOT / "tests" / "fixtures"
 VERSION_1 = FIXTURES / "format_1"
 TABLES = ("summary", "curve", "operating_points", "group_auc", "comparison", "bands", "averages", "drift")
-TABLES += ("metric_comparison", "gaps")
+TABLES += ("metric_comparison", "gaps", "metric_drift")
 
 
 def test_format_1_opens_whole_and_merges_with_todays_buckets(spark):
@@ -67,7 +67,7 @@ def test_format_2_keeps_its_tags_and_its_drift(spark):
     stored = load(spark, FIXTURES / "format_2" / "tagged")
     assert {row[:3] for row in stored.drift.collect()} == {(date(2026, 3, 1), "v7", team) for team in ("a", None)}
     stored.check(max_drop=0, max_psi=0)
-    with pytest.raises(GateError, match="max_drop 0: nothing was judged"):
+    with pytest.raises(GateError, match="max_drop auc=0: 2 of 2 could not be judged"):
         stored.check(max_drop=0, min_positives=5)
     assert {row[-1] for row in stored.drift.collect()} == {0}
     assert merge([stored], group_by="day", overall=False).summary.select("day", "auc").collect() == [

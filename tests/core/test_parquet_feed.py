@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from spark_roc import evaluate, roc_auc
 from spark_roc._config.messages import ShortcutError
-from spark_roc._config.settings import Settings
+from spark_roc._config.parsing import parse_settings
 from spark_roc._engines.arrow.parquet.scan import guess_scan
 from spark_roc._rows.observations import parse_rows
 from tests.support import close, one_by
@@ -63,7 +63,7 @@ CHANGES = {
 def test_anything_more_than_picking_columns_and_comparing_them_is_left_to_spark(rows):
     def guessed(table):
         try:
-            return guess_scan(parse_rows(table, Settings.parse()))
+            return guess_scan(parse_rows(table, parse_settings()))
         except ShortcutError:
             return None
 

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 from spark_roc import evaluate, roc_auc
 from spark_roc._config.messages import ShortcutError
-from spark_roc._config.settings import Settings
+from spark_roc._config.parsing import parse_settings
 from spark_roc._engines.arrow import driver
 from spark_roc._engines.arrow.parquet import feed, scan
 from spark_roc._engines.arrow.parquet.conditions import apply_condition
@@ -72,7 +72,7 @@ def rows(spark, tmp_path):
 def test_a_simple_filter_keeps_the_rows_that_spark_keeps_and_any_other_is_left_to_it(rows):
     def kept(condition):
         try:
-            guess = scan.guess_scan(parse_rows(rows.where(condition), Settings.parse()))
+            guess = scan.guess_scan(parse_rows(rows.where(condition), parse_settings()))
         except ShortcutError:
             return None
         columns = {name: TABLE[name].combine_chunks() for name in TABLE.column_names}
@@ -106,7 +106,7 @@ def test_a_table_whose_size_spark_does_not_know_is_not_taken_for_small(spark, ro
 
 
 def test_one_row_group_gives_as_large_a_sample_as_many(rows, small_files):
-    assert feed.ParquetFeed(parse_rows(rows, Settings.parse())).read_spread_rows(400, 8).num_rows == 400
+    assert feed.ParquetFeed(parse_rows(rows, parse_settings())).read_spread_rows(400, 8).num_rows == 400
 
 
 def test_a_collation(spark, rows, same_by_every_way, tmp_path):

@@ -59,12 +59,12 @@ def test_the_job_is_well_formed(name):
         if job.environments:
             (environment,) = job.environments
             assert (task.environment_key, task.job_cluster_key) == (environment.environment_key, None)
-            (wheel,) = environment.spec.dependencies
+            wheel = environment.spec.dependencies[0]
         else:
             assert task.job_cluster_key == job.job_clusters[0].job_cluster_key
             wheel = task.libraries[0].whl
         assert (FOLDER / wheel).resolve() == ROOT.resolve() / "dist" / "*.whl"
-        assert [each.task_key for each in task.depends_on] == [each.task_key for each in job.tasks[:at]]
+        assert {each.task_key for each in task.depends_on} <= {each.task_key for each in job.tasks[:at]}
     assert (FOLDER / BUNDLE["artifacts"]["spark_roc"]["path"] / "pyproject.toml").exists()
 
 
@@ -83,18 +83,30 @@ def test_the_monitor_keeps_a_rolling_week_and_gates_it(spark, tmp_path, run_task
     steady, flipped = R * 50, [(score, 1 - label) for score, label in R] * 50
     rows = [(*row, date(2026, 3, day)) for day, own in ((7, steady), (8, flipped)) for row in own]
     spark.createDataFrame(rows, f"{SCORED}, date date").createOrReplaceTempView("days")
-    spark_roc.evaluate(spark.createDataFrame(steady, SCORED), method="bucket").write(tmp_path / "reference")
+    spark_roc.evaluate(spark.createDataFrame(steady, SCORED), method="bucket", at="threshold=0.5").write(
+        tmp_path / "reference"
+    )
     shutil.copytree(ROOT / "tests/fixtures/format_1/daily", tmp_path / "daily/2026-03-01")
-    job = parsed("monitor", table="days", results=str(tmp_path), reference=str(tmp_path / "reference"))
+    job = parsed(
+        "monitor",
+        table="days",
+        results=str(tmp_path),
+        reference=str(tmp_path / "reference"),
+        tables="spark_catalog.default.roc",
+    )
 
-    run_tasks(job, day="2026-03-07")
+    run_tasks(job, day="2026-03-07", unlabelled_day="2026-03-08")
     with pytest.raises(SystemExit, match="3"):
-        run_tasks(job, day="2026-03-08")
+        run_tasks(job, day="2026-03-08", unlabelled_day="2026-03-08")
     weeks = spark_roc.load(spark, tmp_path / "weekly/*")
     assert sorted((row.day.day, row.rows, row.auc) for row in weeks.summary.collect()) == [
         (7, 408, 25 / 32),
         (8, 800, 0.5),
     ]
+    missed = spark.table("roc_weekly_gates").where("fails_gate").collect()
+    assert sorted((row.day.day, row.metric) for row in missed) == [(8, "auc"), (8, "tpr")]
+    assert [row.outcome for row in spark.table("roc_unlabelled_gates").collect()] == ["met"] * 3
+    assert (tmp_path / "reports/2026-03-08.html").exists()
 
 
 def test_the_notebook_runs(spark, table):
@@ -102,5 +114,4 @@ def test_the_notebook_runs(spark, table):
     assert source.startswith("# Databricks notebook source\n")
     assert f"spark_roc-{spark_roc.__version__}-py3-none-any.whl" in source
     exec(source.replace('"main.default.', '"spark_catalog.default.'), {})
-    assert spark.table("roc_summary").first().auc == 25 / 32
-    spark.sql("DROP TABLE roc_summary")
+    assert spark.table("latest_roc_summary").first().auc == 25 / 32

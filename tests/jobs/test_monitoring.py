@@ -7,6 +7,7 @@ from datetime import date
 import pandas as pd
 import pytest
 
+from spark_roc import load
 from tests.jobs.conftest import save
 from tests.support import ROOT, R, close
 
@@ -28,7 +29,11 @@ def test_from_days_to_a_gated_trend(job, tmp_path):
     gates = ("--reference", daily / "2026-03-02", "--max-drop=0.1")
     flipped = scored(tmp_path / "flipped.parquet", [(score, 1 - label) for score, label in R] * 50)
     done = job("evaluate", "--input", flipped, *flags, "--tag=day=2026-03-03", *gates, output=daily / "2026-03-03")
-    assert (done.status, "max_drop 0.1: 1 of 1 failed" in done.error, "reference_auc" in done.out) == (3, True, True)
+    assert (done.status, "max_drop auc=0.1: 1 of 1 missed" in done.error, "reference_auc" in done.out) == (
+        3,
+        True,
+        True,
+    )
     assert tuple(done.table("drift").loc[0, ["difference", "psi"]]) == close((-9 / 16, 0))
 
     days = ("--input", daily / "*", "--folder-tag=day")
@@ -38,9 +43,33 @@ def test_from_days_to_a_gated_trend(job, tmp_path):
     assert "fails on the data" in job("merge", *days, "--where=day < '2026-02-30'", "--overwrite").error
     assert "cannot be applied" in job("merge", *days, "--where=dya < '2026-03-03'", "--overwrite").error
     done = job("report", *days, *gates, "--report", tmp_path / "trend.html", output=None)
-    assert (done.status, "1 of 3 failed: day=2026-03-03, model=v7" in done.error) == (3, True)
+    assert (done.status, "1 of 3 missed. day=2026-03-03, model=v7" in done.error) == (3, True)
     assert "Is it getting worse?" in (tmp_path / "trend.html").read_text()
     assert "holds the input" in job("evaluate", "--input", steady, *gates, "--overwrite", output=gates[1]).error
+
+
+def test_a_job_stores_its_gates_and_needs_no_output_for_them(job, spark, tmp_path):
+    flags, reference = ("--method=bucket", "--at=threshold=0.5", "--tag=day=2026-03-01"), tmp_path / "reference"
+    assert job("evaluate", "--input", scored(tmp_path / "a.parquet", R), *flags, output=reference).status == 0
+    halved = scored(tmp_path / "b.parquet", [(score / 2, label) for score, label in R])
+    gated = ("evaluate", "--input", halved, *flags, "--reference", reference, "--max-drop=0.01", "--max-drop=tpr=0.1")
+
+    done = job(*gated, "--output-table=gated")
+    assert (done.status, f"listed in {tmp_path}/result/gates, and in the table gated_gates" in done.error) == (3, True)
+    expected = [("auc", 0.01, "met"), ("tpr", 0.1, "missed")]
+    for table in (load(spark, tmp_path / "result").gates(), spark.table("gated_gates")):
+        assert sorted(table.select("metric", "limit", "outcome").collect()) == expected
+    assert done.table("metric_drift").query("metric == 'tpr'")["difference"].tolist() == [-3 / 4]
+    assert job("report", "--input", tmp_path / "result", "--max-drop=tpr=0.75", output=None).status == 0
+    assert "1 of 1 missed" in job(*gated, output=None).error
+    assert "or a gate" in job(*gated[:3], output=None).error
+
+
+def test_a_malformed_line_is_invalid_without_labels_too(evaluate):
+    files = {"a.csv": "id,score\n1,0.9\n2,0.2,oops\n3,0.4\n"}
+    assert "1 of the lines are malformed" in evaluate(files, "--no-label").error
+    done = evaluate(files, "--no-label", "--invalid=drop")
+    assert done.table("summary")[["rows", "rows_dropped"]].to_numpy().tolist() == [[2, 1]]
 
 
 @pytest.mark.parametrize(
@@ -77,6 +106,12 @@ def test_a_day_that_was_evaluated_twice_or_in_another_way_is_not_merged(job, tmp
     ("flags", "message"),
     [
         (["--max-psi=0.2"], "give reference"),
+        (["--at-most=brier=0.2"], "needs a result that was evaluated with probability"),
+        (["--at-least=tpr"], "'tpr' is not a number"),
+        (["--no-label", "--min-auc=0.5"], "needs labels"),
+        (["--no-label", "--label=y"], "not both"),
+        (["--output-table=nowhere.roc"], "does not exist"),
+        (["--title=March"], "give --report"),
         (["--reference=nowhere"], "--reference cannot be opened"),
         (["--tag=day"], "NAME=VALUE"),
         (["--tag=auc=1"], "name of another column"),

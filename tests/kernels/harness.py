@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pyarrow as pa
 
+from spark_roc._config.parsing import parse_settings
 from spark_roc._config.schema import MEASURED_COLUMNS
-from spark_roc._config.settings import Settings
 from spark_roc._engines.arrow.plan import plan_partitioners
 from spark_roc._engines.arrow.shuffle import Address, unpack_pieces
 from spark_roc._engines.arrow.stages import SortJob
@@ -43,7 +43,7 @@ def fed(rows, settings):
 
 
 def planned(sample, parts, max_bytes=None, **options):
-    settings = Settings.parse(**options).with_bucket_cuts()
+    settings = parse_settings(**options).with_bucket_cuts()
     return SortJob(Summary(settings), plan_partitioners(settings, fed(sample, settings), parts), max_bytes)
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from spark_roc._config.settings import Settings
+from spark_roc._config.parsing import parse_settings
 from spark_roc._engines.arrow.arrays import OPS, take_rows
 from spark_roc._engines.arrow.buckets import count_buckets
 from spark_roc._engines.arrow.keys import number_keys
@@ -85,7 +85,7 @@ def test_counting_finds_the_rows_and_ends_of_each_bucket(name, curves):
     table["curve"] = DRAW.integers(0, curves, len(table["sort_key"]))
     rows = pd.DataFrame(table).assign(score=-table["sort_key"], key=assign_bucket(OPS, -table["sort_key"]))
     expected = rows.groupby(["curve", "key"]).agg({"score": ["min", "max"], "pos": "sum", "neg": "sum"})
-    found = pd.DataFrame(count_buckets(table, Settings.parse(), with_sums=False)).sort_values(["curve", "lowest"])
+    found = pd.DataFrame(count_buckets(table, parse_settings(), with_sums=False)).sort_values(["curve", "lowest"])
     assert found[["lowest", "highest", "pos", "neg"]].to_numpy().tolist() == expected.to_numpy().tolist()
 
 

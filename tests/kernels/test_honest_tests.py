@@ -8,10 +8,10 @@ import pyarrow as pa
 import pytest
 from sklearn.metrics import average_precision_score
 
-from spark_roc._config.settings import Settings
+from spark_roc._config.parsing import parse_settings
 from spark_roc._engines.arrow.arrays import OPS
 from spark_roc._engines.arrow.stages import SortJob
-from spark_roc._metrics import differences, influence, paired, rates
+from spark_roc._metrics import comparison, differences, influence, paired, rates
 from spark_roc._metrics.operating_points import compute_merit
 from spark_roc._metrics.summary import Summary
 from spark_roc._metrics.terms import Point
@@ -102,7 +102,7 @@ def run_trials(rows, settings):
 
 @cache
 def simulate(rows, share, trials=TRIALS, **options):
-    settings = Settings.parse(baseline="old", at=RULES, probability=True, **options)
+    settings = parse_settings(baseline="old", at=RULES, probability=True, **options)
     random, found = np.random.default_rng(23), {}
     for _ in range(trials // AT_ONCE):
         for rule, figure, columns in run_trials(draw_trials(random, rows, share, settings), settings):
@@ -149,7 +149,7 @@ def measure_equal_groups(rows, share, shift):
         "score0": random.normal(label * shift),
     }
     batch["group0"] = np.arange(len(label)) // rows
-    settings = Settings.parse(group_by="g", overall=True, points=0, at=f"threshold={shift}")
+    settings = parse_settings(group_by="g", overall=True, points=0, at=f"threshold={shift}")
     pieces = SortJob.plan_one_shard(Summary(settings)).run_locally([pa.RecordBatch.from_pydict(batch)])
     tables = found_in(pieces).tables
     summary, points = (
@@ -182,7 +182,7 @@ def test_gaps_and_average_precision_err_on_the_wide_side(rows, share, shift):
 
 def test_the_errors_with_clusters_are_those_of_a_bootstrap_of_the_flights_days():
     flights = pd.read_parquet(FLIGHTS).dropna(subset="late")
-    settings, late = Settings.parse(cluster="date"), flights["late"].to_numpy(float)
+    settings, late = parse_settings(cluster="date"), flights["late"].to_numpy(float)
     row = {"pos": late, "neg": 1 - late, "flag": (flights["boosted"].to_numpy() >= 0.3) * 1.0}
     days = (
         pd.DataFrame(influence.compute_row_terms(OPS, row, rates.COUNTS, settings))
@@ -198,3 +198,22 @@ def test_the_errors_with_clusters_are_those_of_a_bootstrap_of_the_flights_days()
     assert {name: found[f"{name}_se"] for name in again} == pytest.approx(
         {name: own.std() for name, own in again.items()}, rel=0.04
     )
+
+
+@pytest.mark.parametrize(("positives", "recall"), [(100, 0.54), (1000, 0.54), (300, 0.2), (300, 0.9)])
+def test_a_gate_on_recall_is_missed_on_few_days_of_a_steady_year(positives, recall):
+    random, settings = np.random.default_rng(24), parse_settings(at="threshold=0.5")
+
+    def draw_days(size, share, days):
+        counts = {"tp": random.binomial(size, share, days) * 1.0, "fp": np.zeros(days), "pos": size, "neg": size}
+        return counts["tp"] / size, rates.compute_independent_columns(OPS, counts, settings)["tpr_se"]
+
+    def count_misses(share):
+        (then, then_error), (now, error) = draw_days(1_000_000, recall, 1), draw_days(positives, share, 365)
+        pair = {"value": now, "reference_value": then, "is_tested": np.ones(365, bool)}
+        pair["error"] = comparison.add_errors(OPS, error, then_error)
+        test = differences.compute_figure_differences(OPS, pair, settings)
+        return np.mean(~differences.is_change_allowed(OPS, test, -1.0, 0.0))
+
+    assert 0 < count_misses(recall) <= 0.05
+    assert count_misses(recall / 2) > 0.95

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from pyspark import cloudpickle
 
-from spark_roc._config.settings import Settings
+from spark_roc._config.parsing import parse_settings
 from spark_roc._engines.arrow import observations
 from spark_roc._engines.arrow.parquet.feed import plan_tasks
 from spark_roc._engines.arrow.parquet.reader import FileInfo
@@ -29,7 +29,7 @@ def list_files(rows, files, row_groups):
 
 @pytest.mark.parametrize(("options", "row_bytes", "piece_rows"), [({}, 10, 250), ({"weight": "w"}, 26, 50)])
 def test_one_read_holds(options, row_bytes, piece_rows):
-    settings = Settings.parse(**options)
+    settings = parse_settings(**options)
     sizes = plan_sizes(ROWS * row_bytes, CORES, settings)
     count = min(sizes.sample_rows, MAX_SAMPLE_BYTES // row_bytes)
     weights = dict.fromkeys(("pos", "neg") if options else (), np.ones(count))
@@ -71,7 +71,7 @@ def test_tasks_fill_the_cores_and_read_each_row_group_once(rows, files, row_grou
 
 def test_a_large_cluster_gets_more_ranges_and_a_small_input_does_not():
     def count_parts(rows, cores):
-        return plan_sizes(rows * 10, cores, Settings.parse()).parts
+        return plan_sizes(rows * 10, cores, parse_settings()).parts
 
     assert count_parts(10**9, 2) < 1000 < count_parts(10**9, 500)
     assert count_parts(10**6, 2) == count_parts(10**6, 500)

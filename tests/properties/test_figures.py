@@ -8,7 +8,7 @@ import re
 import pytest
 
 from spark_roc import compare, evaluate
-from spark_roc._config.settings import Settings
+from spark_roc._config.parsing import parse_settings
 from spark_roc._engines.sql import observations
 from spark_roc._rows.observations import parse_rows
 from tests import cases as seeded
@@ -29,7 +29,7 @@ def test_sql_plans_no_filter_on_all_of_twenty_challengers(spark, capsys):
     """Spark's optimizer would never finish with one, unless constraint propagation is off, as it is in these tests."""
     names = [f"s{at}" for at in range(21)]
     frame = spark.range(9).selectExpr("id % 2 AS label", *(f"sin(id * {at}) AS s{at}" for at in range(21)))
-    rows = parse_rows(frame, Settings.parse(baseline="s0", score=names[1:]))
+    rows = parse_rows(frame, parse_settings(baseline="s0", score=names[1:]))
     for scores in (None, [0]):
         observations.build_observations(rows, scores).where(observations.has_weight(rows.settings)).explain()
         (step,) = (line for line in capsys.readouterr().out.splitlines() if "Filter" in line)

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 
-from spark_roc._config.settings import Settings
+from spark_roc._config.parsing import parse_settings
 from spark_roc._report import answers
 from spark_roc._report.listing import ListedCurve, Listing, Spread
 from spark_roc._report.trend import Line, Trend
 
-SETTINGS = Settings.parse(score="new", baseline="old")
+SETTINGS = parse_settings(score="new", baseline="old")
 
 
 def summary(name, auc, positives=5000):

@@ -65,7 +65,7 @@ def sweep_thresholds(
     has_weight = (thresholds["pos"] + thresholds["neg"]).astype(bool, copy=False)
     curves["thresholds"] = merge_by_curve({"thresholds": has_weight}, summary.merges, thresholds["curve"])["thresholds"]
     has_points = bool(summary.settings.points or summary.settings.at)
-    is_one_class_enough = bool(summary.settings.thresholds)
+    is_one_class_enough = summary.settings.has_label_free_rule
     for rows in split_slices(count_rows(thresholds), BLOCK):
         block, through = take_rows(thresholds, rows), take_rows(running, rows)
         curve = block["curve"]
@@ -168,7 +168,9 @@ class ClassSweep:
         curve = np.zeros(len(steps.score), np.uint8)
         segment = merge_by_curve(concatenate_tables(sums), self._summary.merges, np.zeros(len(sums), np.uint8))
         segment |= {name: np.array([value], float) for name, value in self._count_rows(steps, thresholds).items()}
-        has_points = (self._settings.points or self._settings.at) and (is_defined(totals) or self._settings.thresholds)
+        has_points = (self._settings.points or self._settings.at) and (
+            is_defined(totals) or self._settings.has_label_free_rule
+        )
         points = {"curve": curve, "score": steps.score, "tp": steps.tp, "fp": steps.fp}
         return SweepResult(
             counts={},

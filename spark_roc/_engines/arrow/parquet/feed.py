@@ -118,7 +118,7 @@ class ParquetFeed(Feed):
         settings = self._reader.settings
         try:
             columns = {role: pa.concat_arrays([own.rows[role] for own in samples]) for role in self._reader.columns}
-            if settings.trials is None and self._reader.labels is None:
+            if settings.has_labels and settings.trials is None and self._reader.labels is None:
                 self._reader = replace(self._reader, labels=_encode_labels(self._rows, columns["label"]))
             return build_batch(columns, self._reader.labels, settings)
         except (pa.ArrowException, UnicodeDecodeError) as error:

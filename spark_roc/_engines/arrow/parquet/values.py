@@ -22,6 +22,7 @@ from spark_roc._engines.arrow.arrays import OPS, Array
 from spark_roc._rows.codes import (
     EXACT_DIGITS,
     EXACT_INTEGERS,
+    ONE,
     is_fit_count,
     is_fit_weight,
     is_positive,
@@ -89,12 +90,16 @@ def build_batch(columns: dict[str, pa.Array], labels: Labels | None, settings: S
         for role, values in columns.items()
         if role.startswith(("score", "weight", "amount")) or (role == "label" and labels is None)
     }
-    codes = np.zeros(len(columns["label"]), np.int16) if labels is None else _encode_labels(columns["label"], labels)
-    is_valid = is_fit_count(numbers["label"], numbers["weight"]) if labels is None else codes != 0
+    is_counted = settings.trials is not None
+    if labels is None:
+        codes = np.full(len(columns["score0"]), 0 if is_counted else ONE, np.int16)
+    else:
+        codes = _encode_labels(columns["label"], labels)
+    is_valid = is_fit_count(numbers["label"], numbers["weight"]) if is_counted else codes != 0
     fed = {"label_code": codes}
     if settings.weighted:
         weight = numbers["weight"]
-        positives = numbers["label"] if labels is None else is_valid & is_positive(codes)
+        positives = numbers["label"] if is_counted else is_valid & is_positive(codes)
         fed["pos"], fed["neg"] = split_weight(OPS.where, positives, weight, settings)
         is_valid &= is_fit_weight(weight)
     scores = {f"score{position}": sign for position, sign in enumerate(settings.signs)}

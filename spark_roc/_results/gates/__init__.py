@@ -1,0 +1,1 @@
+"""Gates: `limits.py` reads what was asked, `table.py` judges, and `verdicts.py` sums that table up."""

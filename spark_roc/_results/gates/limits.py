@@ -1,0 +1,168 @@
+"""The gates that were asked for. One that could never be judged is refused before the work."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from math import inf, isfinite
+from typing import Any, NamedTuple
+
+from spark_roc._config.arguments import Rule, check_limit, is_number, parse_rule, parse_texts, to_plain
+from spark_roc._config.messages import SparkRocError, describe_value, describe_values
+from spark_roc._config.options import GateOptions, list_options
+from spark_roc._config.schema import COLUMNS, TYPES, WITHOUT_LABELS
+from spark_roc._config.settings import Settings
+from spark_roc._metrics.differences import OF_OPERATING_POINTS, OF_SUMMARY
+from spark_roc._metrics.influence import LOSSES
+from spark_roc._metrics.rates import RATES
+
+
+class Kind(StrEnum):
+    MIN_AUC = "min_auc"
+    AT_LEAST = "at_least"
+    AT_MOST = "at_most"
+    MAX_DROPPED = "max_dropped"
+    REQUIRE_BETTER = "require_better"
+    MAX_DROP = "max_drop"
+    MAX_RISE = "max_rise"
+    MAX_PSI = "max_psi"
+
+
+_FIXED_FIGURES = {Kind.MIN_AUC: "auc", Kind.MAX_DROPPED: "rows_dropped", Kind.MAX_PSI: "psi"}
+_STORED_FIGURES = [name for name in (*COLUMNS["summary"], *COLUMNS["operating_points"]) if TYPES[name] != "string"]
+_FIGURES: dict[Kind, Sequence[str]] = {
+    **dict.fromkeys((Kind.AT_LEAST, Kind.AT_MOST), _STORED_FIGURES),
+    **dict.fromkeys((Kind.MAX_DROP, Kind.MAX_RISE), (*OF_SUMMARY, *OF_OPERATING_POINTS)),
+    Kind.REQUIRE_BETTER: ("auc", *LOSSES, *RATES),
+}
+# The argument without which a figure is null.
+_ARGUMENTS = {
+    **dict.fromkeys(("partial_auc", "partial_auc_standardized"), "max_fpr"),
+    **dict.fromkeys(("log_loss", "brier", "normalized_entropy", "calibration_ratio", "ece"), "probability"),
+    **dict.fromkeys(("amount_tp", "amount_fp", "amount_fn", "amount_recall"), "amount"),
+    "clusters": "cluster",
+}
+
+
+class Gate(NamedTuple):
+    kind: Kind
+    metric: str
+    limit: float
+    rule: Rule | None = None  # for a figure of `operating_points`, None means every rule
+
+    @property
+    def is_at_rules(self) -> bool:
+        return self.metric in COLUMNS["operating_points"]
+
+    @property
+    def drift_table(self) -> str | None:
+        """The one that it reads, if it needs a reference. Format 2 stores `drift` alone."""
+        if self.kind not in (Kind.MAX_DROP, Kind.MAX_RISE, Kind.MAX_PSI):
+            return None
+        return "drift" if self.metric in ("auc", "psi") else "metric_drift"
+
+    def list_rules(self, settings: Settings) -> list[str]:
+        return [rule for rule in settings.at if self.is_at_rules and self.rule in (None, parse_rule(rule))]
+
+
+@dataclass(frozen=True)
+class Gates:
+    each: tuple[Gate, ...]
+    min_positives: float
+    reference: Any
+
+    @classmethod
+    def parse(cls, arguments: Mapping[str, Any]) -> "Gates":
+        """From those of the arguments that are about gates."""
+        given = GateOptions(
+            **{name: to_plain(arguments[name]) for name in list_options(GateOptions) if name in arguments}
+        )
+        gates = tuple(dict.fromkeys(gate for kind in Kind for gate in _parse_gates(kind, getattr(given, kind))))
+        check_limit("gates", len(gates), "A figure without a rule, such as tpr, is one gate for all rules.")
+        if not (is_number(given.min_positives) and given.min_positives >= 0):
+            raise SparkRocError(f"min_positives must be 0 or more, not {describe_value(given.min_positives)}.")
+        if given.min_positives and all(gate.kind is Kind.MAX_DROPPED for gate in gates):
+            raise SparkRocError("min_positives only says which groups a gate skips: give a gate too, such as min_auc.")
+        return cls(gates, given.min_positives, given.reference)
+
+    @property
+    def drift_tables(self) -> set[str]:
+        return {gate.drift_table for gate in self.each if gate.drift_table}
+
+    def require_reference(self, at_hand: bool) -> None:
+        for gate in (gate for gate in self.each if gate.drift_table and not at_hand):
+            raise SparkRocError(f"{gate.kind} compares with an earlier result: give reference (--reference).")
+
+    def require_figures(self, settings: Settings) -> None:
+        if self.min_positives and not settings.has_labels:
+            raise SparkRocError("min_positives needs labels, and this result has none. Leave it out.")
+        for gate in self.each:
+            if need := _find_need(gate, settings):
+                raise SparkRocError(f"The gate {gate.kind} on {gate.metric} needs {need}.")
+
+
+def _parse_gates(kind: Kind, given: object) -> Iterator[Gate]:
+    if given is None or (given is False and kind is Kind.REQUIRE_BETTER):
+        return
+    if kind in _FIXED_FIGURES:
+        yield Gate(kind, _FIXED_FIGURES[kind], _parse_limit(kind, given, inf if kind is Kind.MAX_PSI else 1))
+    elif kind is Kind.REQUIRE_BETTER:
+        yield from (
+            _parse_figure(kind, figure, 0.0) for figure in (["auc"] if given is True else parse_texts(kind, given))
+        )
+    elif isinstance(given, Mapping):
+        for figure, limit in given.items():
+            if kind in (Kind.MAX_DROP, Kind.MAX_RISE):
+                yield _parse_figure(
+                    kind, figure, _parse_limit(kind, limit, inf if figure in ("log_loss", "calibration_ratio") else 1)
+                )
+            elif is_number(limit) and isfinite(limit):
+                yield _parse_figure(kind, figure, float(limit))
+            else:
+                raise SparkRocError(f"The limits of {kind} must be numbers, not {describe_value(limit)}.")
+    elif kind in (Kind.MAX_DROP, Kind.MAX_RISE):
+        yield Gate(kind, "auc", _parse_limit(kind, given, 1))
+    else:
+        raise SparkRocError(
+            f'{kind} takes each figure with its limit, such as {{"fpr=0.01:tpr": 0.6}} or fpr=0.01:tpr=0.6.'
+        )
+
+
+def _parse_limit(kind: Kind, limit: Any, most: float) -> float:
+    if not (is_number(limit) and 0 <= limit <= most):
+        expected = "0 or more" if most == inf else "a number from 0 to 1"
+        raise SparkRocError(f"{kind} must be {expected}, not {describe_value(limit)}.")
+    return float(limit)
+
+
+def _parse_figure(kind: Kind, figure: object, limit: float) -> Gate:
+    rule, _, metric = (part.strip() for part in str(figure).rpartition(":"))
+    gate = Gate(kind, "tpr" if metric == "recall" else metric, limit, parse_rule(rule) if rule else None)
+    if gate.metric not in _FIGURES[kind]:
+        raise SparkRocError(
+            f"{kind} has no figure {describe_value(metric)}. Use one of {describe_values(_FIGURES[kind], 100)}."
+        )
+    if rule and not gate.is_at_rules:
+        raise SparkRocError(f"{gate.metric} does not depend on a threshold: write it without {describe_value(rule)}.")
+    return gate
+
+
+def _find_need(gate: Gate, settings: Settings) -> str | None:
+    """What the result lacks for this gate, and how to get it."""
+    if not settings.has_labels and gate.metric not in (
+        "psi",
+        *WITHOUT_LABELS["summary"],
+        *WITHOUT_LABELS["operating_points"],
+    ):
+        return "labels. Without them, use max_psi, or a gate on alert_rate"
+    if (argument := _ARGUMENTS.get(gate.metric)) and not getattr(settings, argument):
+        return f"a result that was evaluated with {argument}"
+    rules = gate.list_rules(settings)
+    if gate.is_at_rules and not rules:
+        return f"a result that was evaluated with at={gate.rule.text if gate.rule else 'threshold=X'!r}"
+    if gate.kind is Kind.REQUIRE_BETTER:
+        if settings.baseline is None:
+            return "a comparison: make the result with compare"
+        for rule in map(parse_rule, rules):
+            if rule.name != "threshold" and rule.held_rate in (None, gate.metric):
+                return f"a paired test, and {rule.text!r} has none. Name one rule, as in threshold=0.5:{gate.metric}"
+    return None

@@ -1,0 +1,233 @@
+"""The table `gates`: a row for each gate and curve. This is the only place that judges."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_roc._config.keys import list_group_keys, list_leading_keys, list_own_keys, list_tag_keys
+from spark_roc._config.schema import COLUMNS, TYPES
+from spark_roc._config.settings import Settings
+from spark_roc._engines.formulas import COLUMN, OPS
+from spark_roc._engines.materialize import Materializer
+from spark_roc._engines.outcome import Scratch
+from spark_roc._engines.tables import to_internal_names, to_public_names
+from spark_roc._metrics.differences import LOWER_IS_BETTER, is_change_allowed
+from spark_roc._results.gates.limits import Gate, Gates, Kind
+from spark_roc._results.likeness import list_group_types
+from spark_roc._results.locate import build_tag_table
+from spark_roc._results.result import Result
+from spark_roc._rows.columns import match_keys, union_tables
+
+MET, MISSED, NOT_JUDGED = "met", "missed", "not_judged"
+_TEST = ("difference", "difference_ci_low", "difference_ci_high")
+
+
+class Finding(NamedTuple):
+    """What a gate finds in each curve of `rows`."""
+
+    rows: DataFrame
+    value: Column  # null where there is nothing to judge
+    is_met: Column
+    reason: Column  # where there is a value
+    lack: Column  # where there is none: why, and what to do
+    may_lack: Column  # whether the gate can pass without this curve
+
+
+def add_gates(result: Result, gates: Gates, scratch: Scratch | None = None) -> Result:
+    """The result has its drift by now, if there is a reference."""
+    if not gates.each:
+        return result
+    settings, keys = result.settings, _list_keys(result.settings)
+    gates.require_figures(settings)
+    gates.require_reference(gates.drift_tables <= result.tables.keys())
+    if any(gate.is_at_rules or gate.drift_table or gate.kind is Kind.REQUIRE_BETTER for gate in gates.each):
+        result.require_told_apart()
+    tables = []
+    for order, gate in enumerate(gates.each):
+        own = [_judge_curves(result, gate, gates.min_positives)]
+        own += [_judge_empty_runs(result, gate)] if any(run.is_empty for run in result.runs) else []
+        named = {"order": order, "gate": str(gate.kind), "metric": gate.metric, "limit": gate.limit}
+        tables.append(union_tables(own).withColumns({name: F.lit(value) for name, value in named.items()}))
+    materializer = Materializer(scratch)
+    columns = (F.col(name).cast(TYPES[name]) for name in COLUMNS["gates"])
+    table = materializer.materialize(union_tables(tables).select(*keys, *columns, "order"))
+    if materializer.is_collected(table):
+        table = table.sortWithinPartitions("order", "rule", *list_tag_keys(settings), F.desc("is_overall"), *keys)
+    return replace(result, tables=result.tables | {"gates": to_public_names("gates", table.drop("order"), settings)})
+
+
+def _judge_curves(result: Result, gate: Gate, min_positives: float) -> DataFrame:
+    settings, keys = result.settings, _list_keys(result.settings)
+    if gate.kind is Kind.MAX_DROPPED:
+        found, is_small = _find_dropped_share(result, gate), F.lit(False)
+    else:
+        found = _FINDERS[gate.kind](_list_curves(result, gate), result, gate)
+        is_small = F.coalesce(F.col("positives") < min_positives, F.lit(False))
+    # A curve that can no longer reach a rule, such as precision=0.9, must not slip through.
+    is_unmet = F.coalesce("is_unmet", F.lit(False)) if gate.is_at_rules else F.lit(False)
+    cases = [
+        (is_small, NOT_JUDGED, F.lit(f"it has fewer than {min_positives:g} positives"), F.lit(False)),
+        (is_unmet, MISSED, F.lit("no threshold meets the rule"), F.lit(True)),
+        (found.value.isNull(), NOT_JUDGED, found.lack, ~found.may_lack),
+        (found.is_met, MET, found.reason, F.lit(False)),
+        (F.lit(True), MISSED, found.reason, F.lit(True)),
+    ]
+    first = F.coalesce(
+        *(
+            F.when(holds, F.struct(F.lit(outcome).alias("outcome"), reason.alias("reason"), fails.alias("fails_gate")))
+            for holds, outcome, reason, fails in cases
+        )
+    )
+    judged = found.rows.select(*keys, "rule", found.value.cast("double").alias("value"), F.inline(F.array(first)))
+    # A stalled label feed leaves nothing to judge, and must not pass: not alone, nor among other days or models.
+    run = Window.partitionBy(*list_tag_keys(settings), *["score_column"] * (len(settings.models) > 1), "rule")
+    return judged.withColumn("fails_gate", F.col("fails_gate") | F.bool_and(F.col("outcome") == NOT_JUDGED).over(run))
+
+
+def _judge_empty_runs(result: Result, gate: Gate) -> DataFrame:
+    settings, spark = result.settings, result.tables["summary"].sparkSession
+    stored = build_tag_table(spark, {run.id: run.tags for run in result.runs}, "run_id")
+    empty = stored.where(F.col("run_id").isin([run.id for run in result.runs if run.is_empty]))
+    rows = empty.toDF(*list_tag_keys(settings), "run_id").select(*list_tag_keys(settings))
+    rows = rows.withColumn("score_column", F.explode(F.array(*map(F.lit, settings.models.values()))))
+    unjudged = {"outcome": NOT_JUDGED, "reason": "there are no rows", "fails_gate": True}
+    rows = _add_rules(_pool_groups(rows, result), gate, settings)
+    return rows.withColumns({name: F.lit(value) for name, value in unjudged.items()})
+
+
+def _list_curves(result: Result, gate: Gate) -> DataFrame:
+    """The keys, `rule`, `positives`, the `figure`, and `no_figure`, which says why that is null."""
+    settings, keys = result.settings, _list_keys(result.settings)
+    column = {Kind.MIN_AUC: "auc_lower_bound", Kind.MAX_PSI: "rows"}.get(gate.kind, gate.metric)
+    is_one_class = F.col("verdict") == "undefined"
+    curves = _add_rules(_open_table(result, "summary"), gate, settings)
+    if gate.is_at_rules:
+        points = _open_table(result, "operating_points").withColumn("has_point", F.col("tp").isNotNull())
+        curves = _join_columns(curves, points, [*keys, "rule"], [column, "has_point"])
+        curves = curves.withColumn("is_unmet", (F.col("verdict") != "undefined") & ~F.col("has_point"))
+    why = (
+        F.when(F.col("rows") == 0, "it has no valid rows")
+        .when(F.col("verdict").isNull(), "it has no labels")
+        .when(is_one_class, "it has only one class")
+        .otherwise(f"it has no {gate.metric}")
+    )
+    return curves.withColumns({"figure": F.col(column), "no_figure": why})
+
+
+def _find_level(curves: DataFrame, result: Result, gate: Gate) -> Finding:
+    value, is_most = F.col("figure"), gate.kind is Kind.AT_MOST
+    is_met = value <= gate.limit if is_most else value >= gate.limit
+    name = "the lower bound of auc" if gate.kind is Kind.MIN_AUC and result.settings.method == "bucket" else gate.metric
+    return Finding(curves, value, is_met, _say(f"{name} is ", value), F.col("no_figure"), F.lit(True))
+
+
+def _find_change(curves: DataFrame, result: Result, gate: Gate) -> Finding:
+    keys, sign = _list_keys(result.settings), 1.0 if gate.kind is Kind.MAX_RISE else -1.0
+    if gate.metric == "auc":
+        tests = _open_table(result, "drift").withColumn("reference_value", F.col("reference_auc"))
+    else:
+        tests, keys = _open_table(result, "metric_drift").where(F.col("metric") == gate.metric), [*keys, "rule"]
+    rows = _join_columns(curves, tests, keys, ["reference_value", *_TEST])
+    change, is_met = F.col("difference") * sign + 0.0, is_change_allowed(OPS, COLUMN, sign, gate.limit)
+    noise = F.when(is_met & (change > gate.limit), ", which may be noise").otherwise("")
+    reason = F.concat(_say(f"{gate.metric} went from ", F.col("reference_value"), " to ", F.col("figure")), noise)
+    needed = [F.lit(f"the reference has no {gate.metric} for it: evaluate the reference again with the same settings")]
+    needed += [F.lit(', and at="'), F.col("rule"), F.lit('"')] if gate.is_at_rules else []
+    has_figure = F.col("figure").isNotNull()
+    # A group that only one side has is passed over. The pooled curve is no group.
+    lack, may_lack = (
+        F.when(has_figure, F.concat(*needed)).otherwise(F.col("no_figure")),
+        ~(has_figure & F.col("is_overall")),
+    )
+    return Finding(rows, change, is_met, reason, lack, may_lack)
+
+
+def _find_psi(curves: DataFrame, result: Result, gate: Gate) -> Finding:
+    rows = _join_columns(curves, _open_table(result, "drift"), _list_keys(result.settings), ["psi", "reference_auc"])
+    lack = F.when(F.col("rows") == 0, F.col("no_figure")).otherwise(
+        'psi needs this curve in the reference, and method="bucket" or the same edges in bands on both sides'
+    )
+    psi, is_in_reference = F.col("psi"), F.col("reference_auc").isNotNull() | F.col("is_overall")
+    return Finding(rows, psi, psi <= gate.limit, _say("psi is ", psi), lack, ~is_in_reference)
+
+
+def _find_advantage(curves: DataFrame, result: Result, gate: Gate) -> Finding:
+    settings, keys = result.settings, _list_keys(result.settings)
+    if gate.metric == "auc":
+        tests = _open_table(result, "comparison").withColumn("reference_value", F.col("baseline_auc"))
+    else:
+        tests, keys = _open_table(result, "metric_comparison").where(F.col("metric") == gate.metric), [*keys, "rule"]
+    rows = _join_columns(
+        curves.where(F.col("score_column") != settings.baseline), tests, keys, ["reference_value", *_TEST]
+    )
+    difference, low, high = map(F.col, _TEST)
+    # A score that points the other way is not worse, only reversed.
+    is_reversed = (F.least("figure", "reference_value") < 0.5) & F.lit(gate.metric == "auc")
+    is_met = (high < 0 if gate.metric in LOWER_IS_BETTER else low > 0) & ~is_reversed
+    ending = (
+        F.when(is_reversed, "; an AUC below 0.5 may be a reversed score")
+        .when(low.isNull(), "; there is no test: it has too few rows, or weights without weight_kind")
+        .otherwise(_say("; the difference is from ", low, " to ", high))
+    )
+    reason = F.concat(
+        _say(f"{gate.metric} is ", F.col("figure"), " against the baseline's ", F.col("reference_value")), ending
+    )
+    lack = F.when(F.col("figure").isNull(), F.col("no_figure")).otherwise(f"the baseline has no {gate.metric}")
+    return Finding(rows, difference, is_met, reason, lack, F.lit(True))
+
+
+def _find_dropped_share(result: Result, gate: Gate) -> Finding:
+    """Of all rows, and not of each group."""
+    settings = result.settings
+    summary = _open_table(result, "summary").where(F.col("is_overall") == settings.overall)
+    runs = summary.groupBy(*list_tag_keys(settings), *list_own_keys("gates", settings)[1:])
+    dropped, every = F.col("dropped"), F.col("every")
+    sums = runs.agg(F.sum("rows_dropped").alias("dropped"), F.sum(F.col("rows") + F.col("rows_dropped")).alias("every"))
+    rows, share = _add_rules(_pool_groups(sums, result), gate, settings), F.try_divide(dropped, every)
+    reason = F.format_string("%,d of %,d rows were dropped", dropped, every)
+    return Finding(rows, share, share <= gate.limit, reason, F.lit("there are no rows"), F.lit(False))
+
+
+_FINDERS = {
+    **dict.fromkeys((Kind.MIN_AUC, Kind.AT_LEAST, Kind.AT_MOST), _find_level),
+    **dict.fromkeys((Kind.MAX_DROP, Kind.MAX_RISE), _find_change),
+    Kind.MAX_PSI: _find_psi,
+    Kind.REQUIRE_BETTER: _find_advantage,
+}
+
+
+def _list_keys(settings: Settings) -> list[str]:
+    return [*list_leading_keys(settings), *list_own_keys("gates", settings)]
+
+
+def _open_table(result: Result, name: str) -> DataFrame:
+    return to_internal_names(result.table(name), result.settings)
+
+
+def _add_rules(rows: DataFrame, gate: Gate, settings: Settings) -> DataFrame:
+    rules = list(map(F.lit, gate.list_rules(settings))) or [F.lit(None).cast("string")]
+    return rows.withColumn("rule", F.explode(F.array(*rules)))
+
+
+def _pool_groups(rows: DataFrame, result: Result) -> DataFrame:
+    types = zip(list_group_keys(result.settings), list_group_types(result), strict=True)
+    groups = {key: F.lit(None).cast(kind) for key, kind in types}
+    return rows.withColumns(groups | {"is_overall": F.lit(bool(groups))})
+
+
+def _join_columns(rows: DataFrame, more: DataFrame, keys: list[str], columns: list[str]) -> DataFrame:
+    theirs = more.select(*(F.col(key).alias(f"their_{key}") for key in keys), *columns)
+    return rows.join(theirs, match_keys(keys, "their_"), "left").drop(*(f"their_{key}" for key in keys))
+
+
+def _say(*parts: str | Column) -> Column:
+    """A sentence of texts and numbers."""
+
+    def format_number(value: Column) -> Column:
+        number = value.cast("double")
+        is_count = (F.abs(number) >= 1000) | (number == F.rint(number))
+        return F.when(is_count, F.format_string("%,.0f", number)).otherwise(F.format_string("%.4g", number))
+
+    return F.concat(*(F.lit(part) if isinstance(part, str) else format_number(part) for part in parts))

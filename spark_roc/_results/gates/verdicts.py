@@ -1,0 +1,87 @@
+"""The table `gates` in short: for each gate, how many rows failed it, and the worst of them."""
+
+from typing import NamedTuple
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_roc._config.messages import GateError, shorten_text
+from spark_roc._engines.tables import to_internal_names
+from spark_roc._metrics.differences import LOWER_IS_BETTER
+from spark_roc._results.gates.limits import Kind
+from spark_roc._results.gates.table import MET, MISSED, NOT_JUDGED
+from spark_roc._results.result import Result, name_curve
+
+GATE_KEYS = ("gate", "rule", "metric", "limit")
+_MAX_NAMED = 3
+
+
+class Verdict(NamedTuple):
+    gate: str
+    rule: str | None
+    metric: str
+    limit: float
+    rows: int
+    met: int
+    missed: int
+    unjudged: int  # only those that fail the gate
+    worst: list[str]  # each with its reason
+
+    @property
+    def is_met(self) -> bool:
+        return not (self.missed or self.unjudged)
+
+    @property
+    def name(self) -> str:
+        """As its flag takes it."""
+        figure = shorten_text(":".join(filter(None, (self.rule, self.metric))))
+        if self.gate == Kind.REQUIRE_BETTER:
+            return f"{self.gate} {figure}"
+        is_fixed = self.gate in (Kind.MIN_AUC, Kind.MAX_DROPPED, Kind.MAX_PSI)
+        return f"{self.gate} {'' if is_fixed else f'{figure}='}{self.limit:.10g}"
+
+    @property
+    def tally(self) -> str:
+        if self.is_met:
+            skipped = self.rows - self.met
+            return f"{self.met:,} of {self.rows:,} met" + f", {skipped:,} skipped" * bool(skipped)
+        counts = ((self.missed, "missed"), (self.unjudged, "could not be judged"))
+        return ", and ".join(f"{count:,} of {self.rows:,} {outcome}" for count, outcome in counts if count)
+
+    def __str__(self) -> str:
+        lead = "The worst: " if self.missed + self.unjudged > len(self.worst) else ""
+        return f"{self.name}: {self.tally}." + f" {lead}{'; '.join(self.worst)}." * bool(self.worst)
+
+
+def collect_verdicts(result: Result) -> list[Verdict]:
+    """The failed ones first."""
+    if "gates" not in result.tables:
+        return []
+    table, outcome = to_internal_names(result.tables["gates"], result.settings), F.col("outcome")
+    kinds = (outcome.isNotNull(), outcome == MET, outcome == MISSED, (outcome == NOT_JUDGED) & F.col("fails_gate"))
+    counts = table.groupBy(*GATE_KEYS).agg(*map(F.count_if, kinds)).collect()
+    worst: dict[tuple[object, ...], list[str]] = {}
+    for *gate, name, reason in _pick_worst(table, result).collect() if any(any(row[-2:]) for row in counts) else ():
+        worst.setdefault(tuple(gate), []).append(f"{shorten_text(name)} ({shorten_text(reason, 300)})")
+    verdicts = [Verdict._make((*row, worst.get(row[: len(GATE_KEYS)], []))) for row in counts]
+    return sorted(verdicts, key=lambda own: (own.is_met, list(Kind).index(Kind(own.gate)), own.name))
+
+
+def _pick_worst(table: DataFrame, result: Result) -> DataFrame:
+    is_floor = F.col("gate").isin(Kind.MIN_AUC.value, Kind.AT_LEAST.value)
+    is_floor |= (F.col("gate") == Kind.REQUIRE_BETTER.value) & ~F.col("metric").isin(*LOWER_IS_BETTER)
+    failed = table.where("fails_gate").select("*", name_curve(result.settings, always_score=True))
+    badness = F.when(is_floor, -F.col("value")).otherwise(F.col("value"))
+    place = F.row_number().over(Window.partitionBy(*GATE_KEYS).orderBy("outcome", badness.desc(), "name"))
+    return (
+        failed.withColumn("place", place)
+        .where(F.col("place") <= _MAX_NAMED)
+        .orderBy("place")
+        .select(*GATE_KEYS, "name", "reason")
+    )
+
+
+def enforce_gates(verdicts: list[Verdict], where_all_are: str) -> None:
+    if failed := [str(each) for each in verdicts if not each.is_met]:
+        more = f"{len(failed) - 10:,} more gates failed too. " if len(failed) > 10 else ""
+        raise GateError(f"Gate missed. {' '.join(failed[:10])} {more}{where_all_are}")
