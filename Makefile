@@ -20,7 +20,6 @@ test-system test-airflow test-stores: export JAVA_TOOL_OPTIONS := $(UNVERIFIED) 
 
 demo: .venv/ready
 	$(BIN)/spark-roc evaluate --config conf/evaluate.toml --overwrite --report build/demo/report.html
-	@echo "Open build/demo/report.html"
 
 # The kernels need no Spark, and so run beside the core.
 test: .venv/ready
@@ -56,11 +55,11 @@ test-spark35: .venv-spark35/ready
 test-jobs: .venv/ready
 	$(BIN)/pytest $(JOBS)
 
-# Needs chromium on PATH.
+# Needs chromium and firefox-esr on PATH.
 test-report: .venv/ready
 	$(BIN)/pytest tests/report
 
-# All that `test` leaves out and one JVM can run, which then warms up once. Needs chromium on PATH.
+# All that `test` leaves out and one JVM can run, which then warms up once. Needs chromium and firefox-esr on PATH.
 test-rest: .venv/ready
 	$(BIN)/pytest -m "once or not core" tests/core tests/test_ml.py tests/properties $(JOBS) tests/report
 

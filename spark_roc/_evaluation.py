@@ -18,7 +18,7 @@ from spark_roc._results.drift import DRIFT_TABLES, add_drift
 from spark_roc._results.faults import explain_bad_files, explain_replaced_result, explain_unwritable
 from spark_roc._results.gaps import add_gaps
 from spark_roc._results.gates.limits import Gates
-from spark_roc._results.gates.table import add_gates
+from spark_roc._results.gates.table import judge_result
 from spark_roc._results.gates.verdicts import collect_verdicts, enforce_gates
 from spark_roc._results.load import read_result
 from spark_roc._results.result import Result
@@ -175,7 +175,7 @@ class Evaluation:
             min_positives: Skip the groups that have fewer positives.
         """
         gates = Gates.parse(locals())
-        if gates.each or gates.reference is not None or "gates" not in self._result.tables:
+        if gates.reference is not None or "gates" not in self._result.tables:
             _require_some(gates)
         return self._judge(gates, gates.drift_tables).table("gates")
 
@@ -261,12 +261,9 @@ class Evaluation:
         return read_result(self.summary.sparkSession, reference)
 
     def _judge(self, gates: Gates, drift_tables: Collection[str]) -> Result:
-        result = self._result
-        gates.require_figures(result.settings)
-        if gates.reference is not None:
-            result = add_drift(result, self._open_reference(gates.reference), names=drift_tables)
+        reference = None if gates.reference is None else self._open_reference(gates.reference)
         with explain_changed_input(), explain_replaced_result():
-            return add_gates(result, gates)
+            return judge_result(self._result, gates, reference, drift_tables=drift_tables)
 
     def __repr__(self) -> str:
         with explain_changed_input(), explain_replaced_result():

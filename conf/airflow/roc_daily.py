@@ -28,7 +28,7 @@ class RetryOnlySystemFailures(RetryPolicy):
 
 
 def day(dag_run, params, days_before=0):
-    """The newest day that has labels. A rerun keeps it, and a manual run, which may have no logical date, has one too."""
+    """The newest day that has labels. A rerun keeps it. A manual run may have no logical date."""
     if params["day"]:
         last = datetime.fromisoformat(params["day"])
     else:

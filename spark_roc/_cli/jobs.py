@@ -12,9 +12,11 @@ from pyspark.sql import types as T
 
 from spark_roc._cli.progress import show_progress
 from spark_roc._cli.session import open_session
-from spark_roc._config.messages import InvalidRowsError, NoRowsError, SparkRocError, log_phase
+from spark_roc._config.arguments import Tags
+from spark_roc._config.messages import InvalidRowsError, NoRowsError, SparkRocError, escape_text, log_phase
 from spark_roc._config.options import FigureOptions, RunOptions, list_options
 from spark_roc._config.parsing import parse_settings
+from spark_roc._config.secrets import hide_credentials
 from spark_roc._config.settings import Settings
 from spark_roc._engines.outcome import Scratch, explain_changed_input
 from spark_roc._io.request import InputRequest
@@ -24,10 +26,9 @@ from spark_roc._report import text, tracking
 from spark_roc._report.page import Heading, check_report_path, render_page
 from spark_roc._results import origin, paths
 from spark_roc._results.catalog import CatalogOutput, parse_table_name
-from spark_roc._results.drift import add_drift
 from spark_roc._results.faults import explain_bad_condition, explain_bad_files, explain_replaced_result
 from spark_roc._results.gates.limits import Gates
-from spark_roc._results.gates.table import add_gates
+from spark_roc._results.gates.table import judge_result
 from spark_roc._results.gates.verdicts import collect_verdicts, enforce_gates
 from spark_roc._results.load import read_parts, read_result
 from spark_roc._results.locate import Choice
@@ -49,7 +50,7 @@ def run(job: str, given: dict[str, Any]) -> None:
             result = read_result(spark, given["input"], _read_choice(given))
             result.require_told_apart()
             with explain_replaced_result():
-                result = _judge_result(result, gates, reference, None)
+                result = judge_result(result, gates, reference)
         else:
             with show_progress(spark):
                 result = (_merge if job == "merge" else _evaluate)(spark, given, settings, gates, reference)
@@ -59,17 +60,14 @@ def run(job: str, given: dict[str, Any]) -> None:
     enforce_gates(verdicts, _locate_gates(given))
 
 
-def _judge_result(result: Result, gates: Gates, reference: Result | None, scratch: Scratch | None) -> Result:
-    gates.require_figures(result.settings)
-    if reference is not None:
-        log_phase("Comparing with the reference")
-        result = add_drift(result, reference, scratch)
-    return add_gates(result, gates, scratch)
-
-
 def _present_result(result: Result, given: dict[str, Any], page: Path | None, heading: Heading) -> None:
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"  # which may lack the letters of a group's name
-    print(text.format_text(result).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    places = {"output": "Folder: {}", "output_table": "Catalog: {}_*", "report": "Report: {}"}
+    lines = [
+        text.format_text(result),
+        *(escape_text(hide_credentials(place.format(given[name]))) for name, place in places.items() if name in given),
+    ]
+    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding), flush=True)
     if page is not None or given.get("mlflow"):
         log_phase(f"Writing the report to {page or 'MLflow'}")
         html = render_page(result, heading)
@@ -135,9 +133,7 @@ def _evaluate(
     if reference is not None:
         require_comparable(settings, reference.settings)
     if "output_table" in given:
-        CatalogOutput(
-            spark, given["output_table"], settings.tags, given.get("overwrite", False)
-        )  # only to refuse early
+        _claim_tables(spark, given, settings.tags)
     log_phase("Opening the input")
     wanted = InputRequest(settings, given.get("where"), given.get("column", {}))
     finish = partial(_finish, given, origin.record_origin(given), gates, reference)
@@ -205,18 +201,25 @@ def _finish(
     scratch: Scratch | None,
     compute: Callable[[Scratch | None], Result],
 ) -> Result:
+    catalog = None
     try:
         with nullcontext() if output is None else output.explain_rival():
-            result = _judge_result(compute(scratch).add_origin(recorded), gates, reference, scratch)
+            result = judge_result(compute(scratch).add_origin(recorded), gates, reference, scratch)
+        if "output_table" in given:
+            catalog = _claim_tables(result.tables["summary"].sparkSession, given, result.run.tags)
+            catalog.list_writes(result)  # so that a refusal leaves the folder as it was, too
     except SparkRocError:
         if output is not None:
             output.withdraw()
         raise
     result = result if output is None else output.write(result)
-    if "output_table" in given:
-        spark = result.tables["summary"].sparkSession
-        CatalogOutput(spark, given["output_table"], result.run.tags, given.get("overwrite", False)).write(result)
+    if catalog is not None:
+        catalog.write(result)
     return result
+
+
+def _claim_tables(spark: SparkSession, given: dict[str, Any], tags: Tags) -> CatalogOutput:
+    return CatalogOutput(spark, given["output_table"], tags, given.get("overwrite", False))
 
 
 def _pick_options(given: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:

@@ -38,6 +38,10 @@ def parse_settings(**arguments: Any) -> Settings:
     given["classes"] = parse_classes(given.get("classes"))
     is_unlabelled = "label" in given and given["label"] is None
     if is_unlabelled:
+        if given.get("points", 0) not in (0, RunOptions.points):
+            raise SparkRocError(
+                "A curve needs labels, and label=None (--no-label) says there are none. Leave out points."
+            )
         given |= {"points": 0} | ({"method": "bucket"} if given.get("method", "exact") == "exact" else {})
     has_bands = given.get("probability") or is_unlabelled
     given["bands"] = parse_bands(given.get("bands")) or (_USUAL_BANDS if has_bands else None)

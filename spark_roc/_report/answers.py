@@ -2,122 +2,220 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from statistics import median
 
+from spark_roc._config.arguments import parse_rule
 from spark_roc._config.messages import shorten_text
 from spark_roc._config.settings import Settings
-from spark_roc._metrics.clusters import FEW_CLUSTERS
-from spark_roc._metrics.stats import FEW_ROWS
-from spark_roc._report import wording
+from spark_roc._report import findings, wording
 from spark_roc._report.extract import Row
+from spark_roc._report.findings import HIGHER, LOWER, UNCLEAR, explain_scarcity
 from spark_roc._report.listing import ListedCurve, Listing
-from spark_roc._report.trend import Line, Trend
-from spark_roc._report.wording import format_share, quote_text
+from spark_roc._report.wording import format_count, format_percent, format_share
 
-TOO_FEW, WORSE_THAN_CHANCE = "too few to judge", "worse than chance"
-_MAX_ANSWERS, _RECENT = 3, 7
-
-
-def explain_scarcity(row: Row, settings: Settings) -> str | None:
-    """Why the interval of a row of `summary` cannot be trusted."""
-    if row["clusters"] is not None and row["clusters"] < FEW_CLUSTERS:
-        return f"there are only {row['clusters']} clusters"
-    if not settings.counts_rows:
-        return f"there are only {row['rows']} rows" if row["rows"] < 2 * FEW_ROWS else None
-    side = min(("positives", "negatives"), key=row.__getitem__)
-    return f"the {side} number only {wording.format_count(row[side])}" if row[side] < FEW_ROWS else None
-
-
-def judge_auc(row: Row, settings: Settings) -> str:
-    if row["auc"] is None:
-        return "one class only"
-    if explain_scarcity(row, settings):
-        return TOO_FEW
-    if row["verdict"] == "random" or wording.may_be_chance(row):
-        return wording.MAY_BE_CHANCE
-    return {"perfect": "perfect on these rows", "better_than_random": "better than chance"}.get(
-        row["verdict"], WORSE_THAN_CHANCE
-    )
-
-
-def judge_difference(test: Row, summary: Row, settings: Settings) -> str:
-    """Of a row of `comparison` or `drift`."""
-    if test["difference"] is None:
-        return "not judged"
-    if explain_scarcity(summary, settings):
-        return TOO_FEW
-    if test["difference_ci_low"] is None:
-        return "no interval"
-    return (
-        "better"
-        if test["difference_ci_low"] > 0
-        else "worse"
-        if test["difference_ci_high"] < 0
-        else "no clear difference"
-    )
+_MAX_ANSWERS = 3
+_LARGE_LOSS = 0.1  # of a group's rows
+_MAX_GOOD_ERROR = 0.1  # of the probabilities, as a share of the base rate
 
 
 def describe_quality(listing: Listing, settings: Settings) -> Iterator[str]:
-    rows = [curve.summary for curve in listing.headlines]
-    if listing.averages and rows:
-        averages = _sort_best_first(row for row in listing.averages if row["average"] == settings.average[0])
-        said = "{name}: the {average} average of the classes' AUCs is {shown}."
-        yield from _keep_first_few(said.format(**row, shown=format_share(row["auc"])) for row in averages)
+    rows, groups = [curve.summary for curve in listing.headlines], wording.name_groups(settings)
+    if not settings.has_labels:
+        yield "There are no labels yet, so there is no AUC. The page shows the scores and how many they flag."
+    elif listing.averages and rows:
+        averages = [row for row in listing.averages if row["average"] == settings.average[0]]
+        yield from keep_first_few(
+            f"{row['name']}: the {row['average']} average of the classes' AUCs is {format_share(row['auc'])}."
+            for row in sorted(averages, key=_rank_best_first)
+        )
         if any(explain_scarcity(row, settings) for row in rows):
-            yield "Caution: it rests in part on a class with too few rows to judge."
+            yield "Caution: one of the classes has too few rows to judge."
     elif rows:
-        yield from _keep_first_few(
-            f"{row['name']} has no AUC, since only one class is present."
-            if row["auc"] is None
-            else f"{row['name']}: {_format_auc(row, settings)}, {judge_auc(row, settings)}."
-            for row in _sort_best_first(rows)
+        yield from keep_first_few(
+            f"{row['name']}: {'no AUC' if row['auc'] is None else wording.format_auc(row, settings)} "
+            f"({findings.read_auc(row, settings)})."
+            for row in sorted(rows, key=_rank_best_first)
         )
     elif listing.spread.quartiles:
-        yield "There is no pooled figure."
-        yield from _keep_first_few(
-            f"{series}: the median AUC of the groups is {format_share(aucs[1])}."
+        yield from keep_first_few(
+            f"{series}: the median AUC of the {groups} is {format_share(aucs[1])}. There is no overall AUC."
             for series, _, aucs in listing.spread.quartiles
         )
     else:
-        yield "There is no AUC: " + ("no group has both classes." if listing.curves else "the result has no rows.")
+        yield "There is no AUC: " + (
+            f"none of the {groups} has both classes." if listing.curves else "the result has no rows."
+        )
 
 
 def describe_winner(listing: Listing, settings: Settings) -> Iterator[str]:
-    baseline = f"the baseline {quote_text(settings.baseline or '')}"
+    baseline = f"the baseline {shorten_text(settings.baseline or '')}"
 
-    def sentence(row: Row, test: Row) -> str:
-        name, found = row["name"], judge_difference(test, row, settings)
+    def sentence(curve: ListedCurve, test: Row) -> str:
+        name, found = curve.summary["name"], findings.read_auc_test(test, curve.summary, settings)
         said = {
-            "better": f"{name} beats {baseline}",
-            "worse": f"{name} loses to {baseline}",
-            "no clear difference": f"Neither {name} nor {baseline} clearly wins",
-        }.get(found, f"{name} against {baseline}: {found}")
+            HIGHER: f"{name} is better than {baseline}",
+            LOWER: f"{name} is worse than {baseline}",
+            UNCLEAR: f"{name} and {baseline} cannot be told apart",
+        }.get(found, f"{name} against {baseline} ({found})")
         is_reversed = test["difference"] is not None and min(test["auc"], test["baseline_auc"]) < 0.5
-        caution = " Caution: an AUC below 0.5 may only mean a score that points the other way." * is_reversed
-        return f"{said}{_format_change(test, 'baseline_auc', settings)}.{caution}"
+        caution = " Caution: an AUC below 0.5 may only mean that the score is reversed." * is_reversed
+        return f"{said}{format_change(test, 'baseline_auc', settings)}.{caution}"
 
-    yield from _keep_first_few(sentence(*each) for each in _list_tests(listing, "comparison", sign=-1))
-    if counts := _count_outcomes(listing.others, "comparison", settings):
-        yield f"By group{', of those listed' * bool(listing.left_out)}, against {baseline}: {counts}."
+    tests = list_tests(listing, "comparison", sign=-1)
+    yield from keep_first_few(sentence(*each) for each in tests)
+    if tests and not settings.classes:
+        best = tests[0][0]
+        yield from keep_first_few(filter(None, (describe_contest(best, rule, settings) for rule in listing.rules)))
+    outcomes: dict[str, Counter[str]] = {}
+    for curve in listing.others:
+        if test := curve.row("comparison"):
+            outcomes.setdefault(curve.summary["series"], Counter())[
+                findings.read_auc_test(test, curve.summary, settings)
+            ] += 1
+    yield from keep_first_few(
+        f"{shorten_text(series)} has a significantly higher AUC in {counts[HIGHER]:,} of the {counts.total():,} "
+        f"{wording.name_groups(settings)}{' listed' * bool(listing.left_out)}, and a significantly lower one in "
+        f"{counts[LOWER] or 'none'}."
+        for series, counts in outcomes.items()
+    )
+
+
+def describe_contest(curve: ListedCurve, rule: str, settings: Settings) -> str | None:
+    """A challenger against the baseline at one rule, in the rates that the rule leaves free."""
+    tests = {row["metric"]: row for row in curve.tables["metric_comparison"] if row["rule"] == rule}
+    free = {"tpr": ["fpr"], None: ["tpr", "fpr"]}.get(parse_rule(rule).held_rate, ["tpr"])
+    parts = [
+        f"{wording.name_figure(name)} is {format_percent(test['value'])} against "
+        f"{format_percent(test['reference_value'])} ({findings.read_test(test, settings)})"
+        for name in (*free, "amount_recall")
+        if (test := tests.get(name))
+    ]
+    lead = f"At {wording.describe_rule(parse_rule(rule))}, {curve.summary['name']}'s"
+    return f"{lead} {', and its '.join(parts)}." if parts else None
+
+
+def describe_thresholds(listing: Listing, settings: Settings) -> Iterator[str]:
+    """Of the model with the highest AUC."""
+
+    def sentence(name: str, point: Row) -> str:
+        rule, cut = parse_rule(point["rule"]), findings.format_cut(point, settings)
+        lead, score = f"For {wording.describe_rule(rule)}", shorten_text(point["score_column"])
+        if not cut.startswith(("<", ">")):
+            return f"{lead}, {name} {'must flag nothing' if cut == 'nothing' else 'has no threshold'}."
+        effects = {
+            "alert_rate": f"flags {{}} of the {wording.name_unit(settings)}",
+            "tpr": "catches {} of the positives",
+            "precision": "has a precision of {}",
+        }
+        known = [text.format(format_percent(point[rate])) for rate, text in effects.items() if point[rate] is not None]
+        said = f"The threshold {score} {cut}" if rule.name == "threshold" else f"{lead}, use {score} {cut}. That"
+        said += f" {_join_words(known) or 'has no counts'}" + f" ({name})" * (name != score) + "."
+        if point["amount_recall"] is not None:
+            caught, whole = format_count(point["amount_tp"]), format_count(point["amount_tp"] + point["amount_fn"])
+            said += (
+                f" It catches {caught} of the {whole} "
+                f"{wording.quote_text(settings.amount or '')} at stake ({format_percent(point['amount_recall'])})."
+            )
+        return said
+
+    for curve in (
+        [] if settings.classes else sorted(listing.headlines, key=lambda own: _rank_best_first(own.summary))[:1]
+    ):
+        points = sorted(curve.tables["operating_points"], key=lambda point: listing.rules.index(point["rule"]))
+        yield from keep_first_few(sentence(curve.summary["name"], point) for point in points)
+
+
+def describe_gaps(listing: Listing, settings: Settings) -> Iterator[str]:
+    """For each model, the groups that are below its overall figures by more than chance."""
+
+    def sentence(series: str, entry: str, curves: list[ListedCurve]) -> str:
+        groups = wording.name_groups(settings)
+        if entry and not settings.group_by and all(tag.value is not None for tag in settings.tags):
+            groups = f"groups by {shorten_text(entry)}" if (own := wording.name_values(entry)) == "groups" else own
+        gaps = [gap for curve in curves if (gap := curve.row("gaps"))]
+        tested = sum(gap["q_value"] is not None for gap in gaps)
+        weak = sorted(
+            (gap for gap in gaps if findings.read_test(gap, settings) == LOWER), key=lambda gap: gap["difference"]
+        )
+        among = f"of the {tested:,} {groups}" + " listed" * bool(listing.left_out)
+        among += " that are large enough to test" * (tested < len(curves))
+        if not tested:
+            return f"{series}: none of the {groups} can be tested against the overall AUC."
+        if not weak:
+            return f"{series}: none {among} is significantly below the overall AUC."
+        named = "; ".join(
+            f"{_drop_series(gap['name'], series)} (AUC {format_share(gap['value'])})" for gap in weak[:_MAX_ANSWERS]
+        )
+        return f"{series} is significantly below its overall AUC in {len(weak):,} {among}. Weakest: {named}."
+
+    alike: dict[tuple[str, str], list[ListedCurve]] = {}
+    for curve in listing.others:
+        if not curve.summary["is_overall"]:
+            alike.setdefault((shorten_text(curve.summary["series"]), curve.summary["slice"]), []).append(curve)
+    ranks = rank_series(listing)
+    in_order = sorted(alike, key=lambda key: ranks.get(key[0], 0))
+    yield from keep_first_few((sentence(*key, alike[key]) for key in in_order), max(len(settings.slices), _MAX_ANSWERS))
 
 
 def describe_weakness(curves: list[ListedCurve], settings: Settings, by_series: bool) -> Iterator[str]:
-    """By series, one model's weak spots do not hide another's."""
+    """Where there are no pooled rows to test against. By series, one model's weak spots do not hide another's."""
     rows = [curve.summary for curve in curves if curve.summary["auc"] is not None]
-    judged = sorted((row for row in rows if not explain_scarcity(row, settings)), key=rank_weakness)
     weakest: dict[str, Row] = {}
-    for row in judged:
+    for row in sorted((row for row in rows if not explain_scarcity(row, settings)), key=rank_weakness):
         weakest.setdefault(row["series"] if by_series else "", row)
+    yield from keep_first_few(
+        f"{shorten_text(series)} is weakest in {_drop_series(row['name'], series)}: "
+        f"{wording.format_auc(row, settings)}."
+        if by_series
+        else f"The weakest is {row['name']}: {wording.format_auc(row, settings)}."
+        for series, row in weakest.items()
+    )
+    if rows and not weakest:
+        yield "All have too few rows to judge."
 
-    def sentence(series: str, row: Row) -> str:
-        if len(weakest) == 1:
-            return f"The most clearly weak is {row['name']}: {_format_auc(row, settings)}."
-        where = row["name"].removeprefix(f"{series}, ").removeprefix(f"class={row.get('class')}, ")
-        return f"{shorten_text(series)} is most clearly weak in {where}: {_format_auc(row, settings)}."
 
-    yield from _keep_first_few(map(sentence, weakest, weakest.values()))
-    if few := len(rows) - len(judged):
-        yield f"{few:,} of the {len(curves):,} curves listed {'has' if few == 1 else 'have'} too few rows to judge."
+def describe_losses(listing: Listing) -> Iterator[str]:
+    """An AUC looks normal when half the rows were dropped, though it says nothing of those."""
+    shares = {curve.summary["name"]: compute_dropped_share(curve.summary) for curve in listing.curves}
+    if large := sorted((name for name in shares if shares[name] > _LARGE_LOSS), key=lambda name: -shares[name]):
+        named = "; ".join(f"{name} ({format_percent(shares[name])})" for name in large[:_MAX_ANSWERS])
+        more = f"; and {len(large) - _MAX_ANSWERS:,} more" * (len(large) > _MAX_ANSWERS)
+        yield f"Over {_LARGE_LOSS:.0%} of the rows were dropped as invalid in {named}{more}."
+
+
+def describe_bands(listing: Listing, settings: Settings) -> Iterator[str]:
+    curves = [] if settings.classes else sorted(listing.headlines, key=lambda own: _rank_best_first(own.summary))
+    return keep_first_few(filter(None, (describe_own_bands(curve, settings) for curve in curves)))
+
+
+def describe_own_bands(curve: ListedCurve, settings: Settings) -> str:
+    row, said = curve.summary, []
+    bands = [band for band in curve.tables["bands"] if band["lift"] is not None]
+    if row["calibration_ratio"] is not None:
+        ratio, base_rate = row["calibration_ratio"], row["positives"] / (row["positives"] + row["negatives"])
+        if few := explain_scarcity(row, settings):
+            verdict = f"cannot be judged, since {few}"
+        elif abs(ratio - 1) > _MAX_GOOD_ERROR:
+            verdict = f"are too {'high' if ratio > 1 else 'low'}"
+        elif row["ece"] > _MAX_GOOD_ERROR * min(base_rate, 1 - base_rate):
+            verdict = "are right on average, but off in some bands"
+        else:
+            verdict = "are well calibrated"
+        said.append(
+            f"The probabilities {verdict}: they predict {format_percent(ratio * base_rate)} positives, and "
+            f"{format_percent(base_rate)} are. A band is off by "
+            f"{format_percent(row['ece']).removesuffix('%')} points on average."
+        )
+    if bands:
+        top = min(bands, key=lambda band: abs(band["alert_rate"] - 0.1))
+        said.append(
+            f"The top {format_percent(top['alert_rate'])} of the {wording.name_unit(settings)} by score "
+            f"catch {format_percent(top['tpr'])} of the positives (a lift of {top['cumulative_lift']:.3g})."
+        )
+    return f"{row['name']}: {' '.join(said).replace('The', 'the', 1)}" if said else ""
+
+
+def compute_dropped_share(row: Row) -> float:
+    return float(row["rows_dropped"] / ((row["rows"] + row["rows_dropped"]) or 1))
 
 
 def rank_weakness(row: Row) -> float:
@@ -125,100 +223,42 @@ def rank_weakness(row: Row) -> float:
     return float(row["auc"] if row["auc_ci_high"] is None else row["auc_ci_high"])
 
 
-def describe_trend(trend: Trend | None, listing: Listing, settings: Settings) -> Iterator[str]:
-    def sentence(row: Row, test: Row) -> str:
-        found = judge_difference(test, row, settings)
-        said = f"is {found} than the reference" if found in ("better", "worse") else f"against the reference: {found}"
-        psi = "" if test["psi"] is None else f" PSI is {format_share(test['psi'])}."
-        return f"{row['name']} {said}{_format_change(test, 'reference_auc', settings)}.{psi}"
-
-    yield from _keep_first_few(sentence(*each) for each in _list_tests(listing, "drift", sign=1))
-    if counts := _count_outcomes(listing.others, "drift", settings):
-        yield f"Of the {'other ' * bool(listing.headlines)}curves listed, against the reference: {counts}."
-    lines = sorted(_describe_latest(line, settings) for line in (trend.lines if trend else ()) if len(line.points) > 1)
-    yield from _keep_first_few(said for _, said in lines)
+def rank_series(listing: Listing) -> dict[str, float]:
+    """Lowest for the model with the highest AUC, which a reader cares most about."""
+    return {shorten_text(curve.summary["series"]): _rank_best_first(curve.summary) for curve in listing.headlines}
 
 
-def _describe_latest(line: Line, settings: Settings) -> tuple[float, str]:
-    """How far the last point lies above the usual, and the sentence. It is always named: a median hides a crash."""
-    *earlier, last = line.points
-    if last["auc"] is None:
-        state = "no AUC, since it has no rows or one class only"
-    else:
-        state = _format_auc(last, settings) + f", {TOO_FEW}" * bool(explain_scarcity(last, settings))
-    said = f"{line.name}: the latest, {last['at']}, has {state}."
-    judged = [point for point in earlier if point["auc"] is not None and not explain_scarcity(point, settings)]
-    if not judged:
-        return 0, said
-    aucs, lowest = [point["auc"] for point in judged], min(judged, key=lambda point: point["auc"])
-    said += f" Before it, over the {len(judged):,} that can be judged, the median is {format_share(median(aucs))}"
-    if len(aucs) >= 2 * _RECENT:
-        said += f" ({format_share(median(aucs[-_RECENT:]))} over the last {_RECENT})"
-    return (last["auc"] or 0) - median(
-        aucs
-    ), f"{said}, and the lowest {format_share(lowest['auc'])}, at {lowest['at']}."
-
-
-def describe_calibration(listing: Listing, settings: Settings) -> Iterator[str]:
-    def sentences(row: Row, bands: list[Row]) -> Iterator[str]:
-        caution = f" Caution: {few}." if (few := explain_scarcity(row, settings)) else ""
-        filled = [band for band in bands if band["positive_rate"] is not None]
-        if row["calibration_ratio"] is not None:
-            said = f"{row['name']}: the mean score is {row['calibration_ratio']:.3f} times the share of positives."
-            if worst := max(filled, key=lambda band: abs(band["mean_score"] - band["positive_rate"]), default=None):
-                said += (
-                    f" Band {worst['band']} is furthest off: it scores "
-                    f"{wording.format_percent(worst['mean_score'])}, and "
-                    f"{wording.format_percent(worst['positive_rate'])} of it is positive."
-                )
-            yield said + caution
-        elif filled and (top := filled[0])["lift"] is not None:
-            yield (
-                f"{row['name']}: the top {wording.format_percent(top['alert_rate'])} of the rows hold "
-                f"{wording.format_percent(top['tpr'])} of the positives, a lift of {top['lift']:.3g}.{caution}"
-            )
-
-    return _keep_first_few(
-        said for curve in listing.headlines for said in sentences(curve.summary, curve.tables["bands"])
-    )
-
-
-def _keep_first_few(sentences: Iterable[str]) -> Iterator[str]:
+def keep_first_few(sentences: Iterable[str], most: int = _MAX_ANSWERS) -> Iterator[str]:
     every = list(sentences)
-    yield from every[:_MAX_ANSWERS]
-    if len(every) > _MAX_ANSWERS:
+    yield from every[:most]
+    if len(every) > most:
         yield "There are more below."
 
 
-def _sort_best_first(rows: Iterable[Row]) -> list[Row]:
-    return sorted(rows, key=lambda row: -(row["auc"] or 0))
-
-
-def _list_tests(listing: Listing, table: str, sign: int) -> list[tuple[Row, Row]]:
+def list_tests(listing: Listing, table: str, sign: int) -> list[tuple[ListedCurve, Row]]:
     """Each headline with its test, by rising difference times the sign."""
-    tests = [(curve.summary, test) for curve in listing.headlines if (test := curve.row(table))]
+    tests = [(curve, test) for curve in listing.headlines if (test := curve.row(table))]
     return sorted(tests, key=lambda pair: sign * (pair[1]["difference"] or 0))
 
 
-def _count_outcomes(curves: list[ListedCurve], table: str, settings: Settings) -> str:
-    counts = Counter(judge_difference(test, curve.summary, settings) for curve in curves if (test := curve.row(table)))
-    return ", ".join(f"{found} in {count:,}" for found, count in counts.most_common())
-
-
-def _format_auc(row: Row, settings: Settings) -> str:
-    return f"AUC {format_share(row['auc'])}{_format_interval(row, 'auc', settings)}"
-
-
-def _format_change(test: Row, other: str, settings: Settings) -> str:
+def format_change(test: Row, other: str, settings: Settings) -> str:
     if test["difference"] is None:
         return ""
     digits = 4 if abs(test["difference"]) >= 0.001 else 6
+    span = wording.format_span(test["difference_ci_low"], test["difference_ci_high"], digits)
     return (
         f": AUC {format_share(test['auc'], digits)} against {format_share(test[other], digits)}, a difference of "
-        f"{test['difference']:+.{digits}f}{_format_interval(test, 'difference', settings, digits)}"
+        f"{test['difference']:+.{digits}f}" + f" ({wording.name_interval(settings)} {span})" * (span != "-")
     )
 
 
-def _format_interval(row: Row, figure: str, settings: Settings, digits: int = 4) -> str:
-    low, high = row[f"{figure}_ci_low"], row[f"{figure}_ci_high"]
-    return "" if low is None else f" ({wording.name_interval(settings)} {wording.format_span(low, high, digits)})"
+def _rank_best_first(row: Row) -> float:
+    return -float(row["auc"] or 0)
+
+
+def _drop_series(name: str, series: str) -> str:
+    return name.removeprefix(f"{series}, ").removesuffix(f", {series}")
+
+
+def _join_words(parts: list[str]) -> str:
+    return ", ".join(parts[:-1]) + " and " * (len(parts) > 1) + "".join(parts[-1:])

@@ -1,5 +1,6 @@
 """Which curves the page holds, and all that it knows of each."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,15 +8,19 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spark_roc._config.keys import find_slice_key
 from spark_roc._config.messages import shorten_text
 from spark_roc._report import extract
 from spark_roc._report.extract import MAX_CURVES, Row
 from spark_roc._report.trend import Axis, name_series
+from spark_roc._results.gates.table import MET
 from spark_roc._results.result import Result, name_curve
 
 MAX_LISTED, LARGEST, WEAKEST, MAX_AVERAGES = 3000, 300, 300, 64
+_OF_GROUPS = ("group_auc", "comparison", "drift")  # tables with one row for a curve
 # These keep the page under 10 MB, of which Plotly takes half.
-_POINTS, _TABLE_ROWS = 70_000, 9_000
+_POINTS, _TABLE_ROWS = 50_000, 6_000
+MAX_CONTESTS = 10  # the rules at which models stand side by side
 _HEADLINE_CELLS, _MAX_CELLS = 1500, 150
 
 
@@ -35,7 +40,7 @@ class Spread(NamedTuple):
 
 @dataclass(frozen=True)
 class ListedCurve:
-    summary: Row  # with `name`, `series` and `is_headline`
+    summary: Row  # with `name`, `series`, `slice` and `is_headline`
     points: pd.DataFrame | None
     tables: dict[str, list[Row]]
 
@@ -45,7 +50,7 @@ class ListedCurve:
 
 @dataclass(frozen=True)
 class Listing:
-    """Headlines are the curves of all rows: pooled or ungrouped, and of the latest day if there are many."""
+    """Headlines are the curves of all rows: pooled or ungrouped, and of many days, the latest with labels."""
 
     curves: list[ListedCurve]  # the headlines first
     headline_count: int
@@ -72,12 +77,19 @@ def build_listing(result: Result, axis: Axis | None) -> Listing:
     settings = result.settings
     is_headline = F.col("is_overall") if settings.groups else F.lit(True)
     if axis is not None and axis.is_tag:
-        times = [tag.value for run in result.runs if not run.is_empty for tag in run.tags if tag.name == axis.name]
+        parts = [part for part in result.parts if part.settings.has_labels and not part.is_empty] or result.parts
+        runs = [run for part in parts for run in part.runs if not run.is_empty]
+        times = [tag.value for run in runs for tag in run.tags if tag.name == axis.name]
         is_headline &= F.col(axis.key).eqNullSafe(F.lit(max(map(str, times), default=None)).cast(axis.type))
     summary = extract.name_curves(result, "summary").select(
-        "*", name_series(result, axis), is_headline.alias("is_headline")
+        "*",
+        name_series(result, axis),
+        is_headline.alias("is_headline"),
+        (F.col(slice_key) if (slice_key := find_slice_key(settings)) else F.lit("")).alias("slice"),
     )
-    summary = summary.withColumn("name", F.when(is_headline, name_curve(settings, True)).otherwise(F.col("name")))
+    summary = summary.withColumn(
+        "name", F.when(is_headline, name_curve(settings.without_groups, True)).otherwise(F.col("name"))
+    )
     others = ~F.col("is_headline")
     counts = F.count_if("is_headline"), F.count_if(others), F.count_if(others & F.col("auc").isNull())
     headline_count, other_count, undefined = summary.agg(*counts).collect()[0]
@@ -96,7 +108,11 @@ def build_listing(result: Result, axis: Axis | None) -> Listing:
         for own in (part.settings for part in result.parts)
     )
     has_all_bands = bands * len(ids) <= _TABLE_ROWS
-    tables = {name: extract.collect_rows(result, name, ids) for name in ("group_auc", "comparison", "drift")}
+    tables = {name: extract.collect_rows(result, name, ids) for name in _OF_GROUPS}
+    tables["gaps"] = extract.collect_rows(result, "gaps", ids, F.col("metric") == "auc")
+    tables["gates"] = _collect_outcomes(result, ids)
+    is_shown = F.col("rule").isNull() | F.col("rule").isin(list(rules[:MAX_CONTESTS]))
+    tables["metric_comparison"] = extract.collect_rows(result, "metric_comparison", first, is_shown)
     tables["bands"] = extract.collect_rows(result, "bands", ids if has_all_bands else first)
     tables["operating_points"] = extract.collect_rows(result, "operating_points", ids, F.col("rule").isin(list(rules)))
     curves = [
@@ -109,9 +125,21 @@ def build_listing(result: Result, axis: Axis | None) -> Listing:
         averages = extract.collect_records(
             table.orderBy(*extract.order_for_reading(settings, "averages")).limit(MAX_AVERAGES), settings
         )
-    gone = F.col("auc").isNull() & F.col("reference_auc").isNotNull()
+    gone = F.coalesce("auc", "psi").isNull() & F.col("reference_auc").isNotNull()
     vanished = extract.name_curves(result, "drift").where(gone).count() if "drift" in result.tables else 0
     return Listing(curves, headline_count, spread, averages, rules, has_all_bands, vanished)
+
+
+def _collect_outcomes(result: Result, curve_ids: list[str]) -> dict[str, list[Row]]:
+    """For each curve: the figures that `failed` a gate, and how many gates it `met`."""
+    if "gates" not in result.tables:
+        return {}
+    failed = F.sort_array(F.collect_set(F.when(F.col("fails_gate"), F.col("metric")))).alias("failed")
+    own = extract.name_curves(result, "gates").where(extract.is_among(curve_ids)).groupBy("curve_id")
+    return {
+        row.curve_id: [row.asDict()]
+        for row in own.agg(failed, F.count_if(F.col("outcome") == MET).alias("met")).collect()
+    }
 
 
 def _compute_quartiles(curves: DataFrame) -> list[Quartiles]:
@@ -125,6 +153,15 @@ def _compute_quartiles(curves: DataFrame) -> list[Quartiles]:
     ]
 
 
+def _pick_flagged(curves: DataFrame, result: Result) -> Iterator[DataFrame]:
+    """Those that failed a gate, and those that are significantly below the pooled AUC."""
+    is_weak = (F.col("q_value") < 1 - result.settings.confidence) & (F.col("difference") < 0)
+    for name, is_flagged in (("gates", F.col("fails_gate")), ("gaps", is_weak & (F.col("metric") == "auc"))):
+        if name in result.tables:
+            flagged = curves.join(extract.name_curves(result, name).where(is_flagged), "curve_id", "semi")
+            yield flagged.orderBy(F.desc("is_overall"), F.asc_nulls_last("auc")).limit(MAX_LISTED // 3)
+
+
 def _choose_curves(summary: DataFrame, result: Result, is_whole: bool) -> list[Row]:
     settings = result.settings
     if is_whole:
@@ -136,6 +173,7 @@ def _choose_curves(summary: DataFrame, result: Result, is_whole: bool) -> list[R
         others, has_width = summary.where(~F.col("is_headline")), F.col("auc_ci_high") > F.col("auc_ci_low")
         parts = (
             summary.where("is_headline").orderBy(*extract.order_for_reading(settings)).limit(MAX_LISTED // 2),
+            *_pick_flagged(others, result),
             others.orderBy(*extract.order_by_size(settings)).limit(LARGEST),
             others.orderBy(F.when(has_width, F.col("auc_ci_high")).asc_nulls_last(), F.asc_nulls_last("auc")).limit(
                 WEAKEST

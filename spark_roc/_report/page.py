@@ -10,13 +10,18 @@ from spark_roc._config.arguments import format_tags
 from spark_roc._config.messages import SparkRocError, describe_value, require
 from spark_roc._config.options import Folder
 from spark_roc._config.schema import STORED_TABLES
-from spark_roc._report import answers, listing, provenance, trend, wording
+from spark_roc._config.settings import Settings
+from spark_roc._report import answers, failures, findings, listing, provenance, trend, wording
 from spark_roc._report.extract import MAX_CURVES
-from spark_roc._report.page_data import build_page_data
+from spark_roc._report.listing import Listing
+from spark_roc._report.page_data import build_page_data, list_contests
+from spark_roc._report.trend import Trend
+from spark_roc._report.trend_answers import describe_drift, describe_trend, describe_volume
+from spark_roc._results.gaps import add_gaps
 from spark_roc._results.gates.verdicts import collect_verdicts
 from spark_roc._results.result import Result
 
-_SCRIPTS = ("elements.js", "charts.js", "threshold.js", "curve_table.js", "page.js")
+_SCRIPTS = ("elements.js", "charts.js", "trend.js", "threshold.js", "search_table.js", "curve_table.js", "page.js")
 _MAX_EMPTY_NAMED = 5
 
 
@@ -38,44 +43,65 @@ def render_page(result: Result, heading: Heading) -> str:
     from plotly.offline import get_plotlyjs
 
     result.require_told_apart()
-    settings = result.settings
+    result, settings, verdicts = add_gaps(result), result.settings, collect_verdicts(result)
     axis = next(iter(trend.list_time_axes(result)), None)
-    listed, course = listing.build_listing(result, axis), axis and trend.collect_trend(result, axis)
+    listed, course = listing.build_listing(result, axis), axis and trend.collect_trend(result, axis, verdicts)
+    failed = failures.collect_failures(result, verdicts, axis)
     headlines = [curve.summary for curve in listed.headlines[:MAX_CURVES]]
-    reversed_ones = [row for row in headlines if answers.judge_auc(row, settings) == answers.WORSE_THAN_CHANCE]
-    empty = sorted((format_tags(run.tags) for run in result.runs if run.is_empty and run.tags), reverse=True)
+    reversed_ones = [row for row in headlines if findings.read_auc(row, settings) == findings.WORSE_THAN_CHANCE]
 
     environment = Environment(autoescape=True, undefined=StrictUndefined, lstrip_blocks=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False, "ensure_ascii": False}
+    environment.globals |= {"wording": wording, "findings": findings, "answers": answers, "limits": listing}
     return environment.from_string(_read_asset("page.html")).render(
         result=result,
         settings=settings,
-        wording=wording,
-        answers=answers,
-        limits=listing,
+        heading=heading,
         listing=listed,
         trend=course,
-        verdicts=collect_verdicts(result),
-        heading=heading,
+        verdicts=verdicts,
+        failures=failed,
         facts=provenance.describe_result(result),
         headlines=headlines,
-        notes=wording.list_notes(settings, reversed_ones),
-        empty=empty[:_MAX_EMPTY_NAMED] + ["earlier ones"] * (len(empty) > _MAX_EMPTY_NAMED),
-        said={
-            "winner": list(answers.describe_winner(listed, settings)),
-            "quality": list(answers.describe_quality(listed, settings)),
-            "groups": list(answers.describe_weakness(listed.others, settings, by_series=True)),
-            "course": list(answers.describe_trend(course, listed, settings)),
-            "bands": list(answers.describe_calibration(listed, settings)) if not settings.classes else [],
-            "classes": list(answers.describe_weakness(listed.headlines, settings, by_series=False))
-            if settings.classes
-            else [],
-        },
-        data=build_page_data(listed, course, settings),
+        notes=findings.list_notes(settings, reversed_ones),
+        cautions=[
+            *answers.describe_losses(listed),
+            *(describe_volume(course) if course else ()),
+            *_name_empty_runs(result),
+        ],
+        said=_answer_questions(listed, course, settings),
+        contests=list(list_contests(listed, settings)),
+        data=build_page_data(listed, course, verdicts, failed, settings),
         style=Markup(_read_asset("page.css")),
         plotly=Markup(get_plotlyjs()),
         script=Markup("\n".join(map(_read_asset, _SCRIPTS))),
     )
+
+
+def _answer_questions(listed: Listing, course: Trend | None, settings: Settings) -> dict[str, list[str]]:
+    """By the id of each section."""
+    if any(curve.tables["gaps"] for curve in listed.others):
+        weak = answers.describe_gaps(listed, settings)
+    else:  # of tagged days the latest is a headline, and may well be the weakest
+        among = listed.curves if course and course.axis.is_tag else listed.others
+        weak = answers.describe_weakness(among, settings, by_series=True)
+    return {
+        "winner": list(answers.describe_winner(listed, settings)),
+        "course": [*(describe_trend(course, listed, settings) if course else ()), *describe_drift(listed, settings)],
+        "quality": list(answers.describe_quality(listed, settings)),
+        "threshold": list(answers.describe_thresholds(listed, settings)),
+        "groups": list(weak),
+        "bands": list(answers.describe_bands(listed, settings)),
+        "classes": list(
+            answers.describe_weakness(listed.headlines if settings.classes else [], settings, by_series=False)
+        ),
+    }
+
+
+def _name_empty_runs(result: Result) -> list[str]:
+    empty = sorted((format_tags(run.tags) for run in result.runs if run.is_empty and run.tags), reverse=True)
+    more = f"; and {len(empty) - _MAX_EMPTY_NAMED:,} more" * (len(empty) > _MAX_EMPTY_NAMED)
+    return [f"There were no rows for {'; '.join(empty[:_MAX_EMPTY_NAMED])}{more}."] if empty else []
 
 
 def _read_asset(name: str) -> str:

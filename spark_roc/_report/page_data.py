@@ -1,20 +1,26 @@
-"""What the page's script gets, as JSON. Figures are rounded here, so that both sides print the same."""
+"""What the page's script and its tables get. Figures are rounded here, so that both sides print the same."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
 
+from spark_roc._config.arguments import parse_rule
 from spark_roc._config.messages import shorten_text
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.delong import compute_normal_quantile
+from spark_roc._metrics.differences import OF_OPERATING_POINTS
 from spark_roc._metrics.stats import FEW_ROWS
-from spark_roc._report import answers, wording
+from spark_roc._report import answers, findings, wording
 from spark_roc._report.extract import MAX_CURVES, Row
-from spark_roc._report.listing import ListedCurve, Listing
-from spark_roc._report.trend import Trend
+from spark_roc._report.failures import Failures
+from spark_roc._report.listing import MAX_CONTESTS, ListedCurve, Listing
+from spark_roc._report.trend import Figure, Line, Trend
 from spark_roc._report.views import BAND_VIEWS, VIEWS, compute_score_bars
+from spark_roc._results.gates.limits import Kind
+from spark_roc._results.gates.verdicts import Verdict
 
 _BAND = (
     "positives",
@@ -28,15 +34,17 @@ _BAND = (
     "cumulative_lift",
 )
 _MEMBERS = ("groups", "groups_undefined", "auc_mean", "auc_by_weight", "auc_by_positives")
+_CALIBRATION = ("calibration_ratio", "ece", "brier", "log_loss", "normalized_entropy")
 _TEST = ("difference", "difference_ci_low", "difference_ci_high")
-_TREND = ("auc", "auc_ci_low", "auc_ci_high", "reference_auc", "psi", "rows")
 
 
-def build_page_data(listing: Listing, trend: Trend | None, settings: Settings) -> dict[str, Any]:
+def build_page_data(
+    listing: Listing, trend: Trend | None, verdicts: list[Verdict], failures: Failures, settings: Settings
+) -> dict[str, Any]:
     names = [shorten_text(curve.summary["series"]) for curve in listing.curves]
     series = {
         name: at
-        for at, name in enumerate(dict.fromkeys([*names, *(line.series for line in trend.lines)] if trend else names))
+        for at, name in enumerate(dict.fromkeys([*names, *(line.series for line in (trend.lines if trend else ()))]))
     }
     curves = [
         _encode_curve(curve, listing.rules, settings) | {"series": series[name]}
@@ -45,14 +53,30 @@ def build_page_data(listing: Listing, trend: Trend | None, settings: Settings) -
     for data, curve in zip(curves, listing.headlines[:MAX_CURVES], strict=False):
         if curve.points is not None:
             data["bars"] = _encode_bars(curve.points, settings)
+    points = [point for curve in listing.curves for point in curve.tables["operating_points"]]
+    rules = map(parse_rule, listing.rules)
     return {
         "curves": curves,
-        "trend": trend and _encode_trend(trend, series),
-        "rules": list(map(shorten_text, listing.rules)),
-        "ruleMeanings": [wording.explain_rule(rule, settings) for rule in settings.rules[: len(listing.rules)]],
+        "trend": trend and _encode_trend(trend, verdicts, series),
+        "gates": [
+            {"name": verdict.name, "times": times} for verdict, times in zip(verdicts, failures.times, strict=True)
+        ],
+        "failures": [[row["name"], row["gate"], row["outcome"], row["reason"]] for row in failures.rows],
+        "ruleColumns": [
+            wording.start_sentence(name) for point in points[:1] for name in findings.tabulate_point(point, settings)
+        ],
+        # The reader can ask these of any curve. Those that were rules have exact answers.
+        "questions": [
+            [rule.name, *rule.numbers]
+            for rule in rules
+            if rule.name in ("threshold", "fpr", "alert_rate") and math.isfinite(rule.numbers[0])
+        ],
+        "isShared": settings.shared_threshold,
         "bandColumns": ["band", "threshold", *_BAND],
         "views": {kind: asdict(view) for kind, view in (VIEWS | BAND_VIEWS).items()},
         "interval": wording.name_interval(settings),
+        "unit": wording.name_unit(settings),
+        "groups": wording.name_groups(settings),
         "z": compute_normal_quantile(settings.confidence) if settings.has_independent_counts else None,
         "fewRows": FEW_ROWS if settings.counts_rows else 0,
         "within": settings.within and shorten_text(settings.within),
@@ -60,59 +84,85 @@ def build_page_data(listing: Listing, trend: Trend | None, settings: Settings) -
     }
 
 
+def list_contests(listing: Listing, settings: Settings) -> Iterator[Row]:
+    """For each challenger and rule: a sentence, and both models' figures side by side."""
+    baselines = {
+        own.summary.get("class"): own for own in listing.headlines if own.summary["score_column"] == settings.baseline
+    }
+    for curve, _ in answers.list_tests(listing, "comparison", sign=-1):
+        both = (curve, baselines.get(curve.summary.get("class"), curve))
+        for rule in (*listing.rules[:MAX_CONTESTS], None):
+            tests = [test for test in curve.tables["metric_comparison"] if test["rule"] == rule]
+            tests.sort(key=lambda test: (*OF_OPERATING_POINTS, "auc", test["metric"]).index(test["metric"]))
+            points = [point for own in both for point in own.tables["operating_points"] if point["rule"] == rule]
+            if tests:
+                yield {
+                    "names": [own.summary["name"] for own in both],
+                    "title": f"At {wording.describe_rule(parse_rule(rule))}" if rule else "Over all thresholds",
+                    "cuts": [findings.format_cut(point, settings) for point in points],
+                    "rows": [list(findings.tabulate_test(test, settings).values()) for test in tests],
+                }
+
+
 def _encode_curve(curve: ListedCurve, asked: tuple[str, ...], settings: Settings) -> Row:
-    row, rules = curve.summary, {point["rule"]: point for point in curve.tables["operating_points"]}
-    verdict = answers.judge_auc(row, settings)
+    row, verdict = curve.summary, findings.read_auc(curve.summary, settings)
+    rules = sorted(curve.tables["operating_points"], key=lambda point: asked.index(point["rule"]))
+    # With the rules' points among them, asking for a rule gives the rule's counts.
+    points: list[Any] = [] if curve.points is None else [*curve.points.to_dict("records"), *rules]
     data = {
         "name": row["name"],
         "verdict": verdict,
-        **{name: _shorten_number(row[name]) for name in ("rows", "positives", "negatives")},
+        **{name: _shorten_number(row[name]) for name in ("rows", "positives", "negatives") if row[name] is not None},
         **{
             short: _round_figure(row[name])
             for short, name in (("auc", "auc"), ("low", "auc_ci_low"), ("high", "auc_ci_high"))
         },
-        "weakness": None if row["auc"] is None or verdict == answers.TOO_FEW else round(answers.rank_weakness(row), 6),
+        "dropped": _round_figure(answers.compute_dropped_share(row), 6) or None,
+        "weakness": None if row["auc"] is None or verdict == findings.TOO_FEW else round(answers.rank_weakness(row), 6),
         "isHeadline": row["is_headline"] or None,
         "isFloat32": row["score_column"] in (settings.float32_scores or ()) or None,
         "isLower": row["score_column"] in settings.lower_is_positive or None,
-        "rules": [_encode_point(rules[rule]) if rule in rules else None for rule in asked] if rules else None,
+        "rules": [list(findings.tabulate_point(point, settings).values()) for point in rules],
+        "points": [_encode_point(point, row, settings) for point in points if point["tp"] is not None],
         "bands": [
-            [band["band"], wording.format_threshold(band["threshold"]), *(_round_figure(band[name]) for name in _BAND)]
+            [
+                band["band"],
+                _encode_threshold(band["threshold"], row, settings),
+                *(_round_figure(band[name], 6) for name in _BAND),
+            ]
             for band in curve.tables["bands"]
-        ]
-        or None,
+        ],
+        "bandsSaid": answers.describe_own_bands(curve, settings) if curve.tables["bands"] else None,
     }
-    if curve.points is not None:
-        data["points"] = [_encode_point(point) for point in curve.points[["threshold", "tp", "fp"]].to_dict("records")]
-    if row["calibration_ratio"] is not None:
-        data["calibration"] = [_round_figure(row[name]) for name in ("calibration_ratio", "ece")]
+    if row["log_loss"] is not None:
+        data["calibration"] = [_round_figure(row[name]) for name in _CALIBRATION]
     if members := curve.row("group_auc"):
         data["members"] = [_round_figure(members[name]) for name in _MEMBERS]
-    for table in ("comparison", "drift"):
+    if gates := curve.row("gates"):
+        data["failed"] = ", ".join(map(wording.name_figure, gates["failed"]))
+        data["gates"] = f"✗ {data['failed']}" if gates["failed"] else "✓ met" if gates["met"] else "skipped"
+    for table in ("comparison", "drift", "gaps"):
         if test := curve.row(table):
-            data[table] = [
-                answers.judge_difference(test, row, settings),
-                *(_round_figure(test[name], 6) for name in _TEST),
-            ]
-            data[table].append(
-                wording.format_p_value(test["p_value"]) if table == "comparison" else _round_figure(test["psi"])
+            found = (
+                findings.read_test(test, settings) if table == "gaps" else findings.read_auc_test(test, row, settings)
             )
-    return {name: value for name, value in data.items() if value is not None}
+            p_value = wording.format_p_value(test.get("q_value", test["p_value"]))
+            data[table] = [found, *(_round_figure(test[name]) for name in _TEST), p_value]
+            data["psi"] = _round_figure(test["psi"]) if table == "drift" else data.get("psi")
+    return {name: value for name, value in data.items() if value not in (None, [], "")}
 
 
-def _encode_point(point: Any) -> list[Any]:
-    """Empty where no threshold meets a rule. An infinite threshold is text, which JSON can hold."""
-    if point["tp"] is None:
-        return []
-    threshold = point["threshold"]
-    own = (
-        None
-        if threshold is None or math.isnan(threshold)
-        else threshold
-        if math.isfinite(threshold)
-        else repr(threshold)
-    )
-    return [own, _shorten_number(point["tp"]), _shorten_number(point["fp"])]
+def _encode_point(point: Any, summary: Row, settings: Settings) -> list[Any]:
+    return [_encode_threshold(point["threshold"], summary, settings), *map(_shorten_number, (point["tp"], point["fp"]))]
+
+
+def _encode_threshold(threshold: float | None, summary: Row, settings: Settings) -> float | str | None:
+    """An infinite one is text, which JSON can hold."""
+    if threshold is None or math.isnan(threshold):
+        return None
+    if math.isinf(threshold):
+        return "Infinity" if threshold > 0 else "-Infinity"
+    return wording.shorten_threshold(threshold, summary["score_column"], settings)
 
 
 def _encode_bars(points: pd.DataFrame, settings: Settings) -> Row:
@@ -126,22 +176,49 @@ def _encode_bars(points: pd.DataFrame, settings: Settings) -> Row:
     }
 
 
-def _encode_trend(trend: Trend, series: dict[str, int]) -> Row:
+def _encode_trend(trend: Trend, verdicts: list[Verdict], series: dict[str, int]) -> Row:
+    # This gate judges all rows of a run together, so its limit says nothing of a day among the groups.
+    verdicts = [own for own in verdicts if trend.axis.is_tag or own.gate != Kind.MAX_DROPPED]
+    figures = [
+        {
+            "title": wording.start_sentence(wording.name_figure(figure.metric, figure.rule)),
+            "metric": figure.metric,
+            "isRate": wording.is_rate(figure.metric),
+            "limits": [[own.gate, own.limit] for own in verdicts if (own.rule, own.metric) == figure],
+        }
+        for figure in trend.figures
+    ]
     lines = [
         {
             "group": line.group,
             "name": line.series,
             "series": series[line.series],
             "at": [point["at"] for point in line.points],
+            "unlabelled": [point["at"] for point in line.points if point["rows"] and point["positives"] is None],
+            "figures": [_encode_values(line, figure) for figure in trend.figures],
         }
-        | {name: [_round_figure(point[name]) for point in line.points] for name in _TREND}
         for line in trend.lines
     ]
-    return {"axis": shorten_text(trend.axis.name), "lines": lines}
+    return {
+        "axis": shorten_text(trend.axis.name),
+        "isTag": trend.axis.is_tag,
+        "figures": figures,
+        "leading": trend.leading_figures,
+        "lines": lines,
+    }
+
+
+def _encode_values(line: Line, figure: Figure) -> Row:
+    cells = [point["figures"].get(figure, {}) for point in line.points]
+    columns = {
+        name: [_round_figure(cell.get(name)) for cell in cells] for name in ("value", "low", "high", "reference")
+    }
+    known = {name: values for name, values in columns.items() if any(value is not None for value in values)}
+    return known | {"fails": [at for at, cell in enumerate(cells) if cell.get("fails")]}
 
 
 def _round_figure(value: float | None, digits: int = 4) -> float | None:
-    if value is None:
+    if value is None or not math.isfinite(value):
         return None
     # A rare class has rates that four places would show as 0.
     return _shorten_number(float(f"{value:.3g}") if abs(value) < 10**-digits * 10 else round(value, digits))

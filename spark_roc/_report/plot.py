@@ -101,29 +101,31 @@ def _draw_bands(result: Result, kind: str, axes: Callable[[], Axes]) -> CurveDis
 
 
 def _draw_trend(found: trend.Trend, axes: Callable[[], Axes]) -> CurveDisplay:
-    if not found.lines:
-        raise SparkRocError(f"There is no trend to draw: no rows have a value for {found.axis.name!r}.")
-    ax, lines = axes(), []
+    if not found.figures:
+        raise SparkRocError(f"There is no trend to draw: no value of {found.axis.name!r} has rows of both classes.")
+    ax, lines, figure = axes(), [], found.figures[0]
     is_number = found.axis.type.startswith(("tinyint", "smallint", "int", "bigint", "float", "double", "decimal"))
     for line in found.lines:
-        points = pd.DataFrame(line.points)
-        auc, low, high, reference = (
-            points[name].to_numpy(float, na_value=np.nan)
-            for name in ("auc", "auc_ci_low", "auc_ci_high", "reference_auc")
+        points = pd.DataFrame([{"at": point["at"]} | point["figures"].get(figure, {}) for point in line.points])
+        value, low, high, reference = (
+            points.reindex(columns=["value", "low", "high", "reference"]).astype(float).to_numpy().T
         )
         if found.axis.is_time:
             x = points["at"].to_numpy(str).astype("datetime64[us]")
         else:
             x = points["at"].to_numpy(float) if is_number else np.array([_escape_text(at) for at in points["at"]])
         label = _escape_text(shorten_text(line.name, wording.MAX_LABEL_LENGTH))
-        lines += ax.plot(x, auc, marker="o", markersize=3, label=label)
+        lines += ax.plot(x, value, marker="o", markersize=3, label=label)
         ax.fill_between(x, low, high, color=lines[-1].get_color(), alpha=0.2, linewidth=0)
         if not np.isnan(reference).all():
             ax.plot(x, reference, color=lines[-1].get_color(), linestyle="--", linewidth=1)
     if found.axis.is_time:
         locator = AutoDateLocator()  # type: ignore[no-untyped-call]
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    ax.set(xlabel=_escape_text(found.axis.name) + ", the latest only" * found.is_cut, ylabel="AUC")
+    ax.set(
+        xlabel=_escape_text(found.axis.name) + ", the latest only" * found.is_cut,
+        ylabel=wording.name_figure(figure.metric, figure.rule),
+    )
     return _add_legend(ax, lines, found.lines_left_out, "best")
 
 
@@ -134,7 +136,7 @@ def _count_left_out(result: Result, drawn: int) -> int:
 
 
 def _add_legend(ax: Axes, lines: list[Line2D], left_out: int, place: Any) -> CurveDisplay:
-    title = f"the {len(lines)} largest of {len(lines) + left_out:,} curves" if left_out > 0 else None
+    title = f"the {len(lines)} largest of {len(lines) + left_out:,}" if left_out > 0 else None
     ax.legend(loc=place, fontsize="small", title=title)
     return CurveDisplay(ax, ax.figure, lines)
 

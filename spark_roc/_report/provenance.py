@@ -34,16 +34,17 @@ def describe_result(result: Result) -> dict[str, str]:
         "Label": "none" if settings.label is None else f"{quote_text(settings.label)}; {_describe_positive(settings)}",
         "Scores": _join_names([_describe_score(name, settings) for name in settings.score]),
         "Weights": "" if settings.weight is None else quote_text(settings.weight) + _WEIGHT_KINDS[settings.weight_kind],
+        "Amounts": "" if settings.amount is None else quote_text(settings.amount),
         "Groups": _join_names(list(map(quote_text, settings.group_by))),
         "Slices": _join_names(list(map(quote_text, settings.slice_names))),
-        "Thresholds": "every group has those of the pooled rows" if settings.shared_threshold else "",
-        "Clusters": "" if settings.cluster is None else f"rows with one {quote_text(settings.cluster)} go together",
+        "Thresholds": "chosen on all rows, and used for every group" if settings.shared_threshold else "",
+        "Clusters": ""
+        if settings.cluster is None
+        else f"the intervals allow for rows that share a {quote_text(settings.cluster)}",
         "Tags": "; ".join(_describe_tags(result)),
         **dict(_describe_rows(result, known.get("rows_unlabelled"))),
         "Reference": name_reference(result),
-        "Method": "exact"
-        if settings.method == "exact"
-        else "bucket: nearly equal scores count as tied, which moves the AUC by no more than its stated bounds",
+        "Method": "exact" if settings.method == "exact" else "bucket: very close scores count as tied",
         "Computed": _describe_time(result),
     }
     return {term: value for term, value in found.items() if value}

@@ -32,7 +32,7 @@ class View:
     def legend(self, curve: Curve, settings: Settings) -> str:
         summary = curve.summary
         figure = (
-            wording.format_auc(summary, settings)
+            wording.format_auc(summary, settings, 3)
             if self.is_roc
             else f"AP {wording.format_share(summary['average_precision'], 3)}"
         )
@@ -53,12 +53,12 @@ _TPR = "True positive rate"
 VIEWS = {
     "roc": View("ROC", "fpr", "tpr", "False positive rate", _TPR),
     "precision_recall": View("Precision and recall", "tpr", "precision", "Recall", "Precision"),
-    "log_roc": View("ROC at few false positives", "fpr", "tpr", "False positive rate (log scale)", _TPR, is_log=True),
+    "log_roc": View("ROC on a log scale", "fpr", "tpr", "False positive rate (log scale)", _TPR, is_log=True),
 }
-_FLAGGED = "Share of all rows flagged"
+_FLAGGED = "Alert rate"
 BAND_VIEWS = {
-    "gains": View("Gains", "alert_rate", "tpr", _FLAGGED, "Share of the positives caught"),
-    "lift": View("Lift", "alert_rate", "cumulative_lift", _FLAGGED, "Lift down to the band"),
+    "gains": View("Gains", "alert_rate", "tpr", _FLAGGED, "Recall"),
+    "lift": View("Cumulative lift", "alert_rate", "cumulative_lift", _FLAGGED, "Cumulative lift"),
     "calibration": View("Calibration", "mean_score", "positive_rate", "Mean score of the band", "Share of positives"),
 }
 

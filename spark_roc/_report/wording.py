@@ -1,46 +1,56 @@
-"""Figures and verdicts in words, the same in the terminal, the plots and the page."""
+"""Numbers and names in words, the same in the terminal, the plots and the page."""
 
+import math
+import re
 from collections.abc import Mapping
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any
+
+import numpy as np
 
 from spark_roc._config.arguments import Rule
 from spark_roc._config.messages import shorten_text
 from spark_roc._config.settings import Settings
+from spark_roc._metrics.differences import OF_OPERATING_POINTS
+from spark_roc._results.gates.limits import Kind
+from spark_roc._results.gates.verdicts import Verdict
 
 MAX_LABEL_LENGTH = 48  # in a chart
-MAY_BE_CHANCE = "cannot be told from chance"
 AVERAGES = {
     "macro": "the mean over the classes",
-    "weighted": "the mean by the classes' sizes",
-    "micro": "all classes' rows on one curve",
+    "weighted": "the mean, weighted by class size",
+    "micro": "all classes pooled",
     "ovo": "the mean over all pairs of classes",
 }
-GATES = {
-    "min_auc": "Every AUC must reach that.",
-    "max_dropped": "At most that share of the rows may be dropped.",
-    "require_better": "Each challenger must clearly beat the baseline, with both AUCs at 0.5 or more.",
-    "max_drop": "No AUC may lie further below the reference's, unless that is within the noise.",
-    "max_psi": "No scores may have moved further from the reference's, by PSI.",
-}
-_GATED = {
-    "auc": "AUC",
-    "auc_lower_bound": "AUC",
-    "baseline_auc": "baseline",
-    "reference_auc": "reference",
-    "difference": "difference",
-    "difference_ci_low": "low end of the difference",
-    "psi": "PSI",
+_FIGURES = {
+    **{name: name.upper() for name in ("auc", "ks", "ece", "psi")},
+    "partial_auc": "partial AUC",
+    "brier": "Brier score",
+    "tpr": "recall",
+    "fpr": "false positive rate",
+    "amount_recall": "share of the amount caught",
+    "rows_dropped": "share of rows dropped",
 }
 _RULES = {
-    "fpr": "Catches the most while flagging at most {share} of the negatives.",
-    "tpr": "Flags the fewest negatives while catching at least {share} of the positives.",
-    "precision": "Catches the most while at least {share} of the flagged are positive.",
-    "alert_rate": "Catches the most while flagging at most {share} of all rows.",
-    "alerts": "Catches the most while flagging at most {0:,.10g} rows.",
-    "threshold": "The threshold that was given.",
-    "youden": "The widest gap between the true and the false positive rate.",
-    "f1": "The best balance of precision and recall.",
-    "cost": "The least cost, at {0:g} for a false alert and {1:g} for a miss.",
+    "fpr": "a false positive rate of at most {share}",
+    "tpr": "a recall of at least {share}",
+    "precision": "a precision of at least {share}",
+    "alert_rate": "an alert rate of at most {share}",
+    "alerts": "at most {0:,.10g} alerts",
+    "threshold": "the threshold {0:.10g}",
+    "youden": "the best Youden index (recall minus false positive rate)",
+    "f1": "the best F1",
+    "cost": "the lowest cost, with {0:g} for a false alert and {1:g} for a miss",
+}
+_GATES = {
+    Kind.MIN_AUC: "{figure} must be at least {limit}",
+    Kind.AT_LEAST: "{figure} must be at least {limit}",
+    Kind.AT_MOST: "{figure} must be at most {limit}",
+    Kind.MAX_DROPPED: "at most {limit} of the rows may be dropped",
+    Kind.REQUIRE_BETTER: "{figure} must be significantly better than the baseline's",
+    Kind.MAX_DROP: "{figure} may fall at most {limit} below the reference, unless the fall is not significant",
+    Kind.MAX_RISE: "{figure} may rise at most {limit} above the reference, unless the rise is not significant",
+    Kind.MAX_PSI: "{figure} must be at most {limit}",
 }
 
 
@@ -48,18 +58,68 @@ def quote_text(name: str) -> str:
     return f"“{shorten_text(name)}”"
 
 
-def explain_rule(rule: Rule, settings: Settings) -> str:
-    said = _RULES[rule.name].format(*rule.numbers, share=f"{sum(rule.numbers) * 100:g}%")
-    is_pooled = settings.shared_threshold and rule.name != "threshold"
-    return f"Chosen on all rows together, so a group's own rates may differ. {said}" if is_pooled else said
+def start_sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
-def format_gated_figure(column: str, value: float | None) -> str:
-    return f"{_GATED[column]} {format_share(value)}"
+def name_figure(metric: str, rule: str | None = None) -> str:
+    return _FIGURES.get(metric, metric.replace("_", " ")) + (f" at {shorten_text(rule)}" if rule else "")
 
 
-def format_percent(value: float) -> str:
-    return f"{value * 100:.3g}%"
+def name_unit(settings: Settings) -> str:
+    """What the counts and their shares are of."""
+    return "trials" if settings.trials is not None else "weight" if settings.weighted else "rows"
+
+
+def name_values(column: str) -> str:
+    """The plural that a reader would use: days for `event_date`, carriers for `carrier`."""
+    word = column.lower()
+    if re.search(r"(^|_)(date|day|dt|ds)$", word):
+        return "days"
+    if not re.fullmatch("[a-z]{3,20}", word):
+        return "groups"
+    return word if word.endswith("s") else re.sub("(?<=[^aeiou])y$", "ie", re.sub("(x|[cs]h)$", r"\1e", word)) + "s"
+
+
+def name_groups(settings: Settings) -> str:
+    """What the rows of a result stand for."""
+    keys = [*(tag.name for tag in settings.tags if tag.value is None), *settings.group_by, *settings.slice_columns]
+    return name_values(keys[0]) if len(keys) == 1 else "slices" if settings.slices else "groups"
+
+
+def name_interval(settings: Settings) -> str:
+    return f"{settings.confidence * 100:g}% CI"
+
+
+def describe_rule(rule: Rule) -> str:
+    return _RULES[rule.name].format(*rule.numbers, share=f"{sum(rule.numbers) * 100:g}%")
+
+
+def describe_gate(verdict: Verdict) -> str:
+    limit = f"{verdict.limit:,.10g}"
+    if is_rate(verdict.metric):
+        limit = f"{verdict.limit * 100:.8g}" + (" points" if verdict.gate in (Kind.MAX_DROP, Kind.MAX_RISE) else "%")
+    figure = name_figure(verdict.metric, verdict.rule)
+    return start_sentence(_GATES[Kind(verdict.gate)].format(figure=figure, limit=limit))
+
+
+def is_rate(metric: str) -> bool:
+    return metric in (*OF_OPERATING_POINTS, "rows_dropped")
+
+
+def format_figure(metric: str, value: float | None) -> str:
+    return (
+        format_percent(value) if is_rate(metric) else format_count(value) if metric == "rows" else format_share(value)
+    )
+
+
+def format_percent(value: float | None) -> str:
+    """A rare class must not show as 0%, nor a near miss as 100%."""
+    if value is None:
+        return "-"
+    nearest_end = min(abs(value), abs(1 - value)) * 100
+    digits = 1 if nearest_end >= 1 or nearest_end == 0 else min(1 - math.floor(math.log10(nearest_end)), 8)
+    return f"{value * 100:.{digits}f}%"
 
 
 def format_share(value: float | None, digits: int = 4) -> str:
@@ -72,51 +132,28 @@ def format_count(value: float | None) -> str:
     return f"{value:,.0f}" if value >= 1000 or float(value).is_integer() else f"{value:.4g}"
 
 
-def format_threshold(value: float | None) -> str:
-    """Every digit: a rounded threshold flags other rows."""
-    return "-" if value is None else repr(value)
+def shorten_threshold(threshold: float, column: str, settings: Settings) -> float:
+    """The shortest decimal that is sure to flag the same rows, whether it is compared as a float32 or as a double.
+
+    A double keeps every digit, since a result does not store how near the next score lies.
+    """
+    if column not in (settings.float32_scores or ()) or not math.isfinite(threshold):
+        return threshold
+    rounding = ROUND_CEILING if column in settings.lower_is_positive else ROUND_FLOOR
+    decimals = (float(Context(digits, rounding).create_decimal(threshold)) for digits in range(1, 11))
+    return next((each for each in decimals if abs(each) < 3.4e38 and float(np.float32(each)) == threshold), threshold)
 
 
 def format_p_value(value: float | None) -> str:
-    return "-" if value is None else "<1e-300" if value < 1e-300 else f"{value:.3g}"
+    return "-" if value is None else "<1e-300" if value < 1e-300 else f"{value:.2g}"
 
 
 def format_span(low: float | None, high: float | None, digits: int = 4) -> str:
     return "-" if low is None else f"{format_share(low, digits)} to {format_share(high, digits)}"
 
 
-def name_interval(settings: Settings) -> str:
-    return f"{settings.confidence * 100:g}% CI"
-
-
-def format_auc(summary: Mapping[str, Any], settings: Settings) -> str:
-    text = f"AUC {format_share(summary['auc'], 3)}"
+def format_auc(summary: Mapping[str, Any], settings: Settings, digits: int = 4) -> str:
+    text = f"AUC {format_share(summary['auc'], digits)}"
     if summary["auc_ci_low"] is None:
         return text
-    return f"{text}, {name_interval(settings)} {format_span(summary['auc_ci_low'], summary['auc_ci_high'], 3)}"
-
-
-def may_be_chance(summary: Mapping[str, Any]) -> bool:
-    return summary["auc_ci_low"] is not None and bool(summary["auc_ci_low"] <= 0.5 <= summary["auc_ci_high"])
-
-
-def judge_difference(difference: float, p_value: float | None, settings: Settings) -> str:
-    if p_value is None:
-        return "not tested"
-    return "cannot be told apart" if p_value >= 1 - settings.confidence else "higher" if difference > 0 else "lower"
-
-
-def list_notes(settings: Settings, summaries: list[dict[str, Any]]) -> list[str]:
-    """What a reader of these rows of `summary` should know."""
-    # One score serves all groups, so a group's own AUC is no reason to reverse it.
-    said = [
-        f"{row['name']} is worse than random: the reversed score gives 1 - AUC = {format_share(1 - row['auc'])}."
-        for row in summaries
-        if row["verdict"] == "worse_than_random" and (row["is_overall"] or not settings.groups)
-    ]
-    if not settings.has_variance:
-        said.append(
-            "There is no interval, because it depends on what the weights stand for: "
-            "give weight_kind (--weight-kind) as sampling or frequency."
-        )
-    return said
+    return f"{text}, {name_interval(settings)} {format_span(summary['auc_ci_low'], summary['auc_ci_high'], digits)}"

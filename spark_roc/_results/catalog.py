@@ -3,6 +3,7 @@
 import re
 from functools import reduce
 from operator import and_
+from uuid import uuid4
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -15,7 +16,7 @@ from spark_roc._results.gaps import add_gaps
 from spark_roc._results.result import Result, add_tags
 from spark_roc._rows.columns import get_column
 
-# `buckets` serves only `merge`, which reads folders. `run` is written last, and so shows that the others are done.
+# `buckets` serves only `merge`, which reads folders. `run` is last, and says `complete` once the others are.
 _TABLES = (*(name for name in COLUMNS if name != "buckets"), "run")
 _NAME = re.compile(r"(`[\w-]+`|[\w-]+)(\.(`[\w-]+`|[\w-]+)){0,2}")
 
@@ -58,21 +59,28 @@ class CatalogOutput:
                     "choose another name. To keep each day's rows, give tags."
                 )
 
-    def write(self, result: Result) -> None:
-        result = add_gaps(result)
-        run = run_table.build_run_table(self._spark, run_table.describe_run(result, False), "complete")
+    def list_writes(self, result: Result) -> list[tuple[str, DataFrame]]:
+        """Each table with its new rows, in order. Refuses a result that does not fit."""
+        result, run = add_gaps(result), run_table.describe_run(result, False)
         new = {name: rows.withColumn("run_id", F.lit(result.run.id)) for name, rows in result.tables.items()}
         if result.is_empty:
             self._require_no_rows()
             # A result without rows may not know the types of its groups, and must not make tables with a guess.
             new = {name: rows for name, rows in new.items() if name in self._old or not result.settings.groups}
-        new["run"] = add_tags(run, self._tags)
-        fitted = {name: self._fit_columns(name, new[name], result.is_empty) for name in _TABLES if name in new}
+        writing, new["run"] = (
+            add_tags(run_table.build_run_table(self._spark, run, state), self._tags)
+            for state in ("writing", "complete")
+        )
+        writes = [("run", writing)] if self._old and self._tags else []
+        writes += [
+            (name, new[name] if name in new else self._build_empty(name)) for name in _TABLES if name in new | self._old
+        ]
+        return [(name, self._fit_columns(name, rows, result.is_empty)) for name, rows in writes]
+
+    def write(self, result: Result) -> None:
         log_phase(f"Writing the tables {'.'.join(self._parts)}_*")
-        for table in _TABLES:
-            if table in fitted or table in self._old:
-                rows = fitted[table] if table in fitted else self._build_empty(table)
-                (self._replace_partition if self._tags else self._replace_table)(table, rows)
+        for table, rows in self.list_writes(result):
+            (self._replace_partition if self._tags else self._replace_table)(table, rows)
 
     def _require_own(self, table: str) -> None:
         fields = self._old[table].schema
@@ -114,16 +122,22 @@ class CatalogOutput:
         return self._spark.range(0, numPartitions=1).select(*nulls)
 
     def _replace_table(self, table: str, rows: DataFrame) -> None:
+        """Spark's own catalog drops a table before it computes the new one, so that is first written beside it."""
+        staged = self._quote(f"{table}_staged_{uuid4().hex[:8]}")
+        if table in self._old:
+            rows.write.saveAsTable(staged)
+            rows = self._spark.table(staged)
         self._mark(table, rows).write.option("overwriteSchema", True).saveAsTable(self._quote(table), mode="overwrite")
+        self._spark.sql(f"DROP TABLE IF EXISTS {staged}")
 
     def _replace_partition(self, table: str, rows: DataFrame) -> None:
         name = self._quote(table)
-        if table not in self._old:
+        if not self._spark.catalog.tableExists(name):
             # As an option of the table, this holds whatever the session says. Spark then writes a partition's new
             # files whole before it removes the old ones, and touches no other partition.
             empty = self._mark(table, rows).limit(0).write.option("partitionOverwriteMode", "dynamic")
             empty.partitionBy(*(tag.name for tag in self._tags)).saveAsTable(name, mode="error")
-        if not self._is_plain_files(table):
+        if not self._overwrites_dynamically(table):
             # Delta and Iceberg do this in one commit. A table that cannot do it refuses.
             rows.writeTo(name).overwrite(self._match_tags())
         elif rows.isEmpty():
@@ -132,7 +146,7 @@ class CatalogOutput:
             by_position = rows.select(*map(get_column, self._spark.table(name).columns))
             by_position.write.insertInto(name, overwrite=True)
 
-    def _is_plain_files(self, table: str) -> bool:
+    def _overwrites_dynamically(self, table: str) -> bool:
         facts = {row[0]: row[1].lower() for row in self._spark.sql(f"DESCRIBE EXTENDED {self._quote(table)}").collect()}
         is_dynamic = "partitionoverwritemode=dynamic" in facts.get("Storage Properties", "")
         return facts.get("Provider") in ("parquet", "orc") and is_dynamic

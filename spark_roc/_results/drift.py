@@ -74,17 +74,37 @@ def _compute_drift(result: Result, reference: Result, matching: Matching) -> Dat
 def _compute_metric_drift(result: Result, reference: Result, matching: Matching) -> DataFrame:
     settings = result.settings
     own = union_tables([_list_figures(part, matching.select_result, settings) for part in result.parts])
-    theirs = union_tables([_list_figures(part, matching.select_reference, settings) for part in reference.parts])
+    theirs = union_tables(
+        [
+            _list_figures(part, matching.select_reference, settings).where(_is_alike(matching, part.settings))
+            for part in reference.parts
+        ]
+    )
     theirs = theirs.toDF(
         *matching.reference_keys, *(f"reference_{name}" for name in theirs.columns[len(matching.matched) :])
     )
     pairs = own.join(theirs, match_keys([*matching.matched, "rule", "metric"]))
     # A threshold that the rows chose is noisy too, and a rate's error takes it as given.
-    is_given = F.col("rule").isin([rule.text for rule in settings.rules if rule.name == "threshold"])
-    error = F.when(F.col("rule").isNull() | is_given, add_errors(OPS, F.col("error"), F.col("reference_error")))
+    error = F.when(_is_fixed(settings), add_errors(OPS, F.col("error"), F.col("reference_error")))
     columns = compute_columns(settings)
     tested = pairs.withColumns({"error": error, "is_tested": F.lit(True)})
     return tested.select(*matching.keys, "order", *(columns[name].alias(name) for name in COLUMNS["metric_drift"]))
+
+
+def _is_alike(matching: Matching, reference: Settings) -> Column:
+    """Whether a figure of the reference means what the result's does. Two partial AUCs may end at different rates."""
+    settings, arguments = matching.settings, {"partial_auc": "max_fpr", "ece": "bands", "amount_recall": "amount"}
+    unlike = [metric for metric, name in arguments.items() if getattr(settings, name) != getattr(reference, name)]
+    is_alike = ~F.col("metric").isin(unlike)
+    if matching.shared and settings.shared_threshold != reference.shared_threshold:
+        is_alike &= F.col("reference_is_overall") | _is_fixed(settings)
+    return is_alike
+
+
+def _is_fixed(settings: Settings) -> Column:
+    """Whether the figure depends on no threshold that the rows chose."""
+    given = [rule.text for rule in settings.rules if rule.name == "threshold"]
+    return F.col("rule").isNull() | F.col("rule").isin(given)
 
 
 def _list_figures(part: Result, select: Callable[..., DataFrame], settings: Settings) -> DataFrame:

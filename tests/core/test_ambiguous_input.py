@@ -216,6 +216,6 @@ def test_an_unknown_keyword_names_the_function(spark, tmp_path):
 def test_print_and_page_say_what_cannot_be_told_from_chance(spark, tmp_path):
     result = evaluate(spark.createDataFrame([(1.0, 1)] * 52 + [(0.0, 1)] * 48 + [(0.5, 0)] * 100, SCORED))
     result.report(tmp_path / "page.html")
-    assert (result.auc, "better_than_random" in repr(result)) == (0.52, False)
+    assert (result.auc, "better than chance" in repr(result)) == (0.52, False)
     assert "cannot be told from chance" in repr(result)
     assert "That <strong>cannot be told from chance" in (tmp_path / "page.html").read_text()

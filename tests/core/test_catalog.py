@@ -43,16 +43,21 @@ def test_a_rerun_replaces_its_own_day_alone(spark, name):
     assert list_days(spark, f"{name}_run", "run_id") == [(1, first.run_id), (2, again.run_id)]
 
 
+def spoil_summary(spark, evaluation):
+    """Of its two tasks, the first writes its rows and the second fails."""
+    late = F.when(F.col("id") > 0, F.raise_error("the disk is full")).otherwise(F.col("auc"))
+    failing = evaluation.summary.crossJoin(spark.range(2, numPartitions=2)).withColumn("auc", late).drop("id")
+    return Evaluation(replace(evaluation._result, tables={"summary": failing}))
+
+
 @pytest.mark.once
 def test_a_write_that_fails_leaves_every_day_whole(spark, name):
     for day in (1, 2):
         evaluate_day(spark, R, day).save_as_tables(name)
-    result = evaluate_day(spark, FLIPPED, 2)._result
-    late = F.when(F.col("id") > 0, F.raise_error("the disk is full")).otherwise(F.col("auc"))
-    failing = result.tables["summary"].crossJoin(spark.range(2, numPartitions=2)).withColumn("auc", late).drop("id")
     with pytest.raises(Exception, match=r"the disk is full|TASK_WRITE_FAILED"):
-        Evaluation(replace(result, tables={"summary": failing})).save_as_tables(name)
+        spoil_summary(spark, evaluate_day(spark, FLIPPED, 2)).save_as_tables(name)
     assert list_days(spark, f"{name}_summary", "auc") == [(1, 25 / 32), (2, 25 / 32)]
+    assert list_days(spark, f"{name}_run", "state") == [(1, "complete"), (2, "writing")]
 
 
 def test_a_table_of_another_maker_is_never_replaced(spark, name):
@@ -72,7 +77,9 @@ def test_without_tags_only_overwrite_replaces(spark, name):
     flipped = evaluate(spark.createDataFrame(FLIPPED, SCORED), points=0)
     with pytest.raises(SparkRocError, match="overwrite=True"):
         flipped.save_as_tables(name)
-    assert spark.table(f"{name}_curve").count() == 6
+    with pytest.raises(Exception, match=r"the disk is full|TASK_WRITE_FAILED"):
+        spoil_summary(spark, flipped).save_as_tables(name, overwrite=True)
+    assert (spark.table(f"{name}_summary").first().auc, spark.table(f"{name}_curve").count()) == (25 / 32, 6)
     for _ in range(2):
         flipped.save_as_tables(name, overwrite=True)
     assert (spark.table(f"{name}_summary").select("auc").collect(), spark.table(f"{name}_curve").count()) == (

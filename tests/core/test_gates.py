@@ -127,6 +127,29 @@ def test_an_old_reference_gets_the_errors_of_its_rates_from_its_counts(spark):
     assert (point.tpr_se, recall.difference_se) == (None, close(1 / 4))
 
 
+@pytest.mark.once
+def test_a_group_that_stops_alerting_fails_a_gate_on_precision(spark):
+    result = evaluate(as_groups(spark, {"a": R, "b": HALVED}), group_by="case", at="threshold=0.5", points=0)
+    with pytest.raises(GateError, match=r"1 of 2 could not be judged. score, case=b \(it flags nothing\)"):
+        result.check(at_least={"precision": 0.5})
+
+
+@pytest.mark.once
+def test_figures_that_mean_something_else_in_the_reference_are_not_compared(spark):
+    rows, asked = as_groups(spark, {"a": R}), {"group_by": "case", "overall": True, "at": "fpr=0.25", "points": 0}
+    result, reference = (
+        evaluate(rows, max_fpr=0.5, **asked),
+        evaluate(rows, max_fpr=0.1, shared_threshold=True, **asked),
+    )
+    compared = one_by(result.against(reference, metrics=True), "case", "metric").keys()
+    assert {("a", "auc"), (None, "tpr"), ("a", "tpr"), (None, "partial_auc")} & compared == {
+        ("a", "auc"),
+        (None, "tpr"),
+    }
+    with pytest.raises(SparkRocError, match="needs a fixed threshold"):
+        result.check(reference=reference, max_rise={"fpr": 0.1})
+
+
 def score_both(spark, old, new):
     label = F.col("id") % 2
     return spark.range(400).select(

@@ -35,7 +35,10 @@ def test_the_example_configuration_on_the_flights(job, monkeypatch):
         labels, scores = own["late"].astype(int), own[row.score_column]
         expected = (len(own), roc_auc_score(labels, scores), average_precision_score(labels, scores))
         assert (row.rows, row.auc, row.average_precision) == close(expected)
-    assert "boosted, carrier=UA" in done.out
+    lines = done.out.splitlines()
+    assert (len(lines) <= 24, max(map(len, lines[:-2])) <= 100) == (True, True)
+    for said in ("95% CI", "alert rate", "weakest carriers", "Gate met: max_dropped 0.05", "Report: "):
+        assert said in done.out
     assert re.search("engine: arrow.*Checking the first rows.*Writing", done.err, re.DOTALL)
 
 

@@ -29,7 +29,7 @@ def test_from_days_to_a_gated_trend(job, tmp_path):
     gates = ("--reference", daily / "2026-03-02", "--max-drop=0.1")
     flipped = scored(tmp_path / "flipped.parquet", [(score, 1 - label) for score, label in R] * 50)
     done = job("evaluate", "--input", flipped, *flags, "--tag=day=2026-03-03", *gates, output=daily / "2026-03-03")
-    assert (done.status, "max_drop auc=0.1: 1 of 1 missed" in done.error, "reference_auc" in done.out) == (
+    assert (done.status, "max_drop auc=0.1: 1 of 1 missed" in done.error, "reference AUC" in done.out) == (
         3,
         True,
         True,

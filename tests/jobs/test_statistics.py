@@ -55,7 +55,7 @@ def test_classes_in_a_csv_file(evaluate, tmp_path, scores):
     flags = ["--score", *scores, "--classes", "cat", "dog", "NA", "--average", "macro", "weighted", "micro", "ovo"]
     done = evaluate({"a.csv": rows.to_csv()}, *flags, "--points=10", "--bands=2", "--report", tmp_path / "page.html")
     assert list(done.table("averages")["auc"]) == close(AVERAGED)
-    assert ("0.836735" in done.out, "class=dog" in (tmp_path / "page.html").read_text()) == (True, True)
+    assert ("0.8367" in done.out, "class=dog" in (tmp_path / "page.html").read_text()) == (True, True)
 
 
 def test_bands_as_flags_and_in_a_configuration(tmp_path):

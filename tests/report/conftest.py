@@ -4,23 +4,46 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+in_both_browsers = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 
 @pytest.fixture(scope="module")
-def browser():
+def playwright():
     with sync_playwright() as playwright:
-        quiet = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        yield playwright
+
+
+@pytest.fixture(scope="module")
+def chromium(playwright):
+    quiet = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+
+
+@pytest.fixture(scope="module")
+def firefox(playwright):
+    """Debian's own, which Playwright drives through WebDriver BiDi. Without DNS it can call nobody."""
+    quiet = {"network.dns.disabled": True, "network.captive-portal-service.enabled": False}
+    return playwright.firefox.launch(
+        channel="moz-firefox", executable_path=shutil.which("firefox-esr"), firefox_user_prefs=quiet
+    )
+
+
+@pytest.fixture
+def browser(request):
+    name = getattr(request, "param", "chromium")
+    found = request.getfixturevalue(name)
+    assert name in found.browser_type.name
+    return found
 
 
 @pytest.fixture
 def visit(browser):
-    """Opens a page offline, and holds that it asks for nothing and raises nothing."""
+    """Opens a page, and holds that it asks for nothing and raises nothing."""
     trouble, contexts = [], []
 
     def opened(path, **device):
-        contexts.append(browser.new_context(offline=True, **device))
+        contexts.append(browser.new_context(**device))
         page = contexts[-1].new_page()
         page.on("request", lambda request: request.url.startswith(("file:", "blob:")) or trouble.append(request.url))
         page.on("console", lambda message: message.type != "error" or trouble.append(message.text))
@@ -43,3 +66,15 @@ def show(visit, tmp_path):
         return visit(tmp_path / "report.html")
 
     return shown
+
+
+def sections(page):
+    return page.locator("section").evaluate_all("all => all.map(each => each.id)")
+
+
+def cells(rows):
+    return rows.evaluate_all("all => all.map(row => [...row.children].map(cell => cell.textContent))")
+
+
+def drawn(chart):
+    return chart.evaluate("chart => JSON.parse(JSON.stringify(chart.data))")

@@ -1,11 +1,16 @@
 """The short answers must not calm a reader whom the tables would alarm. No Spark is needed."""
 
 from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pytest
 
 from spark_roc._config.parsing import parse_settings
-from spark_roc._report import answers
+from spark_roc._report import answers, wording
 from spark_roc._report.listing import ListedCurve, Listing, Spread
-from spark_roc._report.trend import Line, Trend
+from spark_roc._report.trend import Axis, Figure, Line, Trend
+from spark_roc._report.trend_answers import describe_drift, describe_trend
 
 SETTINGS = parse_settings(score="new", baseline="old")
 
@@ -13,13 +18,26 @@ SETTINGS = parse_settings(score="new", baseline="old")
 def summary(name, auc, positives=5000):
     ends = {"auc_ci_low": auc and auc - 0.01, "auc_ci_high": auc and auc + 0.01}
     counts = {"positives": positives, "negatives": 5000, "clusters": None}
-    return {"name": name, "at": name, "auc": auc, "verdict": "better_than_random", "is_headline": True} | ends | counts
+    return (
+        {
+            "name": name,
+            "at": name,
+            "auc": auc,
+            "verdict": "better_than_random",
+            "is_headline": True,
+            "series": name,
+            "rows": 100,
+        }
+        | ends
+        | counts
+    )
 
 
 def pooled(table, aucs, other):
     def curve(name, auc):
         ends = {"difference_ci_low": auc - other - 0.01, "difference_ci_high": auc - other + 0.01}
         test = {"auc": auc, "baseline_auc": other, "reference_auc": other, "difference": auc - other, "psi": None}
+        test["p_value"] = float(auc == other)
         return ListedCurve(summary(name, auc), None, defaultdict(list, {table: [test | ends]}))
 
     curves = [curve(f"m{at}", auc) for at, auc in enumerate(aucs)]
@@ -27,24 +45,34 @@ def pooled(table, aucs, other):
 
 
 def course(*days):
-    line = Line("", "m", [summary(f"day {at}", *day) for at, day in enumerate(days)])
-    (said,) = answers.describe_trend(Trend(None, [line], 0, False), pooled("drift", [], 0), SETTINGS)
+    auc = Figure(None, "auc")
+    points = [summary(f"day {at}", *day) | {"figures": {auc: {"value": day[0]}}} for at, day in enumerate(days)]
+    trend = Trend(Axis("day", "tag0", "date", True), [Line("", "m", points)], [auc], 1, 0, False)
+    (said,) = describe_trend(trend, pooled("drift", [], 0), SETTINGS)
     return said
 
 
 def test_the_latest_day_is_always_named():
-    assert "day 22, has AUC 0.5200 (95% CI 0.5100 to 0.5300)." in course(*[(0.7,)] * 20, *[(0.52,)] * 3)
-    assert "day 2, has no AUC" in course((0.7,), (0.7,), (None, 0))
+    assert "It was 0.5200 on day 22." in course(*[(0.7,)] * 20, *[(0.52,)] * 3)
+    assert "The latest, day 2, has no value" in course((0.7,), (0.7,), (None, 0))
 
 
-def test_a_day_with_few_rows_is_neither_judged_nor_the_lowest():
-    said = course((0.7,), (0.1, 1), (0.6,), (0.2, 1))
-    assert "too few to judge. Before it, over the 2 that can be judged" in said
-    assert said.endswith("the median is 0.6500, and the lowest 0.6000, at day 2.")
+def test_a_trend_is_told_from_noise_and_a_dip_between_the_ends_is_named():
+    noisy = [(0.7 + 0.03 * (-1) ** at,) for at in range(56)]
+    assert "no clear trend, from a mean of 0.7000 in the first 28 days to 0.7000 in the last 28. It was" in course(
+        *noisy
+    )
+    assert "has fallen" in course(*noisy, *[(0.65,)] * 28)
+    assert "It dipped to 0.6000 in the 28 days from day 56." in course(*noisy, *[(0.6,)] * 28, *noisy)
+
+
+def test_a_day_with_few_rows_sets_no_trend():
+    said = course(*[(0.7,)] * 6, (0.1, 1), (0.2, 1))
+    assert ("no clear trend" in said, said.endswith("0.2000 on day 7 (too few to judge).")) == (True, True)
 
 
 def test_of_many_models_the_one_that_matters_comes_first():
-    fallen = list(answers.describe_trend(None, pooled("drift", [0.7, 0.7, 0.7, 0.5], 0.7), SETTINGS))
+    fallen = list(describe_drift(pooled("drift", [0.7, 0.7, 0.7, 0.5], 0.7), SETTINGS))
     assert (fallen[0].startswith("m3 is worse"), fallen[3:]) == (True, ["There are more below."])
     best = next(answers.describe_quality(pooled("comparison", [0.6, 0.65, 0.7, 0.9], 0.7), SETTINGS))
     assert best.startswith("m3: AUC 0.9000")
@@ -53,3 +81,38 @@ def test_of_many_models_the_one_that_matters_comes_first():
 def test_a_win_over_a_reversed_baseline_has_a_caution():
     said = [next(answers.describe_winner(pooled("comparison", [0.7], baseline), SETTINGS)) for baseline in (0.1, 0.6)]
     assert ["Caution" in each for each in said] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("ratio", "ece", "verdict"),
+    [(1.02, 0.01, "well calibrated"), (1.3, 0.15, "too high"), (0.7, 0.15, "too low"), (1.0, 0.2, "off in some bands")],
+)
+def test_calibration_has_a_verdict(ratio, ece, verdict):
+    curve = ListedCurve(summary("m", 0.7) | {"calibration_ratio": ratio, "ece": ece}, None, {"bands": []})
+    assert verdict in answers.describe_own_bands(curve, SETTINGS)
+
+
+@pytest.mark.parametrize("lower", [(), ("new",)])
+def test_a_short_threshold_flags_the_same_float32_scores_however_it_is_compared(lower):
+    settings, sign = replace(SETTINGS, float32_scores=("new",), lower_is_positive=lower), -1 if lower else 1
+    random = np.random.default_rng(25)
+    for score in np.float32([0.7, 0.5, 0.0, 3.4e38, *random.normal(size=500) * 10.0 ** random.integers(-30, 30, 500)]):
+        shown, next_out = (
+            wording.shorten_threshold(float(score), "new", settings),
+            np.nextafter(score, np.float32(-sign * np.inf)),
+        )
+        assert (sign * float(next_out) < sign * shown <= sign * float(score), np.float32(shown)) == (True, score)
+        assert score == np.float32(3.4e38) or float(f"{shown:.9g}") == shown
+    assert wording.shorten_threshold(0.1 + 0.2, "old", settings) == 0.1 + 0.2
+
+
+def test_groups_go_by_the_readers_word_and_rare_rates_are_not_rounded_away():
+    names = ["event_date", "airline", "country", "branch", "user_id"]
+    assert list(map(wording.name_values, names)) == ["days", "airlines", "countries", "branches", "groups"]
+    assert list(map(wording.format_percent, (0, 0.00002, 0.25, 0.99996, 1))) == [
+        "0.0%",
+        "0.0020%",
+        "25.0%",
+        "99.9960%",
+        "100.0%",
+    ]

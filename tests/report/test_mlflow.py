@@ -92,7 +92,8 @@ def test_another_model_in_the_reference_lends_no_figure(spark, tmp_path):
     evaluate(rows, score=["other", "score"]).write(tmp_path / "reference")
     main(["evaluate", f"--input={tmp_path}/rows", f"--reference={tmp_path}/reference", f"--output={tmp_path}/result"])
     found = load(spark, tmp_path / "result").metrics()
-    assert {key: found[key] for key in found if "reference" in key} == {"drift.reference_auc": 25 / 32}
+    assert (found["drift.reference_auc"], found["auc.drift.reference_value"]) == (25 / 32, 25 / 32)
+    assert 7 / 32 not in found.values()
 
 
 def test_mlflow_is_imported_only_when_used():

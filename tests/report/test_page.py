@@ -1,8 +1,9 @@
-"""What the page says, in headless Chromium, against the result's tables."""
+"""What the page says, in a headless browser, against the result's tables."""
 
-from datetime import date
+import re
 from statistics import median
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -10,29 +11,18 @@ from pyspark.sql import functions as F
 
 from spark_roc import compare, evaluate, load
 from spark_roc.__main__ import main
-from tests.support import FLIGHTS, ROOT, SCORED, R, by, one_by
+from tests.report.conftest import cells, drawn, in_both_browsers, sections
+from tests.support import FLIGHTS, ROOT, SCORED, WEIGHTED, R, by, one_by
 
 HOSTILE = "</script><img src=x onerror=alert(1)><a href='//a.invalid'>{{7*7}}%{x}"
 FLOWN = {"label": "late", "invalid": "drop"}
-
-
-def sections(page):
-    return page.locator("section").evaluate_all("all => all.map(each => each.id)")
-
-
-def cells(rows):
-    return rows.evaluate_all("all => all.map(row => [...row.children].map(cell => cell.textContent))")
-
-
-def drawn(chart):
-    return chart.evaluate("chart => chart.data")
 
 
 def assert_reading(root, point):
     counts = [f"{count:,.0f}" for count in (point.tp, point.fn, point.fp, point.tn)]
     expect(root.locator(".confusion td")).to_have_text(counts)
     expected = [
-        [f"{point[rate]:.4f}", f"{point[f'{rate}_ci_low']:.4f} to {point[f'{rate}_ci_high']:.4f}"]
+        [f"{point[rate]:.1%}", f"{point[f'{rate}_ci_low']:.1%} to {point[f'{rate}_ci_high']:.1%}"]
         for rate in ("tpr", "fpr", "precision")
     ]
     assert [row[1:] for row in cells(root.locator(".rates tbody tr"))[:3]] == expected
@@ -43,6 +33,7 @@ def folder(spark, tmp_path_factory):
     folder = tmp_path_factory.mktemp("flights")
     flags = "--label late --baseline linear --score boosted --invalid drop --group-by carrier --overall --probability"
     flags += " --within tailnum --max-fpr 0.1 --at fpr=0.1 alert_rate=0.05 threshold=0.3 --tag model=v7"
+    flags += " --column=minutes=greatest(dep_delay,0) --amount minutes --title=Validation --notes=Signed."
     paths = [f"--input={FLIGHTS}", f"--output={folder}/result", f"--report={folder}/page.html"]
     main(["compare", *flags.split(), "--where=origin IS NOT NULL", *paths])
     return folder
@@ -59,7 +50,8 @@ def page(visit, folder):
 
 
 def test_what_it_is_how_good_and_which_wins(page, flights):
-    assert sections(page) == ["winner", "about", "quality", "threshold", "groups", "bands"]
+    assert sections(page) == ["winner", "quality", "threshold", "groups", "bands", "about"]
+    assert (page.title(), page.locator("header .notes").text_content()) == ("Validation", "Signed.")
     facts, unlabelled = dict(cells(page.locator("#about dl > div"))), pd.read_parquet(FLIGHTS)["late"].isna().sum()
     assert (facts["Data"], facts["Filter"], facts["Tags"]) == (str(FLIGHTS), "origin IS NOT NULL", "model: v7")
     assert facts["Dropped"].endswith(f": {unlabelled} had no label")
@@ -68,22 +60,42 @@ def test_what_it_is_how_good_and_which_wins(page, flights):
     tests, pooled = one_by(flights.comparison, "carrier"), one_by(flights.summary.where("is_overall"), "score_column")
     test, row = tests[None], pooled["boosted"]
     expect(page.locator("#in-short dd").first).to_contain_text(
-        f"boosted, overall beats the baseline “linear”: AUC {test.auc:.4f} against {test.baseline_auc:.4f}"
+        f"boosted is better than the baseline linear: AUC {test.auc:.4f} against {test.baseline_auc:.4f}"
     )
-    listed = {name: rest for name, *rest in cells(page.locator("#winner tbody tr"))}
-    assert len(listed) == len(tests)
-    assert (listed["boosted, carrier=UA"][1], listed["boosted, carrier=HA"][3]) == (
-        f"{tests['UA'].difference:.6f}",
-        "too few to judge",
-    )
+    listed = {name: rest for name, *rest in cells(page.locator("#winner .curves tbody tr"))}
+    assert len(listed) == len(tests) - 1
+    assert listed["boosted, carrier=UA"][1] == f"{tests['UA'].difference:+.4f}"
+    assert listed["boosted, carrier=HA"][3] == "too few to judge"
     card = page.locator("#quality .card").nth(1)
-    for said in (f"{row.auc_ci_low:.4f} to {row.auc_ci_high:.4f}", f"{row.ks:.4f} the widest gap", "rate of 10%"):
+    for said in (f"{row.auc_ci_low:.4f} to {row.auc_ci_high:.4f}", f"{row.ks:.4f} the largest gap", "rate of 10%"):
         expect(card).to_contain_text(said)
 
 
+def test_two_models_stand_side_by_side_with_the_money_that_each_catches(page, flights):
+    tests = one_by(flights.metric_comparison.where("is_overall AND rule = 'fpr=0.1'"), "metric")
+    recall, money = tests["tpr"], tests["amount_recall"]
+    assert recall.p_value < 0.05
+    expect(page.locator("#in-short")).to_contain_text(
+        f"at most 10%, boosted's recall is {recall.value:.1%} against {recall.reference_value:.1%} "
+        "(significantly higher)"
+    )
+    table = {name: rest for name, *rest in cells(page.locator(".contest").first.locator("tbody tr"))}
+    low, high = 100 * recall.difference_ci_low, 100 * recall.difference_ci_high
+    assert table["Recall"][2:4] == [f"{100 * recall.difference:+.2f} points", f"{low:+.2f} to {high:+.2f}"]
+    assert table["Share of the amount caught"][:2] == [f"{money.value:.1%}", f"{money.reference_value:.1%}"]
+
+    rows = pd.read_parquet(FLIGHTS).dropna(subset="late")
+    for score, shown in zip(("boosted", "linear"), table["Flag scores"], strict=True):
+        point, cut = flights.operating_points.where(f"is_overall AND score_column = '{score}'").first(), shown[3:]
+        flagged = [rows[score].astype(float) >= float(cut), rows[score] >= np.float32(cut)]
+        assert (len(cut) <= 11, [own.sum() for own in flagged]) == (True, [point.alerts] * 2)
+        if score == "boosted":
+            expect(page.locator("#threshold .answer").first).to_contain_text(f"It catches {point.amount_tp:,.0f} of")
+
+
+@in_both_browsers
 def test_a_threshold_can_be_typed_or_slid(page, flights):
     tool = page.locator("#threshold")
-    tool.get_by_label("Curve").select_option("boosted, overall")
     rules = one_by(flights.operating_points.where("is_overall AND score_column = 'boosted'"), "rule")
     for kind, typed, rule in (
         ("fpr", "10%", "fpr=0.1"),
@@ -93,6 +105,9 @@ def test_a_threshold_can_be_typed_or_slid(page, flights):
         tool.get_by_label("Choose by").select_option(kind)
         tool.get_by_label("Value").fill(typed)
         assert_reading(tool, rules[rule])
+        expect(tool.locator(".note")).to_have_count(0)
+    tool.get_by_label("Value").fill("0.2345")
+    expect(tool.locator(".reading .answer + .note")).to_contain_text("This is approximate")
     tool.get_by_label("Value").fill("high")
     expect(tool).to_contain_text("Type a number")
 
@@ -102,31 +117,57 @@ def test_a_threshold_can_be_typed_or_slid(page, flights):
     expect(tool.locator(".caution")).to_contain_text("too few to trust the precision")
 
 
+@in_both_browsers
+def test_a_question_outlives_another_model_another_unit_back_and_reload(page, flights, tmp_path):
+    tool = page.locator("#threshold")
+    point = flights.operating_points.where(
+        "is_overall AND score_column = 'linear' AND rule = 'alert_rate=0.05'"
+    ).first()
+    tool.get_by_label("Choose by").select_option("alert_rate")
+    tool.get_by_label("Value").fill("5%")
+    tool.locator("select").first.select_option("linear")
+    page.locator("#groups").get_by_role("searchbox").fill("ua")
+    (tmp_path / "elsewhere.html").write_text("<p>Elsewhere")
+
+    def leave_and_come_back():
+        page.goto((tmp_path / "elsewhere.html").as_uri())
+        page.evaluate("setTimeout(() => history.back())")
+
+    for step in (lambda: None, leave_and_come_back, page.reload):
+        step()
+        expect(tool.locator(".reading .answer")).to_contain_text("For an alert rate of at most 5%", timeout=20_000)
+        assert [tool.get_by_label(name).input_value() for name in ("Choose by", "Value")] == ["alert_rate", "5%"]
+        assert_reading(tool, point)
+        expect(page.locator("#groups .curves > tbody > tr")).to_have_count(2)
+    tool.get_by_label("Choose by").select_option("threshold")
+    assert np.float32(tool.get_by_label("Value").input_value()) == point.threshold
+    assert_reading(tool, point)
+
+
+@in_both_browsers
 def test_a_group_is_found_sorted_and_opened_by_keyboard(page, flights):
     groups, rows = page.locator("#groups"), page.locator("#groups .curves > tbody > tr")
     summary = flights.summary.where("NOT is_overall").collect()
-    judged = [row for row in summary if min(row.positives, row.negatives) >= 50]
-    groups.get_by_role("button", name="AUC", exact=True).press("Enter")
-    groups.get_by_role("button", name="AUC").first.press("Enter")
-    best = max(judged, key=lambda row: row.auc)
-    assert cells(rows)[0][:2] == [f"{best.score_column}, carrier={best.carrier}", f"{best.auc:.4f}"]
-
-    for score, own in by(flights.summary.where("NOT is_overall"), "score_column").items():
-        weakest = min((row for row in own if row in judged), key=lambda row: row.auc_ci_high)
-        expect(groups).to_contain_text(f"{score} is most clearly weak in carrier={weakest.carrier}")
-        aucs = [row.auc for row in own if row.auc is not None]
-        expect(groups).to_contain_text(
-            f"For {score}, over all {len(aucs)} that have an AUC, the median is {median(aucs):.4f}"
-        )
-    groups.get_by_role("button", name="Show more").press("Enter")
-    expect(rows.nth(20).get_by_role("button")).to_be_focused()
-
-    groups.get_by_label("Find").fill("e")
     expect(rows).to_have_count(len(summary))
-    groups.get_by_label("Find").fill("boosted ua")
+    weak = flights.gaps.where("metric = 'auc' AND q_value < 0.05 AND difference < 0").orderBy("difference").collect()
+    names = [f"{gap.score_column}, carrier={gap.carrier}" for gap in weak]
+    assert [row[0] for row in cells(groups.locator("tr.weak"))] == names == [row[0] for row in cells(rows)[: len(weak)]]
+    expect(groups).to_contain_text(f"{weak[0].score_column} is significantly below its overall AUC in")
+    expect(groups).to_contain_text(f"Weakest: carrier={weak[0].carrier} (AUC {weak[0].value:.4f})")
+    for score, own in by(flights.summary.where("NOT is_overall"), "score_column").items():
+        aucs = [row.auc for row in own if row.auc is not None]
+        expect(groups).to_contain_text(f"For {score}, the median AUC of {len(aucs)} carriers is {median(aucs):.4f}")
+
+    for _ in range(2):
+        groups.locator("thead button", has_text="AUC").first.press("Enter")
+    best = max((row for row in summary if min(row.positives, row.negatives) >= 50), key=lambda row: row.auc)
+    assert cells(rows)[0][:2] == [f"{best.score_column}, carrier={best.carrier}", f"{best.auc:.4f}"]
+    rows.first.get_by_role("button").press("ArrowDown")
+    expect(rows.nth(1).get_by_role("button")).to_be_focused()
+
+    groups.get_by_role("searchbox").fill("boosted ua")
     expect(rows).to_have_count(1)
-    rows.get_by_role("button").focus()
-    page.keyboard.press("Enter")
+    rows.get_by_role("button").press("Enter")
     own = "carrier = 'UA' AND score_column = 'boosted'"
     assert_reading(groups, flights.operating_points.where(own).first())
     expect(groups.locator(".members")).to_contain_text(f"{flights.group_auc.where(own).first().auc_mean:.4f}")
@@ -139,12 +180,21 @@ def test_calibration_and_gains_and_one_colour_for_a_model(page, flights):
     bands, best = map(by(flights.bands.where("is_overall"), "score_column").get, ("linear", "boosted"))
     line = drawn(page.locator("[data-chart=calibration]"))[0]
     assert (line["x"], line["y"]) == tuple(
-        [round(band[name], 4) for band in bands] for name in ("mean_score", "positive_rate")
+        [round(band[name], 6) for band in bands] for name in ("mean_score", "positive_rate")
     )
-    assert [row[6] for row in cells(page.locator("#bands tbody tr"))] == [f"{band.lift:.4f}" for band in best]
+    lifts = [[f"{band.lift:.2f}", f"{band.cumulative_lift:.2f}"] for band in best]
+    assert [row[5:7] for row in cells(page.locator("#bands tbody tr"))] == lifts
+    expect(page.locator("#in-short")).to_contain_text(f"by score catch {best[0].tpr:.1%} of the positives")
     traces = [trace for chart in page.locator("[data-chart]").all() for trace in drawn(chart) if "name" in trace]
-    colours = {(trace["name"].split(",")[0], (trace.get("line") or trace["marker"])["color"]) for trace in traces}
+    colours = {(trace["name"].split()[0], (trace.get("line") or trace["marker"])["color"]) for trace in traces}
     assert len(colours) == len(dict(colours)) == len({colour for _, colour in colours}) == 4
+
+    page.locator("#bands select").select_option("boosted, carrier=UA")
+    row = flights.summary.where("carrier = 'UA' AND score_column = 'boosted'").first()
+    guess = row.log_loss / row.normalized_entropy
+    expect(page.locator("#bands .calibration")).to_contain_text(
+        f"{row.log_loss:.4f} lower is better; always guessing the base rate would give {guess:.4f}"
+    )
 
 
 def test_each_chart_holds_its_own_title_and_legend(page):
@@ -164,6 +214,10 @@ def test_each_chart_holds_its_own_title_and_legend(page):
 
 def test_on_a_phone_a_swipe_scrolls_and_the_auc_is_in_view(visit, folder):
     page = visit(folder / "page.html", viewport={"width": 360, "height": 700}, has_touch=True, is_mobile=True)
+    for sorted_by in ("Against overall", "Dropped"):
+        heads = page.locator("#groups thead th:visible").all_text_contents()
+        assert heads == ["Name", "AUC", *sorted([sorted_by, "Rows"], reverse=sorted_by == "Dropped")]
+        page.locator("#groups").get_by_label("Sort by").select_option("Dropped")
     page.locator("#groups tbody button").first.tap()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     chart = page.locator("#quality [data-chart=roc]")
@@ -183,27 +237,37 @@ def test_dark_on_the_screen_and_light_on_a4(visit, folder):
         paper: document.querySelector("[data-chart]").layout.paper_bgcolor,
         right: Math.max(...[...document.querySelectorAll("table, .main-svg")].map(
             each => each.getBoundingClientRect().right - document.body.getBoundingClientRect().left)),
-        groups: document.querySelectorAll("#groups tbody tr").length,
+        isCut: [...document.querySelectorAll(".long")].some(each => each.scrollHeight > each.clientHeight + 1),
+        text: document.body.innerText,
     })"""
-    assert page.evaluate(state).items() >= {"paper": "#14181d", "groups": 20}.items()
+    assert page.evaluate(state).items() >= {"paper": "#14181d", "isCut": True}.items()
     page.evaluate(f"addEventListener('beforeprint', () => {{ window.printed = ({state})(); }})")
     assert page.pdf(prefer_css_page_size=True).startswith(b"%PDF")
     printed, a4_less_margins = page.evaluate("printed"), (210 - 24) / 25.4 * 96
-    assert (printed["paper"], printed["groups"] > 20, printed["right"] <= a4_less_margins) == ("#fff", True, True)
+    assert (printed["paper"], printed["isCut"], printed["right"] <= a4_less_margins) == ("#fff", False, True)
+    assert "For a false positive rate of at most 10%, flag scores" in printed["text"]
     assert page.evaluate(state)["paper"] == "#14181d"
 
 
+@in_both_browsers
 def test_text_stays_text_and_few_rows_get_no_verdict(spark, show):
     added = {HOSTILE: F.col("score"), "team": F.lit(HOSTILE), "old": F.lit(1)}
     asked = {"group_by": "team", "overall": True, "at": ["youden", "precision=1"], "tags": {"note": HOSTILE}}
-    page = show(compare(spark.createDataFrame(R, SCORED).withColumns(added), baseline="old", score=HOSTILE, **asked))
+    page = show(
+        compare(spark.createDataFrame(R, SCORED).withColumns(added), baseline="old", score=HOSTILE, **asked),
+        title=HOSTILE,
+        notes=HOSTILE,
+        min_auc=0.9,
+    )
+    assert page.locator("h1").text_content() == page.locator(".notes").text_content() == HOSTILE
+    expect(page.locator("#gates")).to_contain_text(f"team={HOSTILE}")
     card = page.locator("#quality .card").nth(1)
-    for said in (HOSTILE, "AUC 0.7812", "outscores a random negative 78.1% of the time", "Too few to judge"):
+    for said in (HOSTILE, "AUC 0.7812", "higher than a random negative 78.1% of the time", "Too few to judge"):
         expect(card).to_contain_text(said)
     expect(card).not_to_contain_text("better than")
-    page.get_by_label("Curve").select_option("old, overall")
-    expect(page.locator(".rules")).to_contain_text("No threshold meets this rule")
-    expect(page.locator("#winner")).to_contain_text("0.281250")
+    page.locator("#threshold select").first.select_option("old")
+    expect(page.locator(".rules")).to_contain_text("no threshold")
+    expect(page.locator("#winner")).to_contain_text("+0.2812")
     page.locator("#groups tbody button").last.click()
 
     roc = page.locator("#quality [data-chart=roc]")
@@ -221,43 +285,18 @@ def test_past_the_limit_the_page_says_what_it_left_out(spark, show):
     result = evaluate(rows, group_by="shop", points=30, at=["youden", "f1"])
     groups = show(result).locator("#groups")
     expect(groups).to_contain_text("501 more are left out")
-    expect(groups).to_contain_text(f"the median is {result.summary.toPandas()['auc'].median():.4f}")
+    expect(groups).to_contain_text(f"3,501 shops is {result.summary.toPandas()['auc'].median():.4f}")
     assert cells(groups.locator("tbody tr"))[0][0] == "shop=1234"
-    groups.get_by_label("Find").fill("shop=3500")
+    groups.get_by_role("searchbox").fill("shop=3500")
     assert cells(groups.locator("tbody tr"))[0][5] == "10,000"
 
 
-def test_a_year_of_days_is_a_trend_in_date_order(spark, show):
-    result = evaluate(spark.read.parquet(str(FLIGHTS)), score="boosted", group_by="date", overall=True, **FLOWN)
-    days = result.summary.where("NOT is_overall").orderBy("date").collect()
-    line = drawn(show(result).locator("[data-chart=trend]"))[0]
-    assert line["x"] == [str(day.date) for day in days]
-    assert line["y"] == [day.auc and round(day.auc, 4) for day in days]
-
-
-def test_tagged_days_against_a_reference(spark, show, tmp_path):
-    flipped = [(score, 1 - label) for score, label in R]
-    for day, rows in ((9, R * 50), (10, flipped * 50), (11, [])):
-        asked = {"method": "bucket", "allow_empty": True, "tags": {"day": date(2026, 3, day)}}
-        evaluate(spark.createDataFrame(rows, SCORED), **asked).write(tmp_path / "daily" / str(day))
-    paths = {tmp_path / "daily/*": {}, ROOT / "tests/fixtures/format_1/daily": {"day": "2026-03-01"}}
-    page = show(load(spark, paths), reference=tmp_path / "daily/9", max_drop=0.1, max_psi=0.1)
-    assert sections(page) == ["about", "quality", "threshold", "groups", "course"]
-    top = page.locator("#in-short")
-    expect(top.locator(".missed").first).to_contain_text(
-        "1 of 3 failed. Worst first: day=2026-03-10, score (difference -0.5625, AUC 0.2188, reference 0.7812)."
-    )
-    expect(page.locator("#about")).to_contain_text(f"{tmp_path}/daily/9 (day=2026-03-09)")
-    expect(top.locator(".missed").last).to_contain_text("Nothing was judged for 'day=2026-03-11'")
-    for said in (
-        "2026-03-10, score is worse than the reference: AUC 0.2188 against 0.7812",
-        "no rows for day=2026-03-11",
-        "the latest, 2026-03-11, has no AUC",
-    ):
-        expect(top).to_contain_text(said)
-    line, reference, _ = drawn(page.locator("[data-chart=trend]"))
-    assert (line["y"], reference["y"]) == ([0.7812, 0.7812, 0.2188, None], [0.7812] * 4)
-    assert drawn(page.locator("[data-chart=psi]"))[0]["y"] == [0, 0, 0, None]
+def test_with_weights_nothing_calls_the_weight_rows(spark, show):
+    rows = spark.createDataFrame([(*row, 100.0 if row[0] < 0.5 else 1.0) for row in R], WEIGHTED)
+    page = show(evaluate(rows, weight="weight", at="threshold=0.5", bands=[0.5]))
+    expect(page.locator("#in-short")).to_contain_text("flags 0.99% of the weight")
+    for section in ("#threshold", "#bands"):
+        assert not re.search(r"% of (the|all) rows|of the rows are|\bRows\b", page.locator(section).inner_text())
 
 
 def test_the_weak_class_and_the_averages(spark, show):
@@ -265,7 +304,7 @@ def test_the_weak_class_and_the_averages(spark, show):
     scores = F.array(*(F.sin(F.col("id") * (own + 2)) + (label == own).cast("int") / (1 + own) for own in range(3)))
     result = evaluate(spark.range(900), label=label.alias("kind"), score=scores.alias("p"), classes=[0, 1, 2])
     page, classes = show(result), one_by(result.summary, "class")
-    expect(page.locator("#in-short")).to_contain_text(f"weak is p, class=2: AUC {classes['2'].auc:.4f}")
+    expect(page.locator("#in-short")).to_contain_text(f"The weakest is p, class=2: AUC {classes['2'].auc:.4f}")
     assert [row[2] for row in cells(page.locator("#averages tbody tr"))] == [
         f"{row.auc:.4f}" for row in result.averages.collect()
     ]
@@ -277,7 +316,7 @@ def test_version_1_has_a_page(spark, show, stored):
     expect(show(load(spark, stored)).locator("#quality")).to_contain_text("AUC 0.7812")
 
 
-@pytest.mark.parametrize(("rows", "said"), [([(0.5, 0)], "only one class"), ([], "has no rows")])
+@pytest.mark.parametrize(("rows", "said"), [([(0.5, 0)], "one class only"), ([], "has no rows")])
 def test_a_result_without_an_auc_still_has_a_page(spark, show, rows, said):
     page = show(evaluate(spark.createDataFrame(rows, SCORED), at=["youden", "threshold=0.5"], allow_empty=True))
     expect(page.locator("#in-short")).to_contain_text(said)

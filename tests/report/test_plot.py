@@ -40,7 +40,7 @@ def test_the_log_axis_has_no_zero(result):
 
 def test_a_notebook_shows_the_summary_as_a_table(result):
     html = result._repr_html_()
-    assert "<td>0.781250</td>" in html
+    assert "<td>0.7812</td>" in html
     assert "&lt;b&gt;" in html
 
 

@@ -32,8 +32,9 @@ function redrawCharts() {
 
 function draw(area, view, {traces, x, y, layout}) {
   if (!area.isConnected) return;
-  const legend = 19 * traces.filter(trace => trace.showlegend !== false).length + 14;
   const width = area.parentElement.clientWidth;
+  const perLine = Math.max(1, Math.floor(width / 330));
+  const legend = 19 * Math.ceil(traces.filter(trace => trace.showlegend !== false).length / perLine) + 14;
   // With fixed ranges, a swipe scrolls the page.
   const axis = title => ({title: {text: label(title), standoff: 6}, fixedrange: true, zeroline: false, gridcolor: colour("--rule"), linecolor: colour("--rule")});
   Plotly.react(area, traces, {
@@ -46,7 +47,7 @@ function draw(area, view, {traces, x, y, layout}) {
     plot_bgcolor: colour("--paper"),
     modebar: {bgcolor: colour("--paper"), color: colour("--quiet"), activecolor: colour("--ink")},
     showlegend: true,
-    legend: {x: -50 / (width - 70), y: -48 / PLOT_HEIGHT, yanchor: "top", maxheight: legend + 40, itemclick: false, itemdoubleclick: false},
+    legend: {x: -50 / (width - 70), y: -48 / PLOT_HEIGHT, yanchor: "top", orientation: perLine > 1 ? "h" : "v", maxheight: legend + 40, itemclick: false, itemdoubleclick: false},
     dragmode: false,
     hovermode: "closest",
     xaxis: {...axis(view.x_title), ...x},
@@ -99,7 +100,7 @@ function addScoreChart(root, curve) {
     x: start.map((own, at) => own / 2 + end[at] / 2),
     y: curve.bars[side].map((share, at) => (isBinned ? share / widths[at] : share)),
     width: isBinned ? widths : undefined,
-    text: curve.bars[side].map(share => `${fixed(share * 100, 1)}% of the ${side}`),
+    text: curve.bars[side].map(share => `${percent(share)} of the ${side}`),
     textposition: "none",
     hovertemplate: HOVER,
     marker,
@@ -110,7 +111,7 @@ function addScoreChart(root, curve) {
       bars("positives", {color: "rgba(0,0,0,0)", line: {color: colour("--ink"), width: 1}}),
     ],
     layout: {barmode: isBinned ? "overlay" : "group"},
-  }), `The less the classes overlap, the higher the AUC. ${note}`);
+  }), `Less overlap means a higher AUC. ${note}`);
 }
 
 const bandsOf = curve => curve.bands.map(band => Object.fromEntries(DATA.bandColumns.map((name, at) => [name, band[at]])));
@@ -135,42 +136,5 @@ function addBandCharts(root, curves) {
       traces.push(kind === "lift" ? guide([0, 1], [1, 1]) : guide([0, end], [0, end]));
       return {traces, x: kind === "calibration" ? {} : UNIT, y: kind === "gains" ? UNIT : {rangemode: "tozero"}};
     });
-  }
-}
-
-function addTrendCharts(root, lines) {
-  const has = name => lines.filter(line => line[name].some(value => value != null));
-  const along = {x_title: DATA.trend.axis};
-  const trace = (line, name, more) => ({
-    x: line.at,
-    y: line[name],
-    name: label(line.name),
-    mode: "lines+markers",
-    marker: {size: line.at.length > 60 ? 3 : 6},
-    line: lineOf(line, {width: 1.5}),
-    ...more,
-  });
-  const shade = line => {
-    const known = line.at.map((_, at) => at).filter(at => line.auc_ci_low[at] != null);
-    const around = [...known, ...known.toReversed()];
-    const y = around.map((at, step) => line[step < known.length ? "auc_ci_low" : "auc_ci_high"][at]);
-    const fillcolor = colour(seriesColour(line.series));
-    return {x: around.map(at => line.at[at]), y, fill: "toself", fillcolor, opacity: 0.2, mode: "none", showlegend: false, hoverinfo: "skip"};
-  };
-  const said = line => line.at.map((time, at) => `${time}<br>AUC ${fixed(line.auc[at])} (${span(line.auc_ci_low[at], line.auc_ci_high[at])})<br>${count(line.rows[at] ?? 0)} rows`);
-  addChart(root, "trend", {...along, title: `AUC over time${lines[0].group && `: ${lines[0].group}`}`, y_title: "AUC"}, () => ({
-    traces: [
-      ...lines.map(line => trace(line, "auc", {text: said(line), hovertemplate: HOVER})),
-      ...has("reference_auc").map(line => trace(line, "reference_auc", {name: `${label(line.name, 30)}, reference`, mode: "lines", connectgaps: true, line: lineOf(line, {dash: "dash", width: 2, ...(lines.length === 1 && {color: colour("--ink")})})})),
-      ...has("auc_ci_low").map(shade),
-    ],
-    x: {type: "date"},
-  }));
-  if (has("psi").length) {
-    addChart(root, "psi", {...along, title: "Shift of the scores over time", y_title: "PSI"}, () => ({
-      traces: has("psi").map(line => trace(line, "psi", {hovertemplate: "%{x}<br>PSI %{y}<extra></extra>"})),
-      x: {type: "date"},
-      y: {rangemode: "tozero"},
-    }));
   }
 }

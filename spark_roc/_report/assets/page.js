@@ -10,17 +10,24 @@ function chartGrid(root, kind = "") {
   return root.appendChild(element("div", {class: `charts ${kind}`}));
 }
 
-function addTests(root, test) {
-  const has = curve => curve[test];
-  const [pinned, rest] = headlines.length > DATA.mostDrawn ? [[], DATA.curves] : [headlines, others];
-  addCurveTable(root, rest.filter(has), testColumns(test), pinned.filter(has));
-}
+const SUMMARY = ["auc", "interval", ...(others.some(curve => curve.gaps) ? ["gap"] : ["range", "verdict"]), "drift", "psi", "gates", "rows", "dropped"];
 
 const WIDGETS = {
-  comparisons: root => addTests(root, "comparison"),
-  drift: root => addTests(root, "drift"),
-  headlines: root => addCurveTable(root, headlines, SUMMARY_COLUMNS),
-  groups: root => addCurveTable(root, others, SUMMARY_COLUMNS),
+  failures(root) {
+    const rows = DATA.failures.map(([name, gate, outcome, reason]) => ({name, gate: DATA.gates[gate].name, outcome, reason}));
+    const words = (title, name, kind = "") => ({title, kind: `words ${kind}`, text: row => row[name], key: row => row[name]});
+    const failed = DATA.gates.filter(gate => rows.some(row => row.gate === gate.name));
+    const filters = failed.length > 1 ? failed.map(gate => [gate.name, row => row.gate === gate.name]) : [];
+    if (DATA.trend) addFailureChart(chartGrid(root, "wide-charts"));
+    addSearchTable(root, "failures", rows, [words("Gate", "gate"), words("Outcome", "outcome", "wide"), words("Reason", "reason")], {filters});
+  },
+  comparisons(root) {
+    const curves = (headlines.length > DATA.mostDrawn ? DATA.curves : others).filter(curve => curve.comparison);
+    addCurveTable(root, "comparisons", curves, ["auc", "difference", "differenceInterval", "outcome", "gates", "rows"], ["difference"]);
+  },
+  headlines: root => addCurveTable(root, "headlines", headlines, SUMMARY, ["interval", "auc"]),
+  // Over time, the latest day is a headline, and must be found among the others too.
+  groups: root => addCurveTable(root, "groups", DATA.trend?.isTag ? DATA.curves : others, SUMMARY, ["gap", "interval", "auc"]),
   members: root => addMembers(root, DATA.curves[root.parentElement.dataset.curve]),
   curves(root) {
     const curves = drawn.filter(curve => curve.points);
@@ -29,21 +36,26 @@ const WIDGETS = {
     for (const curve of curves) addScoreChart(grid, curve);
   },
   threshold(root) {
-    picker(root, "Curve", bestFirst.filter(curve => curve.points || curve.rules), nameOf, (shown, curve) => {
+    picker(root, "threshold", "For", bestFirst.filter(curve => curve.points || curve.rules), nameOf, (shown, curve) => {
       shown.append(element("h3", {}, curve.name));
-      addThresholds(shown, curve);
+      addThresholds(shown, curve, "question");
     });
   },
   trend(root) {
-    const groups = [...new Set(DATA.trend.lines.map(line => line.group))];
-    picker(root, "Group", groups, String, (shown, group) => {
-      addTrendCharts(chartGrid(shown, "wide-charts"), DATA.trend.lines.filter(line => line.group === group));
+    const {figures, leading, lines} = DATA.trend;
+    const positions = figures.map((_, at) => at);
+    const isFixed = at => at < leading || figures[at].metric === "rows";
+    picker(root, "trend-group", "Group", [...new Set(lines.map(line => line.group))], String, (shown, group) => {
+      const addFigure = (place, at) => addTrendChart(chartGrid(place, "wide-charts"), lines.filter(line => line.group === group), at);
+      for (const at of positions.filter(isFixed)) addFigure(shown, at);
+      picker(shown, "trend-figure", "Another figure", positions.filter(at => !isFixed(at)), at => figures[at].title, addFigure);
     });
   },
   bands(root) {
-    picker(root, "Curve", bestFirst.filter(curve => curve.bands), nameOf, (shown, curve) => {
+    picker(root, "bands", "For", bestFirst.filter(curve => curve.bands), nameOf, (shown, curve) => {
+      shown.append(element("h3", {}, curve.name), element("p", {class: "answer"}, curve.bandsSaid));
+      addCalibration(shown, curve);
       addBandCharts(chartGrid(shown), drawn.includes(curve) ? drawn.filter(each => each.bands) : [curve]);
-      shown.append(element("h3", {}, `Bands: ${curve.name}`));
       addBandTable(shown, curve);
     });
   },
@@ -54,7 +66,6 @@ for (const root of document.querySelectorAll("[data-widget]")) WIDGETS[root.data
 
 function setPrinting(isOn) {
   document.documentElement.classList.toggle("printing", isOn);
-  curveTables.forEach(fill => fill());
   redrawCharts();
 }
 addEventListener("beforeprint", () => setPrinting(true));

@@ -3,7 +3,7 @@
 function asPoint(curve, [threshold, tp, fp]) {
   const {positives, negatives} = curve;
   return {
-    threshold: typeof threshold === "string" ? Number(threshold.replace("inf", "Infinity")) : threshold,
+    threshold: threshold == null ? null : Number(threshold),
     tp,
     fp,
     fn: Math.max(0, positives - tp),
@@ -15,11 +15,10 @@ function asPoint(curve, [threshold, tp, fp]) {
   };
 }
 
-/** In the order of the sweep. The rules' points are among them, so that typing a rule gives the rule's counts. */
+/** In the order of the sweep. */
 function pointsOf(curve) {
   if (!curve.swept) {
-    const stored = [...curve.points, ...(curve.rules ?? []).filter(point => point?.length)];
-    const distinct = new Map(stored.map(point => [point[0], asPoint(curve, point)]));
+    const distinct = new Map(curve.points.map(point => [`${point[1]} ${point[2]}`, asPoint(curve, point)]));
     curve.swept = [...distinct.values()].sort((one, other) => one.tp - other.tp || one.fp - other.fp);
   }
   return curve.swept;
@@ -27,112 +26,104 @@ function pointsOf(curve) {
 
 const thresholdText = point => (point.tp + point.fp === 0 ? "none" : String(point.threshold));
 
-const flagText = (curve, point) => (point.tp + point.fp ? `Flag scores ${curve.isLower ? "≤" : "≥"} ${point.threshold}.` : "Flag nothing.");
-
 /** As in _metrics/rates.py, which the browser cannot run. */
 function wilson(hits, total) {
   const z = DATA.z;
-  if (z == null || !(total > 0)) return [];
+  if (z == null || !(total > 0)) return "-";
   const margin = z * Math.sqrt((hits * (total - hits)) / total + (z * z) / 4);
   const end = side => (hits + (z * z) / 2 + side * margin) / (total + z * z);
-  return [hits === 0 ? 0 : end(-1), hits === total ? 1 : end(1)];
+  return `${percent(hits === 0 ? 0 : end(-1))} to ${percent(hits === total ? 1 : end(1))}`;
 }
 
 const RATES = [
-  ["tpr", "True positive rate", "of the positives are flagged", at => wilson(at.tp, at.tp + at.fn)],
+  ["tpr", "Recall", "of the positives are flagged", at => wilson(at.tp, at.tp + at.fn)],
   ["fpr", "False positive rate", "of the negatives are flagged", at => wilson(at.fp, at.fp + at.tn)],
   ["precision", "Precision", "of the flagged are positive", at => wilson(at.tp, at.tp + at.fp)],
-  ["alert_rate", "Alert rate", "of all rows are flagged", () => []],
+  ["alert_rate", "Alert rate", `of the ${DATA.unit} ${DATA.unit === "weight" ? "is" : "are"} flagged`, () => "-"],
 ];
-const isScarce = point => point.tp + point.fp > 0 && point.tp + point.fp < DATA.fewRows;
+const UNITS = {fpr: "false positive rate", alert_rate: "alert rate", threshold: "threshold"};
 
-function reading(curve, point) {
+/** The answer repeats the question, since a printed page has no controls. */
+function reading(curve, point, question, doubt) {
   const flagged = point.tp + point.fp;
-  const counts = [["Positive", point.tp, point.fn], ["Negative", point.fp, point.tn]];
+  const action = flagged ? `flag scores ${curve.isLower ? "<=" : ">="} ${point.threshold}.` : "flag nothing.";
   return [
-    element("p", {class: "answer"}, flagText(curve, point)),
+    element("p", {class: "answer"}, question ? `${question}, ${action}` : capital(action)),
+    doubt && element("p", {class: "caution note"}, doubt),
+    flagged > 0 && flagged < DATA.fewRows ? element("p", {class: "caution"}, `It flags only ${count(flagged)}, too few to trust the precision.`) : "",
     table("confusion", [
-      {title: "Rows", text: row => row[0]},
+      {title: capital(DATA.unit), text: row => row[0]},
       {title: "Flagged", text: row => count(row[1])},
       {title: "Not flagged", text: row => count(row[2])},
-    ], counts),
+    ], [["Positive", point.tp, point.fn], ["Negative", point.fp, point.tn]]),
     table("rates", [
       {title: "Rate", text: rate => [rate[1], element("div", {class: "quiet"}, rate[2])]},
-      {title: "Value", text: rate => fixed(point[rate[0]])},
-      {title: DATA.interval, text: rate => span(...rate[3](point))},
+      {title: "Value", text: rate => percent(point[rate[0]])},
+      ...(DATA.z == null ? [] : [{title: DATA.interval, text: rate => rate[3](point)}]),
     ], RATES),
-    isScarce(point) ? element("p", {class: "caution"}, `It flags only ${count(flagged)}, too few to trust the precision.`) : "",
-    DATA.z == null ? element("p", {class: "quiet"}, "These rates have no intervals here, since the rows are clustered or weighted. See the table operating_points.") : "",
   ];
 }
 
-/** The position of the point that a typed value picks, and what to say if it is not the very point. */
-function picked(curve, by, value) {
+/** The position of the point that a question picks, and a caution if the exact answer may lie between two points. */
+function pickPoint(curve, by, value) {
   const points = pointsOf(curve);
-  if (by === "threshold") {
-    const cut = curve.isFloat32 ? Math.fround(value) : value;
-    const flags = point => point.tp + point.fp === 0 || (curve.isLower ? point.threshold <= cut : point.threshold >= cut);
-    const at = points.findLastIndex(flags);
-    const next = points[at + 1];
-    if (points[at].threshold === cut || !next) return [at, ""];
-    return [at, `This is the nearest stricter threshold that the page holds. At exactly ${value}, from ${count(points[at].tp)} to `
-      + `${count(next.tp)} positives and from ${count(points[at].fp)} to ${count(next.fp)} negatives are flagged.`];
-  }
-  const most = points.findLast(point => point[by] <= value).tp;
-  return [points.findIndex(point => point.tp === most), `This is the best of the ${count(points.length)} thresholds that the page holds.`];
+  const isRule = DATA.questions.some(([name, number]) => name === by && number === value);
+  const asScore = curve.isFloat32 ? Math.fround : Number;
+  const isFlagged = point => (curve.isLower ? asScore(point.threshold) <= asScore(value) : asScore(point.threshold) >= asScore(value));
+  const last = points.findLastIndex(point => (by === "threshold" ? point.tp + point.fp === 0 || isFlagged(point) : point[by] <= value));
+  const at = by === "threshold" ? last : points.findIndex(point => point.tp === points[last].tp);
+  const [own, next] = [points[last], points[last + 1]];
+  const isExact = by === "threshold" ? isRule || asScore(own.threshold) === asScore(value) : (isRule && (curve.isHeadline || !DATA.isShared)) || next?.tp === own.tp;
+  if (!next || isExact) return [at, ""];
+  return [at, `This is approximate: the page holds ${count(points.length)} thresholds, and shows the nearest stricter one. `
+    + `The exact recall is from ${percent(own.tpr)} to ${percent(next.tpr)}, and the false positive rate at most ${percent(next.fpr)}.`];
 }
 
-function addThresholdTool(root, curve) {
+/** The question is remembered under `key`, and stays when the curve changes. */
+function addThresholdTool(root, curve, key) {
   const points = pointsOf(curve);
-  const by = element("select", {onchange: () => typed()},
-    [["threshold", "threshold"], ["fpr", "false positive rate"], ["alert_rate", "alert rate"]].map(([value, name]) => element("option", {value}, name)));
-  const value = element("input", {type: "text", size: 20, oninput: () => typed()});
-  const slider = element("input", {type: "range", min: 0, max: points.length - 1, oninput: () => slid()});
+  const [firstUnit, firstValue] = DATA.questions[0] ?? ["fpr", 0.1];
+  const asked = CHOICES.question ?? [firstUnit, firstUnit === "threshold" ? String(firstValue) : `${+(firstValue * 100).toPrecision(12)}%`];
+  const by = control("select", {onchange: slid}, Object.entries(UNITS).map(([value, name]) => element("option", {value}, name)));
+  const value = control("input", {type: "text", size: 14, oninput: typed});
+  const slider = control("input", {type: "range", min: 0, max: points.length - 1, oninput: slid});
   const shown = element("div", {"aria-live": "polite"});
   const both = element("div", {class: "reading"}, shown);
 
-  function show(at, note) {
+  function show(at, question, doubt) {
     slider.value = at;
     slider.setAttribute("aria-valuetext", `threshold ${thresholdText(points[at])}`);
-    shown.replaceChildren(...reading(curve, points[at]), element("p", {class: "quiet note"}, note));
+    shown.replaceChildren(...reading(curve, points[at], question, doubt));
     charts.get(both.querySelector("[data-chart]"))?.();
   }
+  /** Also when the unit changes: the point stays, and its value is given in the new unit. */
   function slid() {
     const point = points[slider.value];
-    value.value = by.value === "threshold" ? point.threshold ?? "" : +point[by.value].toPrecision(4);
-    show(+slider.value, "");
+    value.value = by.value === "threshold" ? point.threshold ?? "" : `${+(Math.ceil(point[by.value] * 1e8 - 1e-6) / 1e6).toFixed(6)}%`;
+    if (key) remember(key, [by.value, value.value]);
+    show(+slider.value, "", "");
   }
-  function typed() {
+  function typed(event) {
     const text = value.value.trim();
     const number = text === "" ? NaN : Number(text.replace(/\s*%$/, "e-2"));
-    if (by.value === "threshold" ? !Number.isNaN(number) : number >= 0 && number <= 1) show(...picked(curve, by.value, number));
-    else shown.replaceChildren(element("p", {}, by.value === "threshold" ? "Type a number, such as 0.5." : "Type a rate from 0 to 1, such as 0.01 or 1%."));
+    if (key && event) remember(key, [by.value, value.value]);
+    if (by.value === "threshold" ? Number.isNaN(number) : !(number >= 0 && number <= 1)) {
+      shown.replaceChildren(element("p", {}, by.value === "threshold" ? "Type a number, such as 0.5." : "Type a rate, such as 0.01 or 1%."));
+      return;
+    }
+    const question = by.value === "threshold" ? `At the threshold ${number}` : `For ${by.value === "fpr" ? "a" : "an"} ${UNITS[by.value]} of at most ${+(number * 100).toPrecision(12)}%`;
+    const [at, doubt] = pickPoint(curve, by.value, number);
+    show(at, question, doubt);
   }
 
-  const controls = [element("label", {}, "Choose by", by), element("label", {}, "Value", value), element("label", {class: "grows"}, "Or slide", slider)];
-  root.append(element("div", {class: "controls"}, controls), both);
-  const gaps = points.map(point => point.tpr - point.fpr);
-  const first = curve.rules?.find(point => point?.length);
-  slider.value = first ? points.findIndex(point => point.threshold === asPoint(curve, first).threshold) : gaps.indexOf(Math.max(...gaps));
-  slid();
+  [by.value, value.value] = asked;
+  root.append(element("div", {class: "controls"}, labelled("Choose by", by), labelled("Value", value), labelled("Or slide", slider, "grows")), both);
+  typed();
   addCurveChart(both, "roc", [curve], () => points[slider.value]);
 }
 
-function addRules(root, curve) {
-  const rules = curve.rules.flatMap((point, at) => (point ? [{at, point: point.length ? asPoint(curve, point) : null}] : []));
-  const figure = (title, kind, text) => ({title, kind, text: ({point}) => (point ? text(point) : "-")});
-  const caveat = point => (isScarce(point) ? " Caution: it flags too few to trust." : "");
-  const meaning = ({at, point}) => `${DATA.rules[at]}: ${DATA.ruleMeanings[at]} `
-    + (point ? flagText(curve, point) + caveat(point) : "No threshold meets this rule.");
-  root.append(element("div", {class: "rules"}, table(null, [
-    {title: "Rule", text: ({at}) => DATA.rules[at]},
-    figure("Positives flagged", "wide", point => count(point.tp)),
-    figure("Negatives flagged", "wide", point => count(point.fp)),
-    ...RATES.map(([name, title]) => figure(title, name === "alert_rate" ? "wide" : null, point => fixed(point[name]))),
-  ], rules), rules.map(rule => element("p", {class: "quiet"}, meaning(rule)))));
-}
-
-function addThresholds(root, curve) {
-  if (curve.points) addThresholdTool(root, curve);
-  if (curve.rules) addRules(root, curve);
+function addThresholds(root, curve, key) {
+  const columns = DATA.ruleColumns.map((title, at) => ({title, kind: at > 1 ? "wraps" : null, text: cells => cells[at]}));
+  if (curve.rules) root.append(element("div", {class: "rules scrolls", tabindex: 0}, table(null, columns, curve.rules)));
+  if (curve.points) addThresholdTool(root, curve, key);
 }

@@ -159,6 +159,9 @@ def _find_need(gate: Gate, settings: Settings) -> str | None:
     rules = gate.list_rules(settings)
     if gate.is_at_rules and not rules:
         return f"a result that was evaluated with at={gate.rule.text if gate.rule else 'threshold=X'!r}"
+    is_held = rules and all(parse_rule(rule).name == gate.metric for rule in rules)
+    if is_held and gate.drift_table and not settings.shared_threshold:
+        return f'a fixed threshold, such as at="threshold=0.5": {rules[0]!r} keeps {gate.metric} the same'
     if gate.kind is Kind.REQUIRE_BETTER:
         if settings.baseline is None:
             return "a comparison: make the result with compare"

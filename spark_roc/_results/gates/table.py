@@ -1,5 +1,6 @@
 """The table `gates`: a row for each gate and curve. This is the only place that judges."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_roc._config.keys import list_group_keys, list_leading_keys, list_own_keys, list_tag_keys
+from spark_roc._config.messages import log_phase
 from spark_roc._config.schema import COLUMNS, TYPES
 from spark_roc._config.settings import Settings
 from spark_roc._engines.formulas import COLUMN, OPS
@@ -14,6 +16,7 @@ from spark_roc._engines.materialize import Materializer
 from spark_roc._engines.outcome import Scratch
 from spark_roc._engines.tables import to_internal_names, to_public_names
 from spark_roc._metrics.differences import LOWER_IS_BETTER, is_change_allowed
+from spark_roc._results.drift import DRIFT_TABLES, add_drift
 from spark_roc._results.gates.limits import Gate, Gates, Kind
 from spark_roc._results.likeness import list_group_types
 from spark_roc._results.locate import build_tag_table
@@ -35,12 +38,21 @@ class Finding(NamedTuple):
     may_lack: Column  # whether the gate can pass without this curve
 
 
-def add_gates(result: Result, gates: Gates, scratch: Scratch | None = None) -> Result:
-    """The result has its drift by now, if there is a reference."""
-    if not gates.each:
-        return result
+def judge_result(
+    result: Result,
+    gates: Gates,
+    reference: Result | None,
+    scratch: Scratch | None = None,
+    drift_tables: Collection[str] = DRIFT_TABLES,
+) -> Result:
+    """Adds the drift, if there is a reference; and the table `gates`, if there are any."""
     settings, keys = result.settings, _list_keys(result.settings)
     gates.require_figures(settings)
+    if reference is not None:
+        log_phase("Comparing with the reference")
+        result = add_drift(result, reference, scratch, drift_tables)
+    if not gates.each:
+        return result
     gates.require_reference(gates.drift_tables <= result.tables.keys())
     if any(gate.is_at_rules or gate.drift_table or gate.kind is Kind.REQUIRE_BETTER for gate in gates.each):
         result.require_told_apart()
@@ -98,29 +110,29 @@ def _judge_empty_runs(result: Result, gate: Gate) -> DataFrame:
 
 
 def _list_curves(result: Result, gate: Gate) -> DataFrame:
-    """The keys, `rule`, `positives`, the `figure`, and `no_figure`, which says why that is null."""
+    """The keys, `rule`, the columns of `summary`, and the gate's `figure`. Where that is null, `no_figure` says why."""
     settings, keys = result.settings, _list_keys(result.settings)
-    column = {Kind.MIN_AUC: "auc_lower_bound", Kind.MAX_PSI: "rows"}.get(gate.kind, gate.metric)
-    is_one_class = F.col("verdict") == "undefined"
     curves = _add_rules(_open_table(result, "summary"), gate, settings)
     if gate.is_at_rules:
         points = _open_table(result, "operating_points").withColumn("has_point", F.col("tp").isNotNull())
-        curves = _join_columns(curves, points, [*keys, "rule"], [column, "has_point"])
-        curves = curves.withColumn("is_unmet", (F.col("verdict") != "undefined") & ~F.col("has_point"))
+        curves = _join_columns(curves, points, [*keys, "rule"], [gate.metric, "has_point"])
+        curves = curves.withColumn("is_unmet", F.col("auc").isNotNull() & ~F.col("has_point"))
+    if gate.kind is not Kind.MAX_PSI:
+        curves = curves.withColumn("figure", F.col("auc_lower_bound" if gate.kind is Kind.MIN_AUC else gate.metric))
     why = (
         F.when(F.col("rows") == 0, "it has no valid rows")
-        .when(F.col("verdict").isNull(), "it has no labels")
-        .when(is_one_class, "it has only one class")
-        .otherwise(f"it has no {gate.metric}")
+        .when(F.col("positives").isNull(), "it has no labels")
+        .when(F.col("auc").isNull(), "it has only one class")
+        .otherwise("it flags nothing" if gate.metric == "precision" else f"it has no {gate.metric}")
     )
-    return curves.withColumns({"figure": F.col(column), "no_figure": why})
+    return curves.withColumn("no_figure", why)
 
 
 def _find_level(curves: DataFrame, result: Result, gate: Gate) -> Finding:
     value, is_most = F.col("figure"), gate.kind is Kind.AT_MOST
     is_met = value <= gate.limit if is_most else value >= gate.limit
     name = "the lower bound of auc" if gate.kind is Kind.MIN_AUC and result.settings.method == "bucket" else gate.metric
-    return Finding(curves, value, is_met, _say(f"{name} is ", value), F.col("no_figure"), F.lit(True))
+    return Finding(curves, value, is_met, _say(f"{name} is ", value), F.col("no_figure"), F.col("auc").isNull())
 
 
 def _find_change(curves: DataFrame, result: Result, gate: Gate) -> Finding:
@@ -136,11 +148,9 @@ def _find_change(curves: DataFrame, result: Result, gate: Gate) -> Finding:
     needed = [F.lit(f"the reference has no {gate.metric} for it: evaluate the reference again with the same settings")]
     needed += [F.lit(', and at="'), F.col("rule"), F.lit('"')] if gate.is_at_rules else []
     has_figure = F.col("figure").isNotNull()
+    lack = F.when(has_figure, F.concat(*needed)).otherwise(F.col("no_figure"))
     # A group that only one side has is passed over. The pooled curve is no group.
-    lack, may_lack = (
-        F.when(has_figure, F.concat(*needed)).otherwise(F.col("no_figure")),
-        ~(has_figure & F.col("is_overall")),
-    )
+    may_lack = F.when(has_figure, ~F.col("is_overall")).otherwise(F.col("auc").isNull())
     return Finding(rows, change, is_met, reason, lack, may_lack)
 
 
@@ -149,8 +159,8 @@ def _find_psi(curves: DataFrame, result: Result, gate: Gate) -> Finding:
     lack = F.when(F.col("rows") == 0, F.col("no_figure")).otherwise(
         'psi needs this curve in the reference, and method="bucket" or the same edges in bands on both sides'
     )
-    psi, is_in_reference = F.col("psi"), F.col("reference_auc").isNotNull() | F.col("is_overall")
-    return Finding(rows, psi, psi <= gate.limit, _say("psi is ", psi), lack, ~is_in_reference)
+    psi, is_needed = F.col("psi"), F.col("reference_auc").isNotNull() | F.col("is_overall") | (F.col("rows") == 0)
+    return Finding(rows, psi, psi <= gate.limit, _say("psi is ", psi), lack, ~is_needed)
 
 
 def _find_advantage(curves: DataFrame, result: Result, gate: Gate) -> Finding:
@@ -175,7 +185,7 @@ def _find_advantage(curves: DataFrame, result: Result, gate: Gate) -> Finding:
         _say(f"{gate.metric} is ", F.col("figure"), " against the baseline's ", F.col("reference_value")), ending
     )
     lack = F.when(F.col("figure").isNull(), F.col("no_figure")).otherwise(f"the baseline has no {gate.metric}")
-    return Finding(rows, difference, is_met, reason, lack, F.lit(True))
+    return Finding(rows, difference, is_met, reason, lack, F.col("auc").isNull())
 
 
 def _find_dropped_share(result: Result, gate: Gate) -> Finding:

@@ -1,0 +1,122 @@
+"""What a row of a table means, in a few words and cells, for the terminal and the page. Gates are not judged here."""
+
+from spark_roc._config.arguments import parse_rule
+from spark_roc._config.messages import shorten_text
+from spark_roc._config.settings import Settings
+from spark_roc._metrics.clusters import FEW_CLUSTERS
+from spark_roc._metrics.stats import FEW_ROWS
+from spark_roc._report import wording
+from spark_roc._report.extract import Row
+from spark_roc._report.wording import format_count, format_percent, format_share
+
+TOO_FEW, WORSE_THAN_CHANCE, MAY_BE_CHANCE = "too few to judge", "worse than chance", "cannot be told from chance"
+HIGHER, LOWER, UNCLEAR, UNTESTED = (
+    "significantly higher",
+    "significantly lower",
+    "no significant difference",
+    "not tested",
+)
+
+
+def explain_scarcity(row: Row, settings: Settings) -> str | None:
+    """Why the interval of a row of `summary` cannot be trusted."""
+    if row["positives"] is None:
+        return None
+    if row["clusters"] is not None and row["clusters"] < FEW_CLUSTERS:
+        return f"there are only {row['clusters']} clusters"
+    if not settings.counts_rows:
+        return f"there are only {row['rows']} rows" if row["rows"] < 2 * FEW_ROWS else None
+    side = min(("positives", "negatives"), key=row.__getitem__)
+    return f"there are only {format_count(row[side])} {side}" if row[side] < FEW_ROWS else None
+
+
+def read_auc(row: Row, settings: Settings) -> str:
+    if row["auc"] is None:
+        return "no valid rows" if not row["rows"] else "no labels" if row["positives"] is None else "one class only"
+    if explain_scarcity(row, settings):
+        return TOO_FEW
+    if row["verdict"] == "random" or (row["auc_ci_low"] is not None and row["auc_ci_low"] <= 0.5 <= row["auc_ci_high"]):
+        return MAY_BE_CHANCE
+    return {"perfect": "perfect on these rows", "better_than_random": "better than chance"}.get(
+        row["verdict"], WORSE_THAN_CHANCE
+    )
+
+
+def read_test(test: Row, settings: Settings) -> str:
+    """Of a row of any table of differences. Where many groups were tested, it goes by the q-value."""
+    p_value = test.get("q_value", test["p_value"])
+    if p_value is None:
+        return UNTESTED
+    return UNCLEAR if p_value >= 1 - settings.confidence else HIGHER if test["difference"] > 0 else LOWER
+
+
+def read_auc_test(test: Row, summary: Row, settings: Settings) -> str:
+    """Of a row of `comparison` or `drift`, which test however few rows there are."""
+    return (
+        TOO_FEW if test["difference"] is not None and explain_scarcity(summary, settings) else read_test(test, settings)
+    )
+
+
+def format_cut(point: Row, settings: Settings) -> str:
+    """Which scores a row of `operating_points` flags, such as ">= 0.42"."""
+    if point["threshold"] is None and point["tp"] is None:
+        return "no threshold"
+    column, rule = point["score_column"], parse_rule(point["rule"])
+    sign = "<=" if column in settings.lower_is_positive else ">="
+    if rule.name == "threshold":
+        return f"{sign} {rule.numbers[0]!r}"
+    if not (point["alerts"] if point["tp"] is None else point["tp"] + point["fp"]):
+        return "nothing"
+    return f"{sign} {wording.shorten_threshold(point['threshold'], column, settings)!r}"
+
+
+def tabulate_point(point: Row, settings: Settings) -> dict[str, str]:
+    def format_rate(name: str) -> str:
+        low, high = (format_percent(point[f"{name}_ci_{end}"]).removesuffix("%") for end in ("low", "high"))
+        return format_percent(point[name]) + f" ({low}-{high})" * (point[f"{name}_ci_low"] is not None)
+
+    cells = {"rule": shorten_text(point["rule"]), "flags": format_cut(point, settings)}
+    if settings.has_labels:
+        cells |= {title: format_rate(name) for title, name in (("recall", "tpr"), ("FPR", "fpr"), ("precision",) * 2)}
+    cells["alert rate"] = format_percent(point["alert_rate"])
+    if not settings.has_labels:
+        cells["alerts"] = format_count(point["alerts"])
+    if settings.amount is not None:
+        cells["amount caught"] = f"{format_count(point['amount_tp'])} ({format_percent(point['amount_recall'])})"
+    return cells
+
+
+def tabulate_test(test: Row, settings: Settings) -> dict[str, str]:
+    """Of a row of `metric_comparison`. A rate's difference is in percentage points."""
+    metric = test["metric"]
+    scale, digits = (100, 2) if wording.is_rate(metric) else (1, 4)
+    difference, low, high = (
+        None if test[name] is None else f"{test[name] * scale:+.{digits}f}"
+        for name in ("difference", "difference_ci_low", "difference_ci_high")
+    )
+    is_held = test["rule"] is not None and parse_rule(test["rule"]).held_rate == metric
+    return {
+        "figure": wording.name_figure(metric),
+        "challenger": wording.format_figure(metric, test["value"]),
+        "baseline": wording.format_figure(metric, test["reference_value"]),
+        "difference": f"{difference}{' points' * (scale > 1)}",
+        wording.name_interval(settings): "-" if low is None else f"{low} to {high}",
+        "finding": "set by the rule" if is_held else read_test(test, settings),
+    }
+
+
+def list_notes(settings: Settings, summaries: list[Row]) -> list[str]:
+    """What a reader of these rows of `summary` should know."""
+    # One score serves all groups, so a group's own AUC is no reason to reverse it.
+    said = [
+        f"{row['name']} is worse than chance: the reversed score gives 1 - AUC = {format_share(1 - row['auc'])}."
+        for row in summaries
+        if row["verdict"] == "worse_than_random" and (row["is_overall"] or not settings.groups)
+    ]
+    if not settings.has_variance:
+        said.append(
+            "There are no intervals until you say what the weights are: give weight_kind as sampling or frequency."
+        )
+    if settings.weight is not None:
+        said.append(f"Counts and rates go by the weight {shorten_text(settings.weight)!r}, not by the number of rows.")
+    return said

@@ -1,0 +1,96 @@
+"""The page's answer to "Is it getting worse?"."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from statistics import fmean, median, variance
+
+from spark_roc._config.settings import Settings
+from spark_roc._report import findings, wording
+from spark_roc._report.answers import format_change, keep_first_few, list_tests, rank_series
+from spark_roc._report.extract import Row
+from spark_roc._report.listing import ListedCurve, Listing
+from spark_roc._report.trend import Figure, Line, Trend
+from spark_roc._report.wording import format_figure
+
+_MIN_WINDOW, _MAX_WINDOW = 3, 28
+_MAX_NAMED = 3
+
+
+def describe_trend(trend: Trend, listing: Listing, settings: Settings) -> Iterator[str]:
+    """The figures that failed a gate, and the main one. Of many groups, the one whose last point fell most is first."""
+    times, ranks = wording.name_values(trend.axis.name), rank_series(listing)
+    lines = [line for line in trend.lines if len(line.points) > 1]
+    for figure in trend.figures[: trend.leading_figures]:
+        described = sorted(
+            (ranks.get(line.series, 0), *_describe_line(line, figure, times, settings)) for line in lines
+        )
+        yield from keep_first_few(said for *_, said in described if said)
+
+
+def describe_volume(trend: Trend) -> Iterator[str]:
+    for line in trend.lines[:1]:
+        usual = median(point["rows"] or 0 for point in line.points)
+        if thin := sorted(
+            (point["rows"] or 0, point["at"]) for point in line.points if (point["rows"] or 0) < usual / 2
+        ):
+            named = ", ".join(f"{at} ({rows:,})" for rows, at in thin[:_MAX_NAMED])
+            more = f" and {len(thin) - _MAX_NAMED:,} more" * (len(thin) > _MAX_NAMED)
+            yield f"There are under half of the usual {usual:,.0f} rows on {named}{more}."
+
+
+def _describe_line(line: Line, figure: Figure, times: str, settings: Settings) -> tuple[float, str]:
+    """How far the last point lies above the usual, and the sentence. It names that point: a mean hides a crash."""
+    known = [point for point in line.points if point["figures"].get(figure, {}).get("value") is not None]
+    if not known:
+        return 0, ""
+    sound = [point for point in known if not findings.explain_scarcity(point, settings)]
+    # Where most points are small, their mean still says something.
+    judged = sound if 2 * len(sound) > len(known) else known
+    values, show = [point["figures"][figure]["value"] for point in judged], partial(format_figure, figure.metric)
+    said, last = [], line.points[-1]
+    if (window := min(len(values) // 2, _MAX_WINDOW)) >= _MIN_WINDOW:
+        early, late = values[:window], values[-window:]
+        change, noise = fmean(late) - fmean(early), math.sqrt((variance(early) + variance(late)) / window)
+        course = (
+            "shows no clear trend" if abs(change) <= 2 * noise + 1e-12 else "has risen" if change > 0 else "has fallen"
+        )
+        said.append(
+            f"{course}, from a mean of {show(fmean(early))} in the first {window} {times} to {show(fmean(late))} in "
+            f"the last {window}."
+        )
+        # The two ends may miss a dip between them.
+        if len(values) > 3 * window:
+            means = [fmean(values[start : start + window]) for start in range(len(values) - window + 1)]
+            lowest = means.index(min(means))
+            if min(fmean(early), fmean(late)) - means[lowest] > 2 * noise + 1e-12:
+                said.append(f"It dipped to {show(means[lowest])} in the {window} {times} from {judged[lowest]['at']}.")
+        said.append("It")
+    value = known[-1]["figures"][figure]["value"]
+    few = f" ({findings.TOO_FEW})" * bool(findings.explain_scarcity(known[-1], settings))
+    said.append(f"was {show(value)} on {known[-1]['at']}{few}.")
+    if last is not known[-1]:
+        why = "no rows" if not last["rows"] else "no labels yet" if last["positives"] is None else "no value"
+        said.append(f"The latest, {last['at']}, has {why}.")
+    return value - median(values), f"{line.name}: {wording.name_figure(figure.metric, figure.rule)} {' '.join(said)}"
+
+
+def describe_drift(listing: Listing, settings: Settings) -> Iterator[str]:
+    def sentence(curve: ListedCurve, test: Row) -> str:
+        name, said = curve.summary["name"], []
+        if test["difference"] is not None:
+            found = findings.read_auc_test(test, curve.summary, settings)
+            lead = {
+                findings.HIGHER: "is better than",
+                findings.LOWER: "is worse than",
+                findings.UNCLEAR: "cannot be told from",
+            }
+            said.append(
+                f"{lead.get(found, f'({found}) against')} the reference{format_change(test, 'reference_auc', settings)}"
+            )
+        if (psi := test["psi"]) is not None:
+            shift = "stable" if psi < 0.1 else "a moderate shift" if psi <= 0.25 else "a large shift"
+            said.append(f"has a PSI of {wording.format_share(psi)} against the reference ({shift})")
+        return f"{'Overall, ' * bool(settings.groups)}{name} {'. It '.join(said)}." if said else ""
+
+    return keep_first_few(filter(None, (sentence(*each) for each in list_tests(listing, "drift", sign=1))))
