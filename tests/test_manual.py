@@ -2,32 +2,62 @@
 
 import doctest
 import re
+import shlex
+from contextlib import nullcontext
 
+import numpy as np
 import pytest
+from sklearn.metrics import log_loss
 
 from examples.imbalance import imbalance
 from examples.streaming import running_auc, store_stream
 from examples.sweep import sweep
-from spark_roc import _api, load, ml
-from spark_roc._cli.flags import JOBS, name_flag
+from spark_roc import _api, evaluate, load, ml
+from spark_roc.__main__ import main
+from spark_roc._cli.flags import JOBS, name_flag, parse
 from spark_roc._config.schema import COLUMNS
 from tests.support import ROOT, SCORED, R
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "examples" / "README.md"]
 
 
+def list_commands(page):
+    """Each with the comment that follows it."""
+    shell = "\n".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)).replace("\\\n", " ")
+    return re.findall(r"^(spark-(?:roc|submit) .*?)(?:  # (.*))?$", shell, re.MULTILINE)
+
+
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if "```python" in page.read_text() or list_commands(page)],
+    ids=lambda page: page.name,
 )
-def test_the_python_of_a_page(spark, page, tmp_path, monkeypatch, capsys):
-    """A comment after print(...) says how its output starts."""
+def test_the_examples_of_a_page(spark, page, tmp_path, monkeypatch, capsys):
+    """First its jobs, and then its Python, in which a comment after print(...) says how the output starts."""
     monkeypatch.chdir(ROOT)
+    for command, comment in list_commands(page):
+        words = shlex.split(command.replace("results/", f"{tmp_path}/"))
+        if words[0] == "spark-submit":  # there is no such cluster here, and tests/system submits to a local one
+            (at,) = (at for at, word in enumerate(words) if word.endswith("jobs/evaluate.py"))
+            assert parse(["evaluate", *words[at + 1 :]])[1].keys() == {"input", "output"}
+        else:
+            with pytest.raises(SystemExit, match="3") if comment == "exits with 3" else nullcontext():
+                main(words[1:])
+            assert "The rest is in the tables" in capsys.readouterr().out
     code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
     exec(code.replace('"results/', f'"{tmp_path}/'), {"spark": spark})
     promised = re.findall(r"^ *print\(.*\)  # (\S+?)(?:\.\.\.)?$", code, re.MULTILINE)
     printed = capsys.readouterr().out.split()
-    assert promised
+    assert promised or not code
     assert [line[: len(start)] for line, start in zip(printed, promised, strict=True)] == promised
+
+
+def test_log_loss_is_clipped_as_the_page_on_migrating_says(spark):
+    ours = (
+        evaluate(spark.createDataFrame([(0.0, 1)], "score float, label int"), probability=True).summary.first().log_loss
+    )
+    theirs = [log_loss([1], np.zeros(1, kind), labels=[0, 1]) for kind in (np.float32, np.float64)]
+    assert [round(loss, 1) for loss in (*theirs, ours)] == [15.9, 36.0, 36.0]
 
 
 @pytest.mark.parametrize("module", [_api, ml], ids=["api", "ml"])
@@ -37,13 +67,24 @@ def test_docstrings(spark, module):
 
 
 def test_links_lead_somewhere():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)#]+)", page.read_text())]
-    assert [link for page, link in links if not (page.parent / link).exists()] == []
+    def list_anchors(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+    links = [
+        (page.parent / path if path else page, anchor)
+        for page in PAGES
+        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text())
+    ]
+    assert [
+        (path, anchor) for path, anchor in links if not path.exists() or (anchor and anchor not in list_anchors(path))
+    ] == []
 
 
 def test_every_flag_and_column_is_documented():
     flags = {name_flag(key) for job in JOBS.values() for key in job.options}
-    assert flags - set(re.findall(r"--[a-z-]+", (ROOT / "docs/command-line.md").read_text())) == set()
+    pages = "".join((ROOT / "docs" / name).read_text() for name in ("command-line.md", "gates.md"))
+    assert flags - set(re.findall(r"--[a-z-]+", pages)) == set()
     columns = {column for table in COLUMNS.values() for column in table}
     assert columns - set(re.findall(r"`(\w+)`", (ROOT / "docs/output.md").read_text())) == set()
 

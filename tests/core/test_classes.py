@@ -75,7 +75,7 @@ def test_buckets_of_classes_are_stored_and_merge(spark, tmp_path):
         merged = merge([load(spark, tmp_path / "first"), second])
     assert (aucs(merged.summary.collect()), aucs(merged.averages.collect())) == close((AUCS, AVERAGED[:3]))
     merged.check(min_auc=0.79, max_dropped=0)
-    with pytest.raises(SparkRocError, match="1 of 3 failed: score, class=dog"):
+    with pytest.raises(SparkRocError, match=r"1 of 3 missed. score, class=dog"):
         merged.check(min_auc=0.8)
 
 

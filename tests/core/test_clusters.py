@@ -37,7 +37,7 @@ def test_the_errors_of_a_worked_example(spark, engine):
 def test_repeated_rows_pass_the_gate_only_if_taken_for_independent(spark):
     rows, asked = spark.createDataFrame(PAIRED_OFF * 500, SCHEMA), {"baseline": "other", "score": "score"}
     compare(rows, **asked).check(require_better=True)
-    with pytest.raises(GateError, match="require_better: 1 of 1 failed"):
+    with pytest.raises(GateError, match="require_better auc: 1 of 1 missed"):
         compare(rows, cluster="customer", **asked).check(require_better=True)
 
 

@@ -86,7 +86,7 @@ def test_results_that_no_tag_tells_apart_have_no_gaps(spark, rows, tmp_path):
     for points in (0, 5):
         evaluate(rows, slices="g", points=points).write(tmp_path / str(points))
     both = load(spark, tmp_path / "*")
-    assert repr(both).count("g=a") == 2
+    assert repr(both).count("0.7812") == 2
     with pytest.raises(SparkRocError, match="no tag tells their curves apart"):
         _ = both.gaps
 

@@ -52,7 +52,7 @@ def test_tags_lead_every_table_and_are_recorded(months, stored):
     assert dict(pooled.collect()) == MONTHS
     settings = json.loads(pd.read_parquet(stored / "month=2" / "run")["settings"][0])
     assert settings["tags"] == {"month": "2013-02-01", "quarter": "Q1", "model": "v7"}
-    assert "month=2013-03-01, quarter=Q1, origin=JFK" in repr(months)
+    assert "month=2013-03-01, quarter=Q1" in repr(months)
 
 
 @pytest.mark.parametrize(
@@ -167,16 +167,16 @@ def test_an_empty_day_merges_as_nothing_and_misses_every_gate(spark, tmp_path, e
         _ = empty.auc
     with pytest.raises(GateError) as missed:
         empty.check(min_auc=0, max_dropped=1, reference=full, max_drop=1, max_psi=9)
-    assert str(missed.value).count("nothing was judged") == 4
+    assert str(missed.value).count("could not be judged") == 4
 
 
 @pytest.mark.once
 def test_among_many_neither_an_empty_day_nor_a_day_of_one_class_passes(spark, tmp_path):
     for day, rows in (("full", R), ("empty", []), ("stalled", [(0.5, 0)])):
         evaluate(spark.createDataFrame(rows, SCORED), tags={"day": day}, allow_empty=True).write(tmp_path / day)
-    with pytest.raises(GateError, match="nothing was judged for 'day=empty', where there are no rows"):
+    with pytest.raises(GateError, match=r"day=empty, score.*\(there are no rows\)"):
         load(spark, [tmp_path / "full", tmp_path / "empty"]).check(min_auc=0.7)
-    with pytest.raises(GateError, match="nothing was judged for 'day=stalled'"):
+    with pytest.raises(GateError, match=r"day=stalled, score.*\(it has only one class\)"):
         load(spark, tmp_path / "*").check(min_auc=0.7)
 
 

@@ -35,11 +35,19 @@ def test_the_example_configuration_on_the_flights(job, monkeypatch):
         labels, scores = own["late"].astype(int), own[row.score_column]
         expected = (len(own), roc_auc_score(labels, scores), average_precision_score(labels, scores))
         assert (row.rows, row.auc, row.average_precision) == close(expected)
-    lines = done.out.splitlines()
-    assert (len(lines) <= 24, max(map(len, lines[:-2])) <= 100) == (True, True)
-    for said in ("95% CI", "alert rate", "weakest carriers", "Gate met: max_dropped 0.05", "Report: "):
-        assert said in done.out
+    assert "dep_delay, carrier=9E" in done.out
     assert re.search("engine: arrow.*Checking the first rows.*Writing", done.err, re.DOTALL)
+
+
+def test_the_demo_prints_one_screen(job, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    done = job("evaluate", "--config", "conf/evaluate.toml")
+    *lines, _folder = done.out.splitlines()
+    assert (done.status, len(lines) < 24, max(map(len, lines)) <= 100) == (0, True, True)
+    point = done.table("operating_points").query("is_overall and rule == 'fpr=0.1'").iloc[0]
+    recall = f"{point.tpr:.1%} ({100 * point.tpr_ci_low:.1f}-{100 * point.tpr_ci_high:.1f})"
+    for said in ("95% CI", recall, f"{point.alert_rate:.1%}", "weakest carriers", "Gate met: max_dropped", "Folder: "):
+        assert said in done.out
 
 
 def test_compare_and_a_missed_gate(job, scored):

@@ -27,8 +27,8 @@ def test_a_comparison_by_slices(job, tmp_path):
         assert (own["alerts"].sum(), own["amount_tp"].sum()) == close((pooled.alerts, pooled.amount_tp))
 
     (test,) = done.table("metric_comparison").query("is_overall and metric == 'tpr'").itertuples()
-    (line,) = (line for line in done.out.splitlines() if "overall" in line and " tpr " in line)
-    assert line.split()[-8:-5] == ["tpr", f"{test.value:.4f}", f"{test.reference_value:.4f}"]
-    assert (test.p_value < 0.05, line.split()[-1]) == (True, "higher")
+    (line,) = (line for line in done.out.splitlines() if line.split()[2:3] == ["recall"] and "boosted" in line)
+    assert line.split()[3:5] == [f"{test.value:.1%}", f"{test.reference_value:.1%}"]
+    assert (test.p_value < 0.05, line.endswith("significantly higher")) == (True, True)
     page = (tmp_path / "report.html").read_text()
     assert ("origin=EWR, carrier=UA" in page, "carrier=null" in page) == (True, False)

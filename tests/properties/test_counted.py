@@ -125,6 +125,6 @@ def test_the_gaps_of_the_flights(spark, small_files, logged):
         assert list(own["q_value"]) == close(list(false_discovery_control(own["p_value"])))
 
     weakest = tested.query("metric == 'auc' and q_value < 0.05").nsmallest(1, "difference").iloc[0]
-    first_line = repr(result).partition("against pooled")[2].splitlines()[1]
+    first_line = repr(result).partition("against overall")[2].splitlines()[1]
     assert f"{weakest['difference']:.4f}" in first_line
     assert first_line.endswith("lower")
