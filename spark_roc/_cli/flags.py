@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from spark_roc._config.messages import SparkRocError, describe_values
-from spark_roc._config.options import CompareOptions, EvaluateOptions, GateOptions, MergeOptions, Option, list_options
+from spark_roc._config.options import (
+    CompareOptions,
+    EvaluateOptions,
+    GateOptions,
+    MergeOptions,
+    Option,
+    RowOptions,
+    list_options,
+)
 from spark_roc._version import __version__
 
 
@@ -61,7 +69,7 @@ _REPORT = {
     "notes": Option("text", "TEXT", "plain text for the top of the report"),
 }
 _TRACKING = {
-    "mlflow": Option("switch", "", "log the pooled figures, the settings and the report to MLflow"),
+    "mlflow": Option("switch", "", "log the overall figures, the settings and the report to MLflow"),
     "mlflow_experiment": Option("text", "NAME", "the experiment for --mlflow, which a Databricks task needs"),
 }
 _OUTPUT = {
@@ -89,6 +97,7 @@ _RESULTS = {
 
 class Job(NamedTuple):
     help: str
+    example: str
     required: tuple[str, ...]
     options: dict[str, Option]
 
@@ -96,21 +105,25 @@ class Job(NamedTuple):
 JOBS = {
     "evaluate": Job(
         "ROC curve, AUC and statistics of scored rows",
+        "--input scores/ --label fraud --score model --output roc/",
         (),
         _SOURCE | list_options(EvaluateOptions) | _NO_LABEL | _OUTPUT | _GATES,
     ),
     "compare": Job(
-        "the paired test of challengers against a baseline",
+        "test new models against a baseline on the same rows",
+        "--input scores/ --baseline old --score new --output test/",
         ("baseline",),
         _SOURCE | list_options(CompareOptions) | _OUTPUT | _GATES | _BETTER,
     ),
     "merge": Job(
-        "bucket results combined into one",
+        "combine bucket results, such as days into a week",
+        "--input 'daily/*' --output week/",
         ("input",),
         _RESULTS | list_options(MergeOptions) | _OUTPUT | _GATES,
     ),
     "report": Job(
         "the report and the gates of one or many stored results",
+        "--input week/ --report week.html",
         ("input",),
         _RESULTS | _REPORT | _TRACKING | _GATES | _BETTER,
     ),
@@ -159,13 +172,30 @@ def _build_parser() -> argparse.ArgumentParser:
     jobs = parser.add_subparsers(dest="job", required=True, metavar="JOB")
     for name, job in JOBS.items():
         flags = jobs.add_parser(
-            name, help=job.help, description=job.help, allow_abbrev=False, argument_default=argparse.SUPPRESS
+            name,
+            help=job.help,
+            description=job.help,
+            usage=f"spark-roc {name} {job.example} [OPTIONS]",
+            allow_abbrev=False,
+            argument_default=argparse.SUPPRESS,
         )
+        sections = {title: flags.add_argument_group(title) for title in ("input", "what to compute", "output", "gates")}
         for key, option in job.options.items():
             value: dict[str, Any] = {"metavar": option.value} if option.value else {}
-            flags.add_argument(name_flag(key), dest=key, help=option.help, **value, **_KINDS[option.kind][0])
-        flags.add_argument("--config", metavar="FILE.toml", help="these settings under their Python names; flags win")
+            sections[_find_section(key)].add_argument(
+                name_flag(key), dest=key, help=option.help, **value, **_KINDS[option.kind][0]
+            )
+        flags.add_argument("--config", metavar="FILE.toml", help="read the settings from this file; flags override it")
     return parser
+
+
+def _find_section(key: str) -> str:
+    sections = {
+        "input": _SOURCE | _RESULTS | _NO_LABEL | list_options(RowOptions),
+        "output": _OUTPUT,
+        "gates": _GATES | _BETTER,
+    }
+    return next((title for title, options in sections.items() if key in options), "what to compute")
 
 
 def _read_config(path: str, job: Job) -> dict[str, Any]:

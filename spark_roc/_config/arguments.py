@@ -51,7 +51,9 @@ def parse_slices(value: object) -> tuple[tuple[str, ...], ...]:
     entries = tuple(parse_texts("each of slices", entry) for entry in to_tuple(value))
     check_limit("slices", len(entries))
     if not all(entries):
-        raise SparkRocError("Each of slices needs a column. The pooled rows come anyway, so leave the empty one out.")
+        raise SparkRocError(
+            "Each of slices needs a column. The overall result is always added, so remove the empty one."
+        )
     _require_distinct("slices", tuple(", ".join(sorted(entry)) for entry in entries))
     return entries
 

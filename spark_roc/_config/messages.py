@@ -43,7 +43,7 @@ class NoRowsError(SparkRocError):
 
     def __init__(self, cause: str, mend: str = "") -> None:
         super().__init__(
-            " ".join(filter(None, (cause, mend, "If that is in order, give allow_empty (--allow-empty).")))
+            " ".join(filter(None, (cause, mend, "If that is expected, give allow_empty (--allow-empty).")))
         )
         self.cause = cause
 

@@ -47,90 +47,94 @@ def list_options(options: Any) -> dict[str, Option]:
 @dataclass(frozen=True, kw_only=True)
 class RowOptions:
     label: OneColumn | None = declare_option(
-        "label", "text", "COLUMN", "0/1, -1/1, true/false, yes/no, Y/N or T/F; or see `positive`"
+        "label", "text", "COLUMN", "the label column: 0/1, -1/1, true/false, yes/no, Y/N or T/F"
     )
-    score: Columns = declare_option("score", "list", "COLUMN", "one or more columns of numbers, arrays or ML vectors")
+    score: Columns = declare_option(
+        "score", "list", "COLUMN", "one or more score columns: numbers, arrays or ML vectors"
+    )
     positive: str | float | bool | None = declare_option(
-        None, "value", "VALUE", "the label value of the positive class; every other value is then negative"
+        None, "value", "VALUE", "the label of the positive class, such as fraud; all other labels are negative"
     )
     classes: Iterable[str | float | bool] | None = declare_option(
-        None, "values", "VALUE", "several classes, in the order of their scores; each is taken against the rest"
+        None, "values", "VALUE", "multiclass (one-vs-rest): the labels, in the order of their scores"
     )
     score_index: int | None = declare_option(None, "whole", "N", "the element of a vector or array that is the score")
     lower_is_positive: Columns | bool = declare_option(
-        (), "some", "COLUMN", "the score columns in which a low value means positive; True, or the bare flag, for all"
+        (), "some", "COLUMN", "scores where low means positive, such as a credit score; no column means all"
     )
     invalid: Literal["error", "drop"] = declare_option(
-        "error", "text", "error|drop", "whether invalid rows are an error, or are dropped and counted"
+        "error", "text", "error|drop", "what to do with invalid rows, such as those with a null label"
     )
-    weight: OneColumn | None = declare_option(None, "text", "COLUMN", "a column of weights, finite and not negative")
+    weight: OneColumn | None = declare_option(None, "text", "COLUMN", "a column of sample weights")
     weight_kind: Literal["sampling", "frequency"] | None = declare_option(
-        None, "text", "sampling|frequency", "what the weights stand for; without it there is no standard error"
+        None, "text", "sampling|frequency", "a weight undoes sampling, or counts repeated rows; needed for intervals"
     )
     trials: OneColumn | None = declare_option(
-        None, "text", "COLUMN", "for aggregated rows: the trials, of which the label counts the positives"
+        None, "text", "COLUMN", "for aggregated rows, such as impressions; the label then counts the clicks"
     )
     method: Literal["exact", "bucket"] = declare_option(
-        "exact", "text", "exact|bucket", "bucket gives certain bounds on the AUC, and results that merge"
+        "exact", "text", "exact|bucket", "bucket uses a fine histogram: it is faster, and days can be merged"
     )
     engine: Literal["auto", "sql", "arrow"] = declare_option(
         "auto", "text", "auto|sql|arrow", "arrow reads once; sql needs no Python on the executors"
     )
     feed: Literal["auto", "spark"] = declare_option(
-        "auto", "text", "auto|spark", "auto lets the workers read Parquet files themselves; spark never does"
+        "auto", "text", "auto|spark", "who reads Parquet files: auto lets the Python workers, which is faster"
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class FigureOptions:
-    points: Points = declare_option(1000, "points", "N|all", "the most points of a curve; 0 for no curve")
-    confidence: float = declare_option(0.95, "number", "LEVEL", "the level of the intervals")
-    max_fpr: float | None = declare_option(None, "number", "X", "where the partial AUC ends")
+    points: Points = declare_option(1000, "points", "N|all", "how many points of each ROC curve to keep; 0 for none")
+    confidence: float = declare_option(0.95, "number", "LEVEL", "the level of the confidence intervals")
+    max_fpr: float | None = declare_option(
+        None, "number", "X", "add the partial AUC up to this false positive rate, such as 0.1"
+    )
     at: Names = declare_option(
         (),
         "list",
         "RULE",
-        "operating points: fpr=X, tpr=X (or recall=X), precision=X, alert_rate=X, alerts=N, threshold=X, youden, f1 "
+        "pick thresholds: fpr=X, tpr=X (or recall=X), precision=X, alert_rate=X, alerts=N, threshold=X, youden, f1 "
         "or cost=A:B",
     )
     bands: int | Iterable[float] | None = declare_option(
-        None, "bands", "N|EDGE", "the table `bands`: this many of equal weight, or cut at these scores"
+        None, "bands", "N|EDGE", "add a gains and lift table: 10 for deciles, or edges such as 0.1 0.5"
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class TagOption:
     tags: Mapping[str, TagValue] | None = declare_option(
-        None, "pairs", "NAME=VALUE", "constant keys in front of every table, such as the day or the model"
+        None, "pairs", "NAME=VALUE", "add a constant column to every table, such as day=2026-03-01"
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(TagOption, FigureOptions, RowOptions):
-    group_by: Columns = declare_option((), "list", "COLUMN", "columns whose groups each get a result")
-    overall: bool = declare_option(False, "switch", "", "add the pooled result of all groups")
+    group_by: Columns = declare_option((), "list", "COLUMN", "give a result for each group, such as each country")
+    overall: bool = declare_option(False, "switch", "", "add a result for all rows, and compare each group with it")
     slices: Slices = declare_option(
-        (), "slices", "COLUMN[,COLUMN]", "ways to group the rows, each evaluated by itself, in one read"
+        (), "slices", "COLUMN[,COLUMN]", "group in several ways in one run, such as origin and carrier,month"
     )
     shared_threshold: bool = declare_option(
-        False, "switch", "", "every group gets the threshold that a rule picks for the pooled rows"
+        False, "switch", "", "pick each threshold on all rows, and use it for every group"
     )
     amount: OneColumn | None = declare_option(
-        None, "text", "COLUMN", "the money at stake in each row: add how much of it each operating point catches"
+        None, "text", "COLUMN", "a column of money: add how much each threshold catches"
     )
     average: Names = declare_option(
         ("macro", "weighted"), "list", "KIND", "over the classes: macro, weighted, micro or ovo"
     )
     within: OneColumn | None = declare_option(
-        None, "text", "COLUMN", "add the mean of the AUCs within each value, such as a user id"
+        None, "text", "COLUMN", "add the per-user AUC (GAUC): give the user id column"
     )
     cluster: OneColumn | None = declare_option(
-        None, "text", "COLUMN", "rows with one value are not independent, which widens the intervals"
+        None, "text", "COLUMN", "widen the intervals for rows that share this, such as a customer id"
     )
     probability: bool = declare_option(
         False, "switch", "", "the scores are probabilities: add log loss, Brier, ECE and bands"
     )
-    allow_empty: bool = declare_option(False, "switch", "", "no rows give an empty result, which misses every gate")
+    allow_empty: bool = declare_option(False, "switch", "", "accept an input without rows; it fails every gate")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,11 +159,9 @@ class CompareOptions(EvaluateOptions):
 @dataclass(frozen=True, kw_only=True)
 class MergeOptions(ScratchOption, TagOption, FigureOptions):
     group_by: Columns | None = declare_option(
-        None, "any", "NAME", "the groups and tags to keep as groups; an empty list, or the bare flag, pools them all"
+        None, "any", "NAME", "the groups and tags to keep; no name means one result for all rows"
     )
-    overall: bool | None = declare_option(
-        None, "switch", "", "add the pooled result of all groups; unset, as the results do"
-    )
+    overall: bool | None = declare_option(None, "switch", "", "add a result for all rows (default: as the inputs do)")
 
 
 @dataclass(frozen=True, kw_only=True)

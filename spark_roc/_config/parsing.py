@@ -127,8 +127,7 @@ def _check_together(settings: Settings) -> None:
         raise SparkRocError("cluster has no bucket method, since it needs single rows: leave out one of them.")
     if settings.probability and settings.lower_is_positive:
         raise SparkRocError(
-            "probability says that the scores are those of the positive class, so lower_is_positive cannot hold. "
-            "Give 1 - score as the score."
+            "A probability is high for positives, so it cannot go with lower_is_positive. Give 1 - score as the score."
         )
     if SLICE in (columns := (*settings.group_by, *settings.slice_columns)):
         raise SparkRocError("A column of group_by or slices has no name. Check for a stray comma.")

@@ -77,7 +77,7 @@ def _require_named_columns(examples: dict[Layout, str], wanted: InputRequest) ->
             if lacking := sorted(named - {name.lower() for name in layout.names}):
                 raise SparkRocError(
                     f"The SQL names {lacking[0]!r}, so it cannot be applied to {uri}, whose columns are: "
-                    f"{describe_values(layout.names)}. Mend the SQL or that file's header."
+                    f"{describe_values(layout.names)}. Fix the SQL or that file's header."
                 )
 
 

@@ -127,7 +127,7 @@ def _describe_time(result: Result) -> str:
     said = f"{times[0]} UTC" if len(times) == 1 else f"{times[0]} to {times[-1]} UTC"
     if len(result.runs) > 1:
         empty = sum(run.is_empty for run in result.runs)
-        return f"{said}; {len(result.runs):,} results side by side" + f", {empty:,} of them without rows" * bool(empty)
+        return f"{said}; {len(result.runs):,} separate results" + f", {empty:,} of them without rows" * bool(empty)
     return said + f"; merged from {len(result.run.sources):,} earlier results" * bool(result.run.sources)
 
 

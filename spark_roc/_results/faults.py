@@ -51,7 +51,7 @@ _UNWRITABLE = re.compile(
 )
 REPLACED = "The result was replaced after it was loaded"
 GONE = (
-    "Files that a result stands on have gone: its folder, its scratch or its input was replaced or removed while it "
+    "Files that a result needs have gone: its folder, its scratch or its input was replaced or removed while it "
     "was in use. Load or evaluate it again."
 )
 _GONE = re.compile(f"FILE_NOT_EXIST|FileNotFoundException|NoSuchFileException|PATH_NOT_FOUND|{REPLACED}")
@@ -107,7 +107,7 @@ def explain_bad_condition(flags: str, secrets: Collection[str] = ()) -> Iterator
         if not flags or isinstance(error, SparkRocError) or not (found := _BAD_VALUE.search(str(error))):
             raise
         cause = hide_expressions(found[0].split(" SQLSTATE")[0], secrets)
-        raise SparkRocError(f"{flags} fails on the data: {cause}. Mend it, or use try_cast.") from None
+        raise SparkRocError(f"{flags} fails on the data: {cause}. Fix it, or use try_cast.") from None
 
 
 def extract_first_line(error: Exception) -> str:

@@ -122,7 +122,7 @@ def require_each_curve_once(reference: Result) -> None:
             .isEmpty()
         ):
             raise SparkRocError(
-                f"The reference is {len(reference.runs):,} results, and holds a curve twice. Give one of them, or "
+                f"The reference is {len(reference.runs):,} results, and has a group twice. Give one of them, or "
                 "merge them into one."
             )
 
@@ -132,13 +132,13 @@ def warn_of_differences(result: Result, reference: Result) -> None:
     shared = set(own.score) & set(theirs.score)
     if unmatched := [name for name in own.score if name not in shared]:
         warn(
-            f"Curves match by their score column, and the reference has only {describe_values(theirs.score)}, so "
-            f"nothing stands against {describe_values(unmatched)}. Give the scores one name, with an alias or --column."
+            f"Results match by their score column, and the reference has only {describe_values(theirs.score)}, so "
+            f"there is no drift for {describe_values(unmatched)}. Give the scores one name, with an alias or --column."
         )
     if own.overall and theirs.groups and not theirs.overall:
-        warn("The reference has no pooled curve, so nothing stands against the result's. Give it overall=True.")
+        warn("The reference has no overall result, so there is no overall drift. Give it overall=True.")
     if theirs.slices and (lacking := [name for name in own.slice_names if name not in theirs.slice_names]):
-        warn(f"The reference lacks the slices {describe_values(lacking)}, so nothing stands against those. Add them.")
+        warn(f"The reference lacks the slices {describe_values(lacking)}, so they have no drift. Add them to it.")
     meanings = list(map(describe_counting, (own, theirs)))
     different = [name for name, value in meanings[0].items() if value != meanings[1].get(name, value)]
     if different and not (result.is_empty or reference.is_empty):

@@ -149,7 +149,7 @@ def _require_mergeable(parts: Sequence[Result], keeps_groups: bool) -> None:
     counted = Counter(run for part in parts for run in part.counted_runs)
     if twice := [run for run, count in counted.items() if count > 1]:
         raise SparkRocError(
-            f"The run {twice[0]} is already counted: it is given twice, or lies inside an earlier merge that is "
+            f"The run {twice[0]} is already counted: it is given twice, or is part of an earlier merge that is "
             "given too. Give each result once."
         )
 
@@ -261,7 +261,7 @@ def require_distinct_rows(parts: Sequence[Result]) -> tuple[str, ...]:
             if (other := seen.setdefault(checksum, run)) is not run:
                 raise SparkRocError(
                     f"The results {_name_run(other)} and {_name_run(run)} hold the same rows under the same tags, so "
-                    "those would count twice. Give one of them. If the rows only look alike, tag them apart."
+                    "those would count twice. Give one of them. If the rows differ, give them different tags."
                 )
     return tuple(seen)
 

@@ -73,7 +73,7 @@ class Result:
     def run(self) -> RunMetadata:
         if len(self.runs) > 1:
             raise SparkRocError(
-                f"These are {len(self.runs):,} results side by side, each with a run and a folder of its own. Merge "
+                f"These are {len(self.runs):,} separate results, each with its own run and folder. Merge "
                 "them into one, load one alone, or use their tables, as in result.summary.write."
             )
         return self.runs[0]
@@ -105,7 +105,7 @@ class Result:
             if count > 1:
                 which = f"the same tags ({format_tags(tuple(sorted(tags)))})" if tags else "no tags"
                 raise SparkRocError(
-                    f"{count:,} of the results have {which}, so no tag tells their curves apart. Merge them; or tag "
+                    f"{count:,} of the results have {which}, so they cannot be told apart. Merge them; or tag "
                     "them, with load(spark, {path: tags}) or --folder-tag."
                 )
 

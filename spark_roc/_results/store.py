@@ -65,7 +65,7 @@ def inspect_output(spark: SparkSession, path: str, staged: list[StagedCopy], inp
 
 
 def refuse_own_input(path: str) -> SparkRocError:
-    return SparkRocError(f"The output {path} holds the input. Choose a folder apart from it.")
+    return SparkRocError(f"The output {path} holds the input. Choose another folder.")
 
 
 def _find_tables(spark: SparkSession, path: str, inputs: Iterable[str]) -> dict[str, DataFrame]:

@@ -27,7 +27,7 @@ def infer_score_layout(df: DataFrame, settings: Settings) -> Settings:
     if len(found) == len(settings.classes) and settings.baseline is None and not any(map(scores.is_vector, found)):
         if "micro" in settings.average and 0 < len(settings.lower_is_positive) < len(found):
             raise SparkRocError(
-                'The average "micro" ranks all scores together, so lower_is_positive must hold for all or for none.'
+                'The average "micro" ranks all scores together, so give lower_is_positive for all or for none.'
             )
         check_class_order(settings.score, settings.classes)
         return replace(settings, has_column_per_class=True)

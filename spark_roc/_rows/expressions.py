@@ -60,7 +60,7 @@ def _name_expression(df: DataFrame, role: str, column: Column) -> str:
         reason = hide_expressions(str(error).splitlines()[0])
         raise SparkRocError(f"The Column for {role} cannot be applied: {reason}") from None
     if len(names) != 1:
-        raise SparkRocError(f"The Column for {role} stands for {len(names)} columns. Give each apart.")
+        raise SparkRocError(f"The Column for {role} is {len(names)} columns. Give each separately.")
     return names[0] if _is_safe_name(df, names[0], column) else f"{role}_{digest_sql(names[0]).partition(':')[2]}"
 
 

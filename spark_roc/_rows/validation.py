@@ -72,7 +72,7 @@ def validate_so_far(rows: ParsedRows, totals: Sequence[ScoreStats]) -> None:
         if total.rows and total.rows_dropped and settings.invalid == "error":
             raise InvalidRowsError(
                 f"The input has invalid rows: {_count_faults(rows)}.",
-                'Mend them, or leave them out with invalid="drop" (--invalid drop), which counts them in rows_dropped.',
+                'Fix them, or leave them out with invalid="drop" (--invalid drop), which counts them in rows_dropped.',
             )
 
 

@@ -87,7 +87,7 @@ def test_results_that_no_tag_tells_apart_have_no_gaps(spark, rows, tmp_path):
         evaluate(rows, slices="g", points=points).write(tmp_path / str(points))
     both = load(spark, tmp_path / "*")
     assert repr(both).count("0.7812") == 2
-    with pytest.raises(SparkRocError, match="no tag tells their curves apart"):
+    with pytest.raises(SparkRocError, match="cannot be told apart"):
         _ = both.gaps
 
 

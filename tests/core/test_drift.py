@@ -100,7 +100,7 @@ def test_many_days_stand_against_one_reference(spark, tmp_path):
         days.check(reference=tmp_path / "2026-03-01", max_drop=0.1)
     with pytest.raises(GateError, match=r"day=2026-03-02, score, case=a \(psi needs this curve"):
         days.check(reference=tmp_path / "2026-03-01", max_psi=1)
-    with pytest.raises(SparkRocError, match="holds a curve twice"):
+    with pytest.raises(SparkRocError, match="has a group twice"):
         days.against(days)
     with pytest.raises(SparkRocError, match="The reference has the groups 'case'"):
         result_of(spark, R).against(tmp_path / "2026-03-01")
@@ -139,7 +139,10 @@ def test_a_gate_that_judges_nothing_is_missed(spark):
 def test_a_headline_that_the_reference_lacks_is_warned_of(spark):
     rows = as_groups(spark, {"a": R}).withColumn("new", F.col("score"))
     result = evaluate(rows, score=["score", "new"], group_by="case", overall=True, points=0)
-    with pytest.warns(SparkRocWarning, match="against 'new'"), pytest.warns(SparkRocWarning, match="no pooled curve"):
+    with (
+        pytest.warns(SparkRocWarning, match="no drift for 'new'"),
+        pytest.warns(SparkRocWarning, match="no overall result"),
+    ):
         result.against(result_of(spark, {"a": R}))
 
 

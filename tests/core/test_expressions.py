@@ -41,7 +41,7 @@ def test_an_alias_never_changes_what_another_argument_means(rows):
     assert roc_auc(rows, weight=F.col("score"), score="score") > 0.5
     for column, message in (
         (F.col("scroe") * 2, "score cannot be applied.*scroe"),
-        (F.col("*"), "stands for 2 columns"),
+        (F.col("*"), "is 2 columns"),
     ):
         with pytest.raises(SparkRocError, match=message):
             roc_auc(rows, score=column)

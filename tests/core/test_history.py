@@ -110,8 +110,8 @@ def test_results_that_no_tag_tells_apart_only_merge(spark, tmp_path):
 def test_what_many_results_cannot_do(spark, months, stored, tmp_path):
     for use, reason in (
         (lambda: months.auc, "one AUC for each result"),
-        (lambda: months.write(tmp_path / "all"), "side by side"),
-        (months.metrics, "side by side"),
+        (lambda: months.write(tmp_path / "all"), "separate results"),
+        (months.metrics, "separate results"),
         (lambda: load(spark, [stored / "*", stored / "month=2"]), "already counted"),
         (lambda: load(spark, [stored / "month=2", VERSION_1 / "daily"]), "its label is 'label', not 'late'"),
         (lambda: load(spark, stored / "day=*"), "no complete result"),

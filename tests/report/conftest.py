@@ -24,6 +24,7 @@ def chromium(playwright):
 def firefox(playwright):
     """Debian's own, which Playwright drives through WebDriver BiDi. Without DNS it can call nobody."""
     quiet = {"network.dns.disabled": True, "network.captive-portal-service.enabled": False}
+    quiet["browser.sessionhistory.max_total_viewers"] = 0  # so that Back builds the page anew, which is the hard case
     return playwright.firefox.launch(
         channel="moz-firefox", executable_path=shutil.which("firefox-esr"), firefox_user_prefs=quiet
     )

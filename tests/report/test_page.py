@@ -131,11 +131,11 @@ def test_a_question_outlives_another_model_another_unit_back_and_reload(page, fl
 
     def leave_and_come_back():
         page.goto((tmp_path / "elsewhere.html").as_uri())
-        page.evaluate("setTimeout(() => history.back())")
+        page.go_back()
 
     for step in (lambda: None, leave_and_come_back, page.reload):
         step()
-        expect(tool.locator(".reading .answer")).to_contain_text("For an alert rate of at most 5%", timeout=20_000)
+        expect(tool.locator(".reading .answer")).to_contain_text("For an alert rate of at most 5%")
         assert [tool.get_by_label(name).input_value() for name in ("Choose by", "Value")] == ["alert_rate", "5%"]
         assert_reading(tool, point)
         expect(page.locator("#groups .curves > tbody > tr")).to_have_count(2)
