@@ -85,7 +85,7 @@ def describe_contest(curve: ListedCurve, rule: str, settings: Settings) -> str |
     free = {"tpr": ["fpr"], None: ["tpr", "fpr"]}.get(parse_rule(rule).held_rate, ["tpr"])
     parts = [
         f"{wording.name_figure(name)} is {format_percent(test['value'])} against "
-        f"{format_percent(test['reference_value'])} ({findings.read_test(test, settings)})"
+        f"{format_percent(test['reference_value'])} ({findings.read_contest(test, settings)})"
         for name in (*free, "amount_recall")
         if (test := tests.get(name))
     ]
@@ -179,7 +179,7 @@ def describe_losses(listing: Listing) -> Iterator[str]:
     if large := sorted((name for name in shares if shares[name] > _LARGE_LOSS), key=lambda name: -shares[name]):
         named = "; ".join(f"{name} ({format_percent(shares[name])})" for name in large[:_MAX_ANSWERS])
         more = f"; and {len(large) - _MAX_ANSWERS:,} more" * (len(large) > _MAX_ANSWERS)
-        yield f"Over {_LARGE_LOSS:.0%} of the rows were dropped as invalid in {named}{more}."
+        yield f"Over {_LARGE_LOSS:.0%} of the rows were dropped (a missing label or another invalid value) in {named}{more}."
 
 
 def describe_bands(listing: Listing, settings: Settings) -> Iterator[str]:
@@ -201,10 +201,13 @@ def describe_own_bands(curve: ListedCurve, settings: Settings) -> str:
         else:
             verdict = "are well calibrated"
         said.append(
-            f"The probabilities {verdict}: they predict {format_percent(ratio * base_rate)} positives, and "
-            f"{format_percent(base_rate)} are. A band is off by "
-            f"{format_percent(row['ece']).removesuffix('%')} points on average."
+            f"The probabilities {verdict} (predicted {format_percent(ratio * base_rate)} positives, actual {format_percent(base_rate)})."
         )
+        if worst := max(bands, key=lambda band: abs(band["mean_score"] - band["positive_rate"]), default=None):
+            said.append(
+                f"Band {worst['band']} is furthest off (predicted {format_percent(worst['mean_score'])}, actual "
+                f"{format_percent(worst['positive_rate'])})."
+            )
     if bands:
         top = min(bands, key=lambda band: abs(band["alert_rate"] - 0.1))
         said.append(

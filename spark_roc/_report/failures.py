@@ -18,11 +18,12 @@ MAX_FAILURES = 3000
 class Failures:
     rows: list[Row]  # the latest, each with the position of its `gate` among the verdicts
     times: list[dict[str, int]]  # for each gate: how many rows fail it at each time, in order
+    models: list[dict[str, int]]  # and for each score column, where there are a few
 
 
 def collect_failures(result: Result, verdicts: list[Verdict], axis: Axis | None) -> Failures:
     positions = {verdict[: len(GATE_KEYS)]: at for at, verdict in enumerate(verdicts)}
-    found = Failures([], [{} for _ in verdicts])
+    found = Failures([], [{} for _ in verdicts], [{} for _ in verdicts])
     if all(verdict.is_met for verdict in verdicts):
         return found
     failing = extract.name_curves(result, "gates").where("fails_gate")
@@ -34,4 +35,7 @@ def collect_failures(result: Result, verdicts: list[Verdict], axis: Axis | None)
     counts = failing.where(F.col("at").isNotNull()).groupBy(*GATE_KEYS, "at").count()
     for *gate, at, count in reversed(counts.orderBy(F.desc("at")).limit(10 * MAX_TIMES).collect()):
         found.times[positions[tuple(gate)]][at] = count
+    if 1 < len(result.settings.score) <= extract.MAX_CURVES:
+        for *gate, score, count in failing.groupBy(*GATE_KEYS, "score_column").count().orderBy("count").collect():
+            found.models[positions[tuple(gate)]][shorten_text(score)] = count
     return found

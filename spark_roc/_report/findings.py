@@ -4,6 +4,7 @@ from spark_roc._config.arguments import parse_rule
 from spark_roc._config.messages import shorten_text
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.clusters import FEW_CLUSTERS
+from spark_roc._metrics.differences import LOWER_IS_BETTER
 from spark_roc._metrics.stats import FEW_ROWS
 from spark_roc._report import wording
 from spark_roc._report.extract import Row
@@ -48,6 +49,14 @@ def read_test(test: Row, settings: Settings) -> str:
     if p_value is None:
         return UNTESTED
     return UNCLEAR if p_value >= 1 - settings.confidence else HIGHER if test["difference"] > 0 else LOWER
+
+
+def read_contest(test: Row, settings: Settings) -> str:
+    """Of a row of `metric_comparison`. Lower is better for a loss, and neither for the alert rate."""
+    found = read_test(test, settings)
+    if found not in (HIGHER, LOWER) or test["metric"] == "alert_rate":
+        return found
+    return f"significantly {'better' if (found == LOWER) == (test['metric'] in LOWER_IS_BETTER) else 'worse'}"
 
 
 def read_auc_test(test: Row, summary: Row, settings: Settings) -> str:
@@ -101,7 +110,7 @@ def tabulate_test(test: Row, settings: Settings) -> dict[str, str]:
         "baseline": wording.format_figure(metric, test["reference_value"]),
         "difference": f"{difference}{' points' * (scale > 1)}",
         wording.name_interval(settings): "-" if low is None else f"{low} to {high}",
-        "finding": "set by the rule" if is_held else read_test(test, settings),
+        "finding": "set by the rule" if is_held else read_contest(test, settings),
     }
 
 

@@ -16,7 +16,7 @@ from spark_roc._report.extract import MAX_CURVES
 from spark_roc._report.listing import Listing
 from spark_roc._report.page_data import build_page_data, list_contests
 from spark_roc._report.trend import Trend
-from spark_roc._report.trend_answers import describe_drift, describe_trend, describe_volume
+from spark_roc._report.trend_answers import describe_drift, describe_trend, describe_volume, describe_workload
 from spark_roc._results.gaps import add_gaps
 from spark_roc._results.gates.verdicts import collect_verdicts
 from spark_roc._results.result import Result
@@ -85,11 +85,12 @@ def _answer_questions(listed: Listing, course: Trend | None, settings: Settings)
     else:  # of tagged days the latest is a headline, and may well be the weakest
         among = listed.curves if course and course.axis.is_tag else listed.others
         weak = answers.describe_weakness(among, settings, by_series=True)
+    points = list(answers.describe_thresholds(listed, settings))
     return {
         "winner": list(answers.describe_winner(listed, settings)),
         "course": [*(describe_trend(course, listed, settings) if course else ()), *describe_drift(listed, settings)],
         "quality": list(answers.describe_quality(listed, settings)),
-        "threshold": list(answers.describe_thresholds(listed, settings)),
+        "threshold": [*points[:1], *(describe_workload(course, listed, settings) if course else ()), *points[1:]],
         "groups": list(weak),
         "bands": list(answers.describe_bands(listed, settings)),
         "classes": list(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from statistics import fmean, median, variance
 
+from spark_roc._config.messages import shorten_text
 from spark_roc._config.settings import Settings
 from spark_roc._report import findings, wording
 from spark_roc._report.answers import format_change, keep_first_few, list_tests, rank_series
@@ -26,6 +27,22 @@ def describe_trend(trend: Trend, listing: Listing, settings: Settings) -> Iterat
             (ranks.get(line.series, 0), *_describe_line(line, figure, times, settings)) for line in lines
         )
         yield from keep_first_few(said for *_, said in described if said)
+
+
+def describe_workload(trend: Trend, listing: Listing, settings: Settings) -> Iterator[str]:
+    """A threshold that flags a tenth over the year may flag half on one day."""
+    ranks = rank_series(listing)
+    lines = sorted((line for line in trend.lines if not line.group), key=lambda line: ranks.get(line.series, 0))
+    for line in lines[:1]:
+        # Of tagged days, each picks its own threshold.
+        is_shared = settings.shared_threshold and not trend.axis.is_tag
+        for rule in [rule for rule in settings.rules if is_shared or rule.name == "threshold"][:1]:
+            cells = (point["figures"].get(Figure(rule.text, "alert_rate"), {}) for point in line.points)
+            if len(rates := [cell["value"] for cell in cells if cell.get("value") is not None]) > 1:
+                yield (
+                    f"On single {wording.name_values(trend.axis.name)}, {line.series}'s threshold for {shorten_text(rule.text)} flags from "
+                    f"{wording.format_percent(min(rates))} to {wording.format_percent(max(rates))} of the {wording.name_unit(settings)}."
+                )
 
 
 def describe_volume(trend: Trend) -> Iterator[str]:
@@ -64,14 +81,20 @@ def _describe_line(line: Line, figure: Figure, times: str, settings: Settings) -
             means = [fmean(values[start : start + window]) for start in range(len(values) - window + 1)]
             lowest = means.index(min(means))
             if min(fmean(early), fmean(late)) - means[lowest] > 2 * noise + 1e-12:
-                said.append(f"It dipped to {show(means[lowest])} in the {window} {times} from {judged[lowest]['at']}.")
+                said.append(
+                    f"But it fell to {show(means[lowest])} in the {window} {times} from {judged[lowest]['at']}."
+                )
         said.append("It")
     value = known[-1]["figures"][figure]["value"]
     few = f" ({findings.TOO_FEW})" * bool(findings.explain_scarcity(known[-1], settings))
     said.append(f"was {show(value)} on {known[-1]['at']}{few}.")
     if last is not known[-1]:
         why = "no rows" if not last["rows"] else "no labels yet" if last["positives"] is None else "no value"
-        said.append(f"The latest, {last['at']}, has {why}.")
+        gone = line.points[line.points.index(known[-1]) + 1 :]
+        is_alike = len(gone) > 1 and all(point["rows"] and point["positives"] is None for point in gone)
+        said.append(
+            f"The {len(gone):,} {times} since have {why}." if is_alike else f"The latest, {last['at']}, has {why}."
+        )
     return value - median(values), f"{line.name}: {wording.name_figure(figure.metric, figure.rule)} {' '.join(said)}"
 
 

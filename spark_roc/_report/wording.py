@@ -46,7 +46,7 @@ _GATES = {
     Kind.MIN_AUC: "{figure} must be at least {limit}",
     Kind.AT_LEAST: "{figure} must be at least {limit}",
     Kind.AT_MOST: "{figure} must be at most {limit}",
-    Kind.MAX_DROPPED: "at most {limit} of the rows may be dropped",
+    Kind.MAX_DROPPED: "at most {limit} of all rows of a run may be dropped",
     Kind.REQUIRE_BETTER: "{figure} must be significantly better than the baseline's",
     Kind.MAX_DROP: "{figure} may fall at most {limit} below the reference, unless the fall is not significant",
     Kind.MAX_RISE: "{figure} may rise at most {limit} above the reference, unless the rise is not significant",

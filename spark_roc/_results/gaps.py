@@ -9,11 +9,12 @@ from pyspark.sql import functions as F
 from spark_roc._config.keys import list_group_keys, list_leading_keys, list_own_keys, list_tag_keys
 from spark_roc._config.schema import COLUMNS
 from spark_roc._config.settings import Settings
-from spark_roc._engines.differences import compute_columns, list_figures, pair_figures
+from spark_roc._engines.differences import compute_columns, list_figures
 from spark_roc._engines.formulas import COLUMN, OPS
 from spark_roc._engines.tables import find_position, find_score_position, to_internal_names, to_public_names
 from spark_roc._metrics.differences import is_gap_tested
 from spark_roc._results.result import Result
+from spark_roc._rows.columns import match_keys
 
 
 def add_gaps(result: Result) -> Result:
@@ -42,19 +43,23 @@ def _compute_gaps(tables: Mapping[str, DataFrame], settings: Settings) -> DataFr
     if settings.cluster is not None:
         figures = figures.unionByName(summary.select(*keys, "clusters"), allowMissingColumns=True)
         figures = figures.withColumn("clusters", F.max("clusters").over(Window.partitionBy(*keys)))
+        figures = figures.where(F.col("value").isNotNull())
 
-    model = [*list_tag_keys(settings), *list_own_keys("gaps", settings)[1:]]
-    gaps = pair_figures(figures, model, F.col("is_overall")).withColumn(
-        "is_tested", is_gap_tested(OPS, COLUMN, settings)
-    )
+    family = [*list_tag_keys(settings), *list_own_keys("gaps", settings)[1:], "rule", "metric"]
+    pooled = figures.where("is_overall").select(*(F.col(key).alias(f"reference_{key}") for key in (*family, "value")))
+    pairs = figures.where(~F.col("is_overall")).join(F.broadcast(pooled), match_keys(family))
+    pairs = pairs.withColumn("is_tested", F.coalesce(is_gap_tested(OPS, COLUMN, settings), F.lit(False)))
     columns = compute_columns(settings) | {"ratio": OPS.divide(F.col("value"), F.col("reference_value"))}
-    gaps = add_q_values(
-        gaps.select(*keys, *(own.alias(name) for name, own in columns.items())), [*model, "rule", "metric"]
+    tested, untested = (
+        pairs.where(F.col("is_tested") == is_tested).select(*keys, *(own.alias(name) for name, own in columns.items()))
+        for is_tested in (True, False)
     )
-    in_order = gaps.sortWithinPartitions(
+    # A family's tests meet in one task. Of a million groups most are too small for one, and need not go there.
+    in_order = add_q_values(tested, family).sortWithinPartitions(
         *list_tag_keys(settings), *list_group_keys(settings), find_score_position(settings), "order"
     )
-    return to_public_names("gaps", in_order.select(*keys, *COLUMNS["gaps"]), settings)
+    gaps = in_order.unionByName(untested, allowMissingColumns=True)
+    return to_public_names("gaps", gaps.select(*keys, *COLUMNS["gaps"]), settings)
 
 
 def add_q_values(tests: DataFrame, family: list[str]) -> DataFrame:

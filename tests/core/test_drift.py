@@ -94,9 +94,7 @@ def test_many_days_stand_against_one_reference(spark, tmp_path):
     days = load(spark, tmp_path / "*")
     drift = days.against(tmp_path / "2026-03-01").select(F.dayofmonth("day"), "case", "difference", "psi")
     assert drift.collect() == [(1, "a", 0, 0), (1, "b", 0, 0), (2, "a", -9 / 16, None), (2, "b", None, None)]
-    with pytest.raises(
-        GateError, match=r"1 of 3 missed. day=2026-03-02, score, case=a \(auc went from 0.7813 to 0.2188"
-    ):
+    with pytest.raises(GateError, match=r"1 of 3 missed. day=2026-03-02, score, case=a \(auc is 0.2188 against"):
         days.check(reference=tmp_path / "2026-03-01", max_drop=0.1)
     with pytest.raises(GateError, match=r"day=2026-03-02, score, case=a \(psi needs this curve"):
         days.check(reference=tmp_path / "2026-03-01", max_psi=1)

@@ -102,7 +102,7 @@ def test_a_rise_is_missed_unless_it_may_be_noise(spark):
     result = evaluate(as_groups(spark, {"few": fewer, "many": fewer * 100}), group_by="case", at="threshold=0.4")
     found = one_by(result.gates(reference=reference, max_rise={"alert_rate": 0.1}), "case")
     assert [(row.value, row.outcome) for row in found.values()] == [(1 / 8, "met"), (1 / 8, "missed")]
-    assert found["few"].reason == "alert_rate went from 0.3750 to 0.5000, which may be noise"
+    assert found["few"].reason == "alert_rate is 0.5000 against the reference's 0.3750, which may be noise"
 
 
 @pytest.mark.once

@@ -100,7 +100,7 @@ def test_results_that_no_tag_tells_apart_only_merge(spark, tmp_path):
     both = load(spark, [VERSION_1 / "daily", tmp_path / "today"])
     assert merge(both).summary.select("rows", "auc").first() == (16, 25 / 32)
     for use in (lambda: both.auc, both.plot, lambda: both.report(tmp_path / "page.html"), lambda: both.against(both)):
-        with pytest.raises(SparkRocError, match="no tag tells"):
+        with pytest.raises(SparkRocError, match="cannot be told apart"):
             use()
     with pytest.raises(SparkRocError, match="has only these tags and groups: none"):
         merge(both, group_by="day")

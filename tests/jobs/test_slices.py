@@ -29,6 +29,6 @@ def test_a_comparison_by_slices(job, tmp_path):
     (test,) = done.table("metric_comparison").query("is_overall and metric == 'tpr'").itertuples()
     (line,) = (line for line in done.out.splitlines() if line.split()[2:3] == ["recall"] and "boosted" in line)
     assert line.split()[3:5] == [f"{test.value:.1%}", f"{test.reference_value:.1%}"]
-    assert (test.p_value < 0.05, line.endswith("significantly higher")) == (True, True)
+    assert (test.p_value < 0.05, line.endswith("significantly better")) == (True, True)
     page = (tmp_path / "report.html").read_text()
     assert ("origin=EWR, carrier=UA" in page, "carrier=null" in page) == (True, False)

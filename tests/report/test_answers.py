@@ -63,7 +63,7 @@ def test_a_trend_is_told_from_noise_and_a_dip_between_the_ends_is_named():
         *noisy
     )
     assert "has fallen" in course(*noisy, *[(0.65,)] * 28)
-    assert "It dipped to 0.6000 in the 28 days from day 56." in course(*noisy, *[(0.6,)] * 28, *noisy)
+    assert "But it fell to 0.6000 in the 28 days from day 56." in course(*noisy, *[(0.6,)] * 28, *noisy)
 
 
 def test_a_day_with_few_rows_sets_no_trend():

@@ -77,7 +77,7 @@ def test_two_models_stand_side_by_side_with_the_money_that_each_catches(page, fl
     assert recall.p_value < 0.05
     expect(page.locator("#in-short")).to_contain_text(
         f"at most 10%, boosted's recall is {recall.value:.1%} against {recall.reference_value:.1%} "
-        "(significantly higher)"
+        "(significantly better)"
     )
     table = {name: rest for name, *rest in cells(page.locator(".contest").first.locator("tbody tr"))}
     low, high = 100 * recall.difference_ci_low, 100 * recall.difference_ci_high

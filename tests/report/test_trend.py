@@ -62,9 +62,12 @@ def test_any_figure_has_a_trend_with_its_limit_and_a_day_that_lost_rows_stands_o
     page.get_by_label("Another figure").select_option("KS")
     assert drawn(page.locator("[data-chart=trend-ks]"))[0]["y"] == [day.ks and round(day.ks, 4) for day in days]
 
+    rates = [row.alert_rate for row in result.operating_points.where("NOT is_overall").collect()]
+    expect(page.locator("#in-short")).to_contain_text(f"flags from {min(rates):.1%} to {max(rates):.1%} of the rows")
+
     worst = max(days, key=lambda day: day.rows_dropped / (day.rows + day.rows_dropped))
     share = f"{worst.rows_dropped / (worst.rows + worst.rows_dropped):.1%}"
-    expect(page.locator("#in-short")).to_contain_text(f"invalid in date={worst.date} ({share})")
+    expect(page.locator("#in-short")).to_contain_text(f"value) in date={worst.date} ({share})")
     page.locator("#groups").get_by_role("searchbox").fill(str(worst.date))
     assert cells(page.locator("#groups tbody tr"))[0][-1] == f"⚠ {share}"
 

@@ -22,9 +22,9 @@ const COLUMNS = {
     text: curve => (curve.gaps ? `${signed(curve.gaps[1])}, ${{"no significant difference": "may be chance", "not tested": "too small to test"}[curve.gaps[0]] ?? curve.gaps[0]}` : curve.auc == null ? curve.verdict : "-"),
     key: curve => (curve.gaps && curve.gaps[0] !== "not tested" ? curve.gaps[1] - isWeak(curve) : null),
   },
-  drift: {needs: "drift", title: "AUC against reference", kind: "wide", text: curve => signed(curve.drift?.[1]), key: ifJudged(curve => curve.drift?.[1])},
+  drift: {needs: "aucDrift", title: "AUC against reference", kind: "wide", text: curve => signed(curve.drift?.[1]), key: ifJudged(curve => curve.drift?.[1])},
   psi: {needs: "psi", title: "PSI", kind: "wide", text: curve => fixed(curve.psi), key: curve => curve.psi},
-  gates: {needs: "gates", title: "Gates", kind: "words gate", text: curve => curve.gates ?? "-", key: curve => (curve.failed ? 0 : 1)},
+  gates: {needs: "gates", title: "Gates", kind: "words gate wide", text: curve => curve.gates ?? "-", key: curve => (curve.failed ? 0 : 1)},
   rows: {needs: "rows", title: "Rows", text: curve => count(curve.rows), key: curve => curve.rows},
   dropped: {needs: "dropped", title: "Dropped", kind: "wide", text: curve => (curve.dropped > 0.1 ? element("b", {}, `⚠ ${percent(curve.dropped)}`) : percent(curve.dropped ?? 0)), key: curve => -(curve.dropped ?? 0)},
   difference: {needs: "comparison", title: "Against baseline", text: curve => signed(curve.comparison[1]), key: ifJudged(curve => curve.comparison[1])},
@@ -43,7 +43,7 @@ function addCurveTable(root, id, curves, names, order) {
   const shown = names.filter(name => curves.some(curve => curve[COLUMNS[name].needs] != null));
   const first = order.find(name => shown.includes(name));
   const columns = shown.map(name => ({...COLUMNS[name], isFirst: name === first}));
-  const classOf = curve => (curve.failed ? "failed" : isWeak(curve) ? "weak" : "");
+  const classOf = curve => [curve.failed && "failed", shown.includes("gap") && isWeak(curve) && "weak"].filter(Boolean).join(" ");
   if (curves.length) addSearchTable(root, id, curves, columns, {filters: CURVE_FILTERS, open: addDetails, classOf});
 }
 

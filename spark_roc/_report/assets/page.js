@@ -2,6 +2,7 @@
 
 const headlines = DATA.curves.filter(curve => curve.isHeadline);
 const others = DATA.curves.filter(curve => !curve.isHeadline);
+for (const curve of DATA.curves) curve.aucDrift = curve.drift?.[1];
 const drawn = headlines.slice(0, DATA.mostDrawn);
 const bestFirst = [...headlines.toSorted((one, other) => (other.auc ?? 0) - (one.auc ?? 0)), ...others];
 const nameOf = curve => curve.name;

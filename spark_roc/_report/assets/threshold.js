@@ -44,9 +44,9 @@ const RATES = [
 const UNITS = {fpr: "false positive rate", alert_rate: "alert rate", threshold: "threshold"};
 
 /** The answer repeats the question, since a printed page has no controls. */
-function reading(curve, point, question, doubt) {
+function reading(curve, point, question, doubt, threshold = point.threshold) {
   const flagged = point.tp + point.fp;
-  const action = flagged ? `flag scores ${curve.isLower ? "<=" : ">="} ${point.threshold}.` : "flag nothing.";
+  const action = flagged ? `flag scores ${curve.isLower ? "<=" : ">="} ${threshold}.` : "flag nothing.";
   return [
     element("p", {class: "answer"}, question ? `${question}, ${action}` : capital(action)),
     doubt && element("p", {class: "caution note"}, doubt),
@@ -90,10 +90,10 @@ function addThresholdTool(root, curve, key) {
   const shown = element("div", {"aria-live": "polite"});
   const both = element("div", {class: "reading"}, shown);
 
-  function show(at, question, doubt) {
+  function show(at, ...said) {
     slider.value = at;
     slider.setAttribute("aria-valuetext", `threshold ${thresholdText(points[at])}`);
-    shown.replaceChildren(...reading(curve, points[at], question, doubt));
+    shown.replaceChildren(...reading(curve, points[at], ...said));
     charts.get(both.querySelector("[data-chart]"))?.();
   }
   /** Also when the unit changes: the point stays, and its value is given in the new unit. */
@@ -113,7 +113,8 @@ function addThresholdTool(root, curve, key) {
     }
     const question = by.value === "threshold" ? `At the threshold ${number}` : `For ${by.value === "fpr" ? "a" : "an"} ${UNITS[by.value]} of at most ${+(number * 100).toPrecision(12)}%`;
     const [at, doubt] = pickPoint(curve, by.value, number);
-    show(at, question, doubt);
+    if (by.value === "threshold" && !doubt) show(at, "", "", number);
+    else show(at, question, doubt);
   }
 
   [by.value, value.value] = asked;

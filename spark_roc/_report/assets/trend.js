@@ -38,7 +38,7 @@ function traceLine(line, figure, own, isAlone) {
     // A time that could not be judged has no value, and is marked at the foot of the chart.
     const foot = Math.min(...[...value, ...(own.reference ?? [])].filter(each => each != null), 1);
     const [x, y, said] = [line.at, value.map(each => each ?? foot), text].map(all => own.fails.map(at => all[at]));
-    const marker = {symbol: "x-thin", size: 8, line: {width: 2, color: colour("--failed")}};
+    const marker = {symbol: "x-thin", size: 8, line: {width: 2, color: isAlone ? colour("--failed") : lineOf(line).color}};
     traces.push({x, y, text: said, marker, meta: "failed", name: label(isAlone ? "gate failed" : `${line.name}, gate failed`), mode: "markers", hovertemplate: HOVER});
   }
   if (own.low) {

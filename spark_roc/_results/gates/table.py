@@ -144,7 +144,9 @@ def _find_change(curves: DataFrame, result: Result, gate: Gate) -> Finding:
     rows = _join_columns(curves, tests, keys, ["reference_value", *_TEST])
     change, is_met = F.col("difference") * sign + 0.0, is_change_allowed(OPS, COLUMN, sign, gate.limit)
     noise = F.when(is_met & (change > gate.limit), ", which may be noise").otherwise("")
-    reason = F.concat(_say(f"{gate.metric} went from ", F.col("reference_value"), " to ", F.col("figure")), noise)
+    reason = F.concat(
+        _say(f"{gate.metric} is ", F.col("figure"), " against the reference's ", F.col("reference_value")), noise
+    )
     needed = [F.lit(f"the reference has no {gate.metric} for it: evaluate the reference again with the same settings")]
     needed += [F.lit(', and at="'), F.col("rule"), F.lit('"')] if gate.is_at_rules else []
     has_figure = F.col("figure").isNotNull()

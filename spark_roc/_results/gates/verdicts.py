@@ -32,6 +32,10 @@ class Verdict(NamedTuple):
         return not (self.missed or self.unjudged)
 
     @property
+    def skipped(self) -> int:
+        return self.rows - self.met - self.missed - self.unjudged
+
+    @property
     def name(self) -> str:
         """As its flag takes it."""
         figure = shorten_text(":".join(filter(None, (self.rule, self.metric))))
@@ -43,8 +47,7 @@ class Verdict(NamedTuple):
     @property
     def tally(self) -> str:
         if self.is_met:
-            skipped = self.rows - self.met
-            return f"{self.met:,} of {self.rows:,} met" + f", {skipped:,} skipped" * bool(skipped)
+            return f"{self.met:,} of {self.rows:,} met" + f", {self.skipped:,} skipped" * bool(self.skipped)
         counts = ((self.missed, "missed"), (self.unjudged, "could not be judged"))
         return ", and ".join(f"{count:,} of {self.rows:,} {outcome}" for count, outcome in counts if count)
 
