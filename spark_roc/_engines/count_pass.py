@@ -16,7 +16,7 @@ from spark_roc._config.settings import Settings
 from spark_roc._engines.formulas import COLUMN, OPS, ColumnSteps
 from spark_roc._engines.materialize import Materializer, assert_unchanged
 from spark_roc._engines.outcome import HASH_SPAN, Outcome, RowChecksum, Scratch
-from spark_roc._engines.sql.observations import build_observations, find_constant_keys
+from spark_roc._engines.sql.observations import add_pooled_copies, build_observations, find_constant_keys
 from spark_roc._engines.tables import Draft, pick_by_score
 from spark_roc._metrics import amounts, influence, paired, rates
 from spark_roc._metrics.operating_points import compute_operating_columns
@@ -49,11 +49,23 @@ def add_counts(rows: ParsedRows, outcome: Outcome, scratch: Scratch | None) -> O
             "shared threshold, and errors of rates and losses. Write the rows to files first, and evaluate those."
         )
         return replace(outcome, drafts=lambda: drafts | _leave_uncounted(points, settings))
-    found = {"operating_points": _build_points(counts, is_collected, settings)} if points else {}
+    found = _leave_uncounted(points, settings)
+    if points and _recounts_points(settings):
+        found = {"operating_points": _build_points(counts, is_collected, settings)}
     if settings.has_paired_tests:
         is_collected &= chosen is None or chosen.is_collected
         found["paired_errors"] = Draft(_list_paired_errors(counts, chosen, settings), is_collected)
     return replace(outcome, drafts=lambda: drafts | found, is_lazy=outcome.is_lazy or is_lazy)
+
+
+def _recounts_points(settings: Settings) -> bool:
+    """Otherwise only the paired tests need this pass, and the engine's operating points stand."""
+    return settings.amount is not None or settings.shared_threshold or not settings.has_independent_counts
+
+
+def _list_positions(settings: Settings) -> range:
+    """The targets to count. A challenger's rows carry the baseline's score."""
+    return range(settings.target_count) if _recounts_points(settings) else settings.challengers
 
 
 def _list_thresholds(points: DataFrame, settings: Settings) -> DataFrame:
@@ -86,6 +98,11 @@ def _list_thresholds(points: DataFrame, settings: Settings) -> DataFrame:
     )
 
 
+def _pools_afterwards(settings: Settings) -> bool:
+    """At a shared threshold the groups' sums add up to the pooled ones, so the rows need not be counted twice."""
+    return settings.shared_threshold and settings.cluster is None
+
+
 def _count_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum) -> DataFrame:
     """A row for each curve and rule, with the sums that the formulas take."""
     settings, keys = rows.settings, list_curve_keys(rows.settings)
@@ -111,7 +128,9 @@ def _count_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum) -
 
     entries = list(map(count_at, range(len(settings.at)))) or [F.struct(F.lit(0).alias("order"))]
     sums = [F.sum(term).alias(name) for name, term in of_curve.items()]
-    constants = find_constant_keys(settings)
+    constants = find_constant_keys(settings) | ({"is_overall": F.lit(False)} if _pools_afterwards(settings) else {})
+    if len(positions := _list_positions(settings)) == 1:
+        constants["score_position"] = F.lit(positions[0])
     units = observed.groupBy(
         *(key for key in keys if key not in constants), *[CLUSTER] * (settings.cluster is not None)
     )
@@ -119,11 +138,14 @@ def _count_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum) -
         *sums, *(value.alias(key) for key, value in constants.items()), F.array(*entries).alias("entries")
     )
     counts = counts.select(*keys, *of_curve, F.inline("entries"))
-    if settings.cluster is None:
-        return counts
     terms = {name: F.col(name) for name in counts.columns if name not in (*keys, "order")}
-    for names in (of_losses, of_rates if chosen else ()):
-        terms |= influence.compute_cluster_products(OPS, COLUMN, names)
+    if _pools_afterwards(settings):
+        counts = add_pooled_copies(counts, settings)
+    elif settings.cluster is None:
+        return counts
+    else:
+        for names in (of_losses, of_rates if chosen else ()):
+            terms |= influence.compute_cluster_products(OPS, COLUMN, names)
     merged = ((F.max if name == "threshold" else F.sum)(term).alias(name) for name, term in terms.items())
     return counts.groupBy(*keys, "order").agg(*merged)
 
@@ -135,7 +157,9 @@ def _observe_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum)
     carried += [] if settings.amount is None else [F.col("amount")]
     baselines = [f"baseline_score{at}" for at in range(classes if settings.has_paired_tests else 0)]
     carried += [F.col(name.removeprefix("baseline_")).alias(name) for name in baselines]
-    observed = build_observations(rows, None, *carried)
+    observed = build_observations(
+        rows, list(_list_positions(settings)), *carried, pools=not _pools_afterwards(settings)
+    )
     if baselines:
         of_class = F.get(F.array(*baselines), F.col("score_position") % classes)
         observed = observed.withColumn("baseline_score", of_class if settings.classes else F.col(baselines[0]))
@@ -148,7 +172,8 @@ def _observe_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum)
 
 
 def _compare_checksums(counts: DataFrame, checksum: RowChecksum, settings: Settings) -> DataFrame:
-    each_row_once = counts.where(f"is_overall = {settings.overall} AND score_position = 0 AND order = 0")
+    first = _list_positions(settings)[0]
+    each_row_once = counts.where(f"is_overall = {settings.overall} AND score_position = {first} AND order = 0")
     total = each_row_once.agg(F.sum("checksum").alias("total"))
     return total.select((F.col("total") % HASH_SPAN).eqNullSafe(checksum.total % HASH_SPAN).alias("is_same_input"))
 

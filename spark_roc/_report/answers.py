@@ -179,7 +179,7 @@ def describe_losses(listing: Listing) -> Iterator[str]:
     if large := sorted((name for name in shares if shares[name] > _LARGE_LOSS), key=lambda name: -shares[name]):
         named = "; ".join(f"{name} ({format_percent(shares[name])})" for name in large[:_MAX_ANSWERS])
         more = f"; and {len(large) - _MAX_ANSWERS:,} more" * (len(large) > _MAX_ANSWERS)
-        yield f"Over {_LARGE_LOSS:.0%} of the rows were dropped (a missing label or another invalid value) in {named}{more}."
+        yield f"Over {_LARGE_LOSS:.0%} of the rows were dropped (no label, or an invalid value) in {named}{more}."
 
 
 def describe_bands(listing: Listing, settings: Settings) -> Iterator[str]:
@@ -201,7 +201,8 @@ def describe_own_bands(curve: ListedCurve, settings: Settings) -> str:
         else:
             verdict = "are well calibrated"
         said.append(
-            f"The probabilities {verdict} (predicted {format_percent(ratio * base_rate)} positives, actual {format_percent(base_rate)})."
+            f"The probabilities {verdict} (predicted {format_percent(ratio * base_rate)} positives, "
+            f"actual {format_percent(base_rate)})."
         )
         if worst := max(bands, key=lambda band: abs(band["mean_score"] - band["positive_rate"]), default=None):
             said.append(

@@ -40,8 +40,9 @@ def describe_workload(trend: Trend, listing: Listing, settings: Settings) -> Ite
             cells = (point["figures"].get(Figure(rule.text, "alert_rate"), {}) for point in line.points)
             if len(rates := [cell["value"] for cell in cells if cell.get("value") is not None]) > 1:
                 yield (
-                    f"On single {wording.name_values(trend.axis.name)}, {line.series}'s threshold for {shorten_text(rule.text)} flags from "
-                    f"{wording.format_percent(min(rates))} to {wording.format_percent(max(rates))} of the {wording.name_unit(settings)}."
+                    f"On single {wording.name_values(trend.axis.name)}, {line.series}'s threshold for "
+                    f"{shorten_text(rule.text)} flags from {wording.format_percent(min(rates))} to "
+                    f"{wording.format_percent(max(rates))} of the {wording.name_unit(settings)}."
                 )
 
 

@@ -48,10 +48,12 @@ def _compute_gaps(tables: Mapping[str, DataFrame], settings: Settings) -> DataFr
     family = [*list_tag_keys(settings), *list_own_keys("gaps", settings)[1:], "rule", "metric"]
     pooled = figures.where("is_overall").select(*(F.col(key).alias(f"reference_{key}") for key in (*family, "value")))
     pairs = figures.where(~F.col("is_overall")).join(F.broadcast(pooled), match_keys(family))
-    pairs = pairs.withColumn("is_tested", F.coalesce(is_gap_tested(OPS, COLUMN, settings), F.lit(False)))
+    is_large = F.coalesce(is_gap_tested(OPS, COLUMN, settings), F.lit(False))
     columns = compute_columns(settings) | {"ratio": OPS.divide(F.col("value"), F.col("reference_value"))}
     tested, untested = (
-        pairs.where(F.col("is_tested") == is_tested).select(*keys, *(own.alias(name) for name, own in columns.items()))
+        pairs.where(is_large == is_tested)
+        .withColumn("is_tested", F.lit(is_tested))
+        .select(*keys, *(own.alias(name) for name, own in columns.items()))
         for is_tested in (True, False)
     )
     # A family's tests meet in one task. Of a million groups most are too small for one, and need not go there.

@@ -66,7 +66,7 @@ def merge(stored: DataFrame, summary: Summary, scratch: Scratch | None) -> Outco
     settings = summary.settings
     counts = (F.col(column).alias(count) for column, count in map_bucket_columns(settings).items())
     buckets = stored.select(*list_group_keys(settings), *list_own_keys("buckets", settings)[1:], *counts)
-    buckets = observations.pool_buckets(buckets, settings)
+    buckets = observations.add_pooled_copies(buckets, settings)
     key = assign_split_bucket(OPS, F.col("lowest"), settings.bucket_cuts).cast("bigint")
     buckets = buckets.withColumn("bucket", F.when(F.col("lowest").isNotNull(), key).otherwise(NO_BUCKET))
     checksum = F.when(F.col("lowest").isNotNull(), observations.hash_row(*buckets.columns))

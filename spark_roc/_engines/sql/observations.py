@@ -30,7 +30,9 @@ def hash_row(*columns: str) -> Column:
     return F.shiftright(F.xxhash64(*columns), 36)
 
 
-def build_observations(rows: ParsedRows, scores: list[int] | None = None, *carried: Column) -> DataFrame:
+def build_observations(
+    rows: ParsedRows, scores: list[int] | None = None, *carried: Column, pools: bool = True
+) -> DataFrame:
     """The curve keys, `score`, `pos`, `neg`, `codes` and `checksum`: for each target, or for those given."""
     settings = rows.settings
     keys, flags, every_score = list_row_keys(settings), list_class_flags(settings), range(settings.target_count)
@@ -48,13 +50,13 @@ def build_observations(rows: ParsedRows, scores: list[int] | None = None, *carri
         *([CLASS_POSITION] if flags else SIDES),
         *carried,
         _hash_parsed_row(settings).alias("checksum"),
-        *(entries[0] if len(every_score) == 1 else [F.array(*map(F.struct, entries)).alias("entries")]),
+        *(entries[0] if len(entries) == 1 else [F.array(*map(F.struct, entries)).alias("entries")]),
     )
-    if len(every_score) > 1:
+    if len(entries) > 1:
         # From a filter on all the scores Spark infers 2^scores constraints. No filter sinks below this step, and
         # unlike `inline` it adds none of its own.
         found = found.select("*", F.inline_outer("entries")).drop("entries")
-    return copy_for_groupings(found, settings)
+    return copy_for_groupings(found, settings, pools)
 
 
 def add_up_row_hashes(settings: Settings) -> Column:
@@ -69,10 +71,10 @@ def _hash_parsed_row(settings: Settings) -> Column:
     return hash_row(*list_row_keys(settings), *SIDES, *list_class_flags(settings), *scores)
 
 
-def copy_for_groupings(rows: DataFrame, settings: Settings) -> DataFrame:
+def copy_for_groupings(rows: DataFrame, settings: Settings, pools: bool = True) -> DataFrame:
     """Each row once for each grouping, with `is_overall`, its slice, and null for the keys that it lacks."""
-    groupings, position = list_groupings(settings), F.col("grouping")
-    if not settings.overall:
+    groupings, position = [own for own in list_groupings(settings) if pools or not own.is_overall], F.col("grouping")
+    if len(groupings) == 1 and not settings.slices:
         return rows.withColumn("is_overall", F.lit(False))
     keys = {
         key: F.when(position.isin([at for at, own in enumerate(groupings) if key in own.keys]), F.col(key))
@@ -81,17 +83,17 @@ def copy_for_groupings(rows: DataFrame, settings: Settings) -> DataFrame:
     if slice_key := find_slice_key(settings):
         keys[slice_key] = F.get(F.array(*(F.lit(own.slice) for own in groupings)), position)
     copies = rows.withColumn("grouping", F.explode(F.array(*map(F.lit, range(len(groupings))))))
-    return copies.withColumns(keys | {"is_overall": position == len(groupings) - 1}).drop("grouping")
+    return copies.withColumns(keys | {"is_overall": position == len(list_groupings(settings)) - 1}).drop("grouping")
 
 
-def pool_buckets(buckets: DataFrame, settings: Settings) -> DataFrame:
-    """Adds the pooled ones, if they are asked for. Each slice has all the rows, so the first alone makes them."""
+def add_pooled_copies(sums: DataFrame, settings: Settings) -> DataFrame:
+    """Of sums by group, if the pooled rows are asked for. Each slice has all the rows, so only the first is copied."""
     if (slice_key := find_slice_key(settings)) is None:
-        return copy_for_groupings(buckets, settings)
+        return copy_for_groupings(sums, settings)
     is_first = F.col(slice_key) == F.lit(list_groupings(settings)[0].slice)
     copies = F.when(is_first, F.array(F.lit(False), F.lit(True))).otherwise(F.array(F.lit(False)))
     pooled = {key: F.when(~F.col("is_overall"), F.col(key)) for key in list_group_keys(settings)}
-    return buckets.withColumn("is_overall", F.explode(copies)).withColumns(pooled)
+    return sums.withColumn("is_overall", F.explode(copies)).withColumns(pooled)
 
 
 def has_weight(settings: Settings) -> Column:
