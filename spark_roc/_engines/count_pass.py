@@ -48,8 +48,8 @@ def add_counts(rows: ParsedRows, outcome: Outcome, scratch: Scratch | None) -> O
             "The input changed between two reads, so the figures that need the second are null: amounts, groups at a "
             "shared threshold, and errors of rates and losses. Write the rows to files first, and evaluate those."
         )
-        return replace(outcome, drafts=lambda: drafts | _leave_uncounted(points, settings))
-    found = _leave_uncounted(points, settings)
+        return replace(outcome, drafts=lambda: drafts | _keep_swept_points(points, settings))
+    found = _keep_swept_points(points, settings)
     if points and _recounts_points(settings):
         found = {"operating_points": _build_points(counts, is_collected, settings)}
     if settings.has_paired_tests:
@@ -192,7 +192,7 @@ def _build_points(counts: DataFrame, is_collected: bool, settings: Settings) -> 
     return Draft.of("operating_points", steps.table, columns, settings, is_collected)
 
 
-def _leave_uncounted(points: Draft | None, settings: Settings) -> dict[str, Draft]:
+def _keep_swept_points(points: Draft | None, settings: Settings) -> dict[str, Draft]:
     if points is None:
         return {}
     own = points.rows.where(F.col("order") < len(settings.at))

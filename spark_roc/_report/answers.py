@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from spark_roc._config.arguments import parse_rule
 from spark_roc._config.messages import shorten_text
@@ -128,9 +129,9 @@ def describe_gaps(listing: Listing, settings: Settings) -> Iterator[str]:
     """For each model, the groups that are below its overall figures by more than chance."""
 
     def sentence(series: str, entry: str, curves: list[ListedCurve]) -> str:
-        groups = wording.name_groups(settings)
-        if entry and not settings.group_by and all(tag.value is not None for tag in settings.tags):
-            groups = f"groups by {shorten_text(entry)}" if (own := wording.name_values(entry)) == "groups" else own
+        # One slice has a name of its own, such as "carriers", unless other keys cut it further.
+        is_whole_slice = entry and not settings.group_by and all(tag.value is not None for tag in settings.tags)
+        groups = wording.name_values(entry) if is_whole_slice else wording.name_groups(settings)
         gaps = [gap for curve in curves if (gap := curve.row("gaps"))]
         tested = sum(gap["q_value"] is not None for gap in gaps)
         weak = sorted(
@@ -212,7 +213,7 @@ def describe_own_bands(curve: ListedCurve, settings: Settings) -> str:
     if bands:
         top = min(bands, key=lambda band: abs(band["alert_rate"] - 0.1))
         said.append(
-            f"The top {format_percent(top['alert_rate'])} of the {wording.name_unit(settings)} by score "
+            f"The top {format_percent(top['alert_rate'])} of the {wording.name_unit(settings)} "
             f"catch {format_percent(top['tpr'])} of the positives (a lift of {top['cumulative_lift']:.3g})."
         )
     return f"{row['name']}: {' '.join(said).replace('The', 'the', 1)}" if said else ""
@@ -233,10 +234,7 @@ def rank_series(listing: Listing) -> dict[str, float]:
 
 
 def keep_first_few(sentences: Iterable[str], most: int = _MAX_ANSWERS) -> Iterator[str]:
-    every = list(sentences)
-    yield from every[:most]
-    if len(every) > most:
-        yield "There are more below."
+    return islice(sentences, most)
 
 
 def list_tests(listing: Listing, table: str, sign: int) -> list[tuple[ListedCurve, Row]]:

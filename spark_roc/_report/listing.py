@@ -8,7 +8,7 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_roc._config.keys import find_slice_key
+from spark_roc._config.keys import find_slice_key, list_tag_keys
 from spark_roc._config.messages import shorten_text
 from spark_roc._report import extract
 from spark_roc._report.extract import MAX_CURVES, Row
@@ -90,6 +90,9 @@ def build_listing(result: Result, axis: Axis | None) -> Listing:
     summary = summary.withColumn(
         "name", F.when(is_headline, name_curve(settings.without_groups, True)).otherwise(F.col("name"))
     )
+    # The same for a baseline and its challengers.
+    rivals = extract.hash_keys([*list_tag_keys(settings), *["class"] * bool(settings.classes)])
+    summary = summary.withColumn("contest_id", rivals)
     others = ~F.col("is_headline")
     counts = F.count_if("is_headline"), F.count_if(others), F.count_if(others & F.col("auc").isNull())
     headline_count, other_count, undefined = summary.agg(*counts).collect()[0]
@@ -111,8 +114,10 @@ def build_listing(result: Result, axis: Axis | None) -> Listing:
     tables = {name: extract.collect_rows(result, name, ids) for name in _OF_GROUPS}
     tables["gaps"] = extract.collect_rows(result, "gaps", ids, F.col("metric") == "auc")
     tables["gates"] = _collect_outcomes(result, ids)
+    challengers = [row for row in rows if row["is_headline"] and row["score_column"] != settings.baseline]
+    best = [row["curve_id"] for row in sorted(challengers, key=lambda row: -(row["auc"] or 0))[:MAX_CURVES]]
     is_shown = F.col("rule").isNull() | F.col("rule").isin(list(rules[:MAX_CONTESTS]))
-    tables["metric_comparison"] = extract.collect_rows(result, "metric_comparison", first, is_shown)
+    tables["metric_comparison"] = extract.collect_rows(result, "metric_comparison", best, is_shown)
     tables["bands"] = extract.collect_rows(result, "bands", ids if has_all_bands else first)
     tables["operating_points"] = extract.collect_rows(result, "operating_points", ids, F.col("rule").isin(list(rules)))
     curves = [

@@ -87,10 +87,12 @@ def build_page_data(
 def list_contests(listing: Listing, settings: Settings) -> Iterator[Row]:
     """For each challenger and rule: a sentence, and both models' figures side by side."""
     baselines = {
-        own.summary.get("class"): own for own in listing.headlines if own.summary["score_column"] == settings.baseline
+        own.summary["contest_id"]: own for own in listing.headlines if own.summary["score_column"] == settings.baseline
     }
     for curve, _ in answers.list_tests(listing, "comparison", sign=-1):
-        both = (curve, baselines.get(curve.summary.get("class"), curve))
+        if (baseline := baselines.get(curve.summary["contest_id"])) is None:
+            continue
+        both = (curve, baseline)
         for rule in (*listing.rules[:MAX_CONTESTS], None):
             tests = [test for test in curve.tables["metric_comparison"] if test["rule"] == rule]
             tests.sort(key=lambda test: (*OF_OPERATING_POINTS, "auc", test["metric"]).index(test["metric"]))
@@ -184,7 +186,11 @@ def _encode_trend(trend: Trend, verdicts: list[Verdict], series: dict[str, int])
             "title": wording.start_sentence(wording.name_figure(figure.metric, figure.rule)),
             "metric": figure.metric,
             "isRate": wording.is_rate(figure.metric),
-            "limits": [[own.gate, own.limit] for own in verdicts if (own.rule, own.metric) == figure],
+            "limits": [
+                [own.gate, own.limit]
+                for own in verdicts
+                if (own.rule, own.metric) == figure and math.isfinite(own.limit)
+            ],
         }
         for figure in trend.figures
     ]

@@ -82,6 +82,8 @@ def _collect_first_rows(result: Result, name: str, most: int) -> list[Row]:
     settings = result.settings
     table = to_internal_names(result.table(name), settings)
     order = [*(F.desc(key) for key in list_tag_keys(settings)), *extract.order_for_reading(settings, name)]
+    if name == "summary" and len(result.parts) > 1:  # the latest days may all lack labels
+        order.insert(0, F.col("positives").isNull())
     if name == "gaps":
         # A small group can be far behind by chance, so those that are clearly behind come first.
         is_behind = (F.col("q_value") < 1 - settings.confidence) & (F.col("difference") < 0)

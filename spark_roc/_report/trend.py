@@ -13,6 +13,7 @@ from spark_roc._config.messages import SparkRocError, describe_value, describe_v
 from spark_roc._config.schema import COLUMNS, TYPES
 from spark_roc._metrics.differences import OF_OPERATING_POINTS, OF_SUMMARY
 from spark_roc._report.extract import MAX_CURVES, Row, hash_keys, is_among, name_curves
+from spark_roc._report.wording import name_values
 from spark_roc._results.gates.verdicts import Verdict
 from spark_roc._results.result import Result, name_curve, name_groups
 from spark_roc._rows.columns import union_tables
@@ -37,6 +38,11 @@ class Axis(NamedTuple):
     @property
     def is_time(self) -> bool:
         return self.type in ("date", "timestamp", "timestamp_ntz")
+
+    @property
+    def plural(self) -> str:
+        """Such as "days" or "months"."""
+        return own if (own := name_values(self.name)) != "groups" else "dates" if self.type == "date" else "times"
 
 
 class Line(NamedTuple):
@@ -94,6 +100,7 @@ def name_series(result: Result, axis: Axis | None) -> Column:
     """What stays the same along the axis, and in every group: the score, the class, and tags such as the model."""
     along = axis.name if axis is not None and axis.is_tag else None
     times = [tuple(tag for tag in run.tags if tag.name == along) for run in result.runs if not run.is_empty]
+    # With one run at each time, a tag such as the model's version would only break the line where it changes.
     hides_all = len(set(times)) == len(times)
 
     def hidden(tag: Tag) -> Tag:
@@ -120,7 +127,7 @@ def collect_trend(result: Result, axis: Axis, verdicts: Sequence[Verdict] | None
     figures = [*leading, *failed]
     if verdicts is not None:
         figures += [Figure(None, "rows"), *(Figure(own.rule, own.metric) for own in verdicts)]
-        figures += [Figure(None, metric) for metric in ("psi", "rows_dropped", *OF_SUMMARY)]
+        figures += [Figure(None, metric) for metric in ("psi", "dropped_share", *OF_SUMMARY)]
         figures += [Figure(rule, metric) for rule in result.settings.at[:20] for metric in OF_OPERATING_POINTS]
     figures = list(dict.fromkeys(figures))[: max(_MAX_VALUES // max(len(points), 1), 2)]
     found: set[Figure] = set()
@@ -169,7 +176,7 @@ def _list_values(result: Result, figures: list[Figure], is_drawn: Column) -> Dat
         return open_table(name).select("curve_id", "rule", F.inline(F.array(*entries)))
 
     asked = {figure.metric for figure in figures}
-    tables = [unpivot("summary", asked & {*COLUMNS["summary"]} | {"auc"})]
+    tables = [unpivot("summary", asked & {*COLUMNS["summary"], "dropped_share"} | {"auc"})]
     if at_rules := asked & {*COLUMNS["operating_points"]}:
         tables.append(unpivot("operating_points", at_rules))
     tables.append(unpivot("drift", ["psi"]))
@@ -186,7 +193,7 @@ def _list_values(result: Result, figures: list[Figure], is_drawn: Column) -> Dat
 
 def _read_figure(metric: str) -> list[Column]:
     value = F.col(metric)
-    if metric == "rows_dropped":
-        value = F.try_divide(value, value + F.col("rows"))
+    if metric == "dropped_share":
+        value = F.try_divide("rows_dropped", F.col("rows_dropped") + F.col("rows"))
     ends = (F.col(name) if name in TYPES else F.lit(None) for name in (f"{metric}_ci_low", f"{metric}_ci_high"))
     return [own.cast("double").alias(name) for own, name in zip((value, *ends), ("value", "low", "high"), strict=True)]

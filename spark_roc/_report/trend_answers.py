@@ -7,6 +7,7 @@ from statistics import fmean, median, variance
 
 from spark_roc._config.messages import shorten_text
 from spark_roc._config.settings import Settings
+from spark_roc._metrics.differences import LOWER_IS_BETTER
 from spark_roc._report import findings, wording
 from spark_roc._report.answers import format_change, keep_first_few, list_tests, rank_series
 from spark_roc._report.extract import Row
@@ -16,11 +17,12 @@ from spark_roc._report.wording import format_figure
 
 _MIN_WINDOW, _MAX_WINDOW = 3, 28
 _MAX_NAMED = 3
+_BAD_WHEN_HIGH = (*LOWER_IS_BETTER, "psi", "dropped_share")
 
 
 def describe_trend(trend: Trend, listing: Listing, settings: Settings) -> Iterator[str]:
-    """The figures that failed a gate, and the main one. Of many groups, the one whose last point fell most is first."""
-    times, ranks = wording.name_values(trend.axis.name), rank_series(listing)
+    """The figures that failed a gate, and the main one. Of many groups, the one whose last point got worst is first."""
+    times, ranks = trend.axis.plural, rank_series(listing)
     lines = [line for line in trend.lines if len(line.points) > 1]
     for figure in trend.figures[: trend.leading_figures]:
         described = sorted(
@@ -40,25 +42,27 @@ def describe_workload(trend: Trend, listing: Listing, settings: Settings) -> Ite
             cells = (point["figures"].get(Figure(rule.text, "alert_rate"), {}) for point in line.points)
             if len(rates := [cell["value"] for cell in cells if cell.get("value") is not None]) > 1:
                 yield (
-                    f"On single {wording.name_values(trend.axis.name)}, {line.series}'s threshold for "
+                    f"On single {trend.axis.plural}, {line.series}'s threshold for "
                     f"{shorten_text(rule.text)} flags from {wording.format_percent(min(rates))} to "
                     f"{wording.format_percent(max(rates))} of the {wording.name_unit(settings)}."
                 )
 
 
 def describe_volume(trend: Trend) -> Iterator[str]:
-    for line in trend.lines[:1]:
+    """Of each group, since all models have the same rows."""
+    for line in list({line.group: line for line in trend.lines}.values())[:_MAX_NAMED]:
         usual = median(point["rows"] or 0 for point in line.points)
         if thin := sorted(
             (point["rows"] or 0, point["at"]) for point in line.points if (point["rows"] or 0) < usual / 2
         ):
             named = ", ".join(f"{at} ({rows:,})" for rows, at in thin[:_MAX_NAMED])
             more = f" and {len(thin) - _MAX_NAMED:,} more" * (len(thin) > _MAX_NAMED)
-            yield f"There are under half of the usual {usual:,.0f} rows on {named}{more}."
+            whose = f" of {line.group}" * bool(line.group)
+            yield f"There are under half of the usual {usual:,.0f} rows{whose} on {named}{more}."
 
 
 def _describe_line(line: Line, figure: Figure, times: str, settings: Settings) -> tuple[float, str]:
-    """How far the last point lies above the usual, and the sentence. It names that point: a mean hides a crash."""
+    """How much better the last point is than usual, and the sentence. It names that point: a mean hides a crash."""
     known = [point for point in line.points if point["figures"].get(figure, {}).get("value") is not None]
     if not known:
         return 0, ""
@@ -66,7 +70,7 @@ def _describe_line(line: Line, figure: Figure, times: str, settings: Settings) -
     # Where most points are small, their mean still says something.
     judged = sound if 2 * len(sound) > len(known) else known
     values, show = [point["figures"][figure]["value"] for point in judged], partial(format_figure, figure.metric)
-    said, last = [], line.points[-1]
+    said, last, sign = [], line.points[-1], -1 if figure.metric in _BAD_WHEN_HIGH else 1
     if (window := min(len(values) // 2, _MAX_WINDOW)) >= _MIN_WINDOW:
         early, late = values[:window], values[-window:]
         change, noise = fmean(late) - fmean(early), math.sqrt((variance(early) + variance(late)) / window)
@@ -77,14 +81,13 @@ def _describe_line(line: Line, figure: Figure, times: str, settings: Settings) -
             f"{course}, from a mean of {show(fmean(early))} in the first {window} {times} to {show(fmean(late))} in "
             f"the last {window}."
         )
-        # The two ends may miss a dip between them.
+        # The two ends may miss a bad stretch between them.
         if len(values) > 3 * window:
             means = [fmean(values[start : start + window]) for start in range(len(values) - window + 1)]
-            lowest = means.index(min(means))
-            if min(fmean(early), fmean(late)) - means[lowest] > 2 * noise + 1e-12:
-                said.append(
-                    f"But it fell to {show(means[lowest])} in the {window} {times} from {judged[lowest]['at']}."
-                )
+            worst = min(range(len(means)), key=lambda start: sign * means[start])
+            if min(sign * means[0], sign * means[-1]) - sign * means[worst] > 2 * noise + 1e-12:
+                moved = f"{'fell' if sign > 0 else 'rose'} to {show(means[worst])}"
+                said.append(f"But it {moved} in the {window} {times} from {judged[worst]['at']}.")
         said.append("It")
     value = known[-1]["figures"][figure]["value"]
     few = f" ({findings.TOO_FEW})" * bool(findings.explain_scarcity(known[-1], settings))
@@ -96,7 +99,9 @@ def _describe_line(line: Line, figure: Figure, times: str, settings: Settings) -
         said.append(
             f"The {len(gone):,} {times} since have {why}." if is_alike else f"The latest, {last['at']}, has {why}."
         )
-    return value - median(values), f"{line.name}: {wording.name_figure(figure.metric, figure.rule)} {' '.join(said)}"
+    return sign * (
+        value - median(values)
+    ), f"{line.name}: {wording.name_figure(figure.metric, figure.rule)} {' '.join(said)}"
 
 
 def describe_drift(listing: Listing, settings: Settings) -> Iterator[str]:

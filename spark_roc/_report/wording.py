@@ -29,7 +29,7 @@ _FIGURES = {
     "tpr": "recall",
     "fpr": "false positive rate",
     "amount_recall": "share of the amount caught",
-    "rows_dropped": "share of rows dropped",
+    "dropped_share": "share of rows dropped",
 }
 _RULES = {
     "fpr": "a false positive rate of at most {share}",
@@ -48,8 +48,8 @@ _GATES = {
     Kind.AT_MOST: "{figure} must be at most {limit}",
     Kind.MAX_DROPPED: "at most {limit} of all rows of a run may be dropped",
     Kind.REQUIRE_BETTER: "{figure} must be significantly better than the baseline's",
-    Kind.MAX_DROP: "{figure} may fall at most {limit} below the reference, unless the fall is not significant",
-    Kind.MAX_RISE: "{figure} may rise at most {limit} above the reference, unless the rise is not significant",
+    Kind.MAX_DROP: "{figure} may fall at most {limit} below the reference, unless a test says that it may be noise",
+    Kind.MAX_RISE: "{figure} may rise at most {limit} above the reference, unless a test says that it may be noise",
     Kind.MAX_PSI: "{figure} must be at most {limit}",
 }
 
@@ -104,7 +104,7 @@ def describe_gate(verdict: Verdict) -> str:
 
 
 def is_rate(metric: str) -> bool:
-    return metric in (*OF_OPERATING_POINTS, "rows_dropped")
+    return metric in (*OF_OPERATING_POINTS, "dropped_share")
 
 
 def format_figure(metric: str, value: float | None) -> str:

@@ -36,7 +36,7 @@ def read_result(spark: SparkSession, given: object, choice: Choice | None = None
 
 def read_parts(spark: SparkSession, given: object, choice: Choice | None = None) -> list[Result]:
     with explain_bad_files(), explain_replaced_result():
-        found = find_stored_runs(spark, parse_paths(given), choice or Choice())
+        found = _prefer_labelled(find_stored_runs(spark, parse_paths(given), choice or Choice()))
         kinds: dict[object, list[StoredRun]] = {}
         for stored in found:
             kinds.setdefault(_classify_run(stored), []).append(stored)
@@ -44,6 +44,15 @@ def read_parts(spark: SparkSession, given: object, choice: Choice | None = None)
             return [part for alike in kinds.values() for part in _read_alike(spark, alike)]
         finally:
             require_unchanged(spark, found)  # also after a failure, of which it is then the cause
+
+
+def _prefer_labelled(found: list[StoredRun]) -> list[StoredRun]:
+    """A day is stored without labels, and again when they arrive. The second result then stands for it."""
+    settings = [Settings.from_json(stored.row["settings"]) for stored in found]
+    days = [(frozenset(stored.run.tags), own.score) for stored, own in zip(found, settings, strict=True)]
+    each = list(zip(found, settings, days, strict=True))
+    labelled = {day for stored, own, day in each if own.has_labels and stored.run.tags and not stored.run.is_empty}
+    return [stored for stored, own, day in each if own.has_labels or day not in labelled]
 
 
 def _classify_run(stored: StoredRun) -> object:

@@ -42,7 +42,7 @@ def test_every_stored_cell_is_loaded(spark, result):
         for found, expected in zip(loaded, written, strict=True):
             assert expected.pop("run_id") == stored.run_id
             assert found == dict.fromkeys(found) | expected
-    assert result.name == "empty" or stored.summary.first().auc in close((25 / 32, 3 / 4, 17 / 20))
+    assert result.name in ("empty", "unlabelled") or stored.summary.first().auc in close((25 / 32, 3 / 4, 17 / 20))
 
 
 @pytest.mark.once
@@ -60,6 +60,16 @@ def test_formats_2_and_3_merge(spark):
     assert (old.summary.first().average_precision_ci_low, old.gaps.count()) == (None, 0)
     merged = merge([old, new], at="alerts=6")
     assert (merged.auc, merged.operating_points.first().tp) == (25 / 32, 4)
+
+
+@pytest.mark.once
+def test_format_3_keeps_its_gates_and_its_days_without_labels(spark):
+    days = load(spark, [FIXTURES / "format_3" / name for name in ("gated", "unlabelled")])
+    gates = {metric: (row.day.day, row.outcome) for metric, row in one_by(days.gates(), "metric").items()}
+    assert gates == {"auc": (1, "met"), "tpr": (1, "missed"), "psi": (2, "missed")}
+    assert (
+        merge([load(spark, FIXTURES / "format_3" / "unlabelled")], at="alerts=3").operating_points.first().alerts == 3
+    )
 
 
 @pytest.mark.once

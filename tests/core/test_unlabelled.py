@@ -98,6 +98,7 @@ def test_days_with_and_without_labels_load_side_by_side(spark, tmp_path):
         evaluate(spark.createDataFrame(R, SCORED), label=label, method="bucket", tags={"day": day}).write(
             tmp_path / day
         )
+    evaluate(spark.createDataFrame(R, SCORED), label=None, tags={"day": "2026-03-01"}).write(tmp_path / "superseded")
     days = load(spark, tmp_path / "*")
     assert days.summary.orderBy("day").select("rows", "auc").collect() == [(8, 25 / 32), (8, None)]
     with pytest.raises(GateError, match=r"day=2026-03-02, score \(it has no labels\)"):

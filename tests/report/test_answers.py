@@ -44,8 +44,8 @@ def pooled(table, aucs, other):
     return Listing(curves, len(curves), Spread(0, 0, []), [], (), True, 0)
 
 
-def course(*days):
-    auc = Figure(None, "auc")
+def course(*days, metric="auc"):
+    auc = Figure(None, metric)
     points = [summary(f"day {at}", *day) | {"figures": {auc: {"value": day[0]}}} for at, day in enumerate(days)]
     trend = Trend(Axis("day", "tag0", "date", True), [Line("", "m", points)], [auc], 1, 0, False)
     (said,) = describe_trend(trend, pooled("drift", [], 0), SETTINGS)
@@ -66,6 +66,11 @@ def test_a_trend_is_told_from_noise_and_a_dip_between_the_ends_is_named():
     assert "But it fell to 0.6000 in the 28 days from day 56." in course(*noisy, *[(0.6,)] * 28, *noisy)
 
 
+def test_the_bad_stretch_of_a_loss_is_its_highest():
+    days = [(0.5,)] * 56 + [(0.9,)] * 28 + [(0.1,)] * 28 + [(0.5,)] * 56
+    assert "But it rose to 0.9000 in the 28 days from day 56." in course(*days, metric="log_loss")
+
+
 def test_a_day_with_few_rows_sets_no_trend():
     said = course(*[(0.7,)] * 6, (0.1, 1), (0.2, 1))
     assert ("no clear trend" in said, said.endswith("0.2000 on day 7 (too few to judge).")) == (True, True)
@@ -73,7 +78,7 @@ def test_a_day_with_few_rows_sets_no_trend():
 
 def test_of_many_models_the_one_that_matters_comes_first():
     fallen = list(describe_drift(pooled("drift", [0.7, 0.7, 0.7, 0.5], 0.7), SETTINGS))
-    assert (fallen[0].startswith("m3 is worse"), fallen[3:]) == (True, ["There are more below."])
+    assert (fallen[0].startswith("m3 is worse"), fallen[3:]) == (True, [])
     best = next(answers.describe_quality(pooled("comparison", [0.6, 0.65, 0.7, 0.9], 0.7), SETTINGS))
     assert best.startswith("m3: AUC 0.9000")
 

@@ -184,7 +184,7 @@ def test_calibration_and_gains_and_one_colour_for_a_model(page, flights):
     )
     lifts = [[f"{band.lift:.2f}", f"{band.cumulative_lift:.2f}"] for band in best]
     assert [row[5:7] for row in cells(page.locator("#bands tbody tr"))] == lifts
-    expect(page.locator("#in-short")).to_contain_text(f"by score catch {best[0].tpr:.1%} of the positives")
+    expect(page.locator("#in-short")).to_contain_text(f"of the rows catch {best[0].tpr:.1%} of the positives")
     traces = [trace for chart in page.locator("[data-chart]").all() for trace in drawn(chart) if "name" in trace]
     colours = {(trace["name"].split()[0], (trace.get("line") or trace["marker"])["color"]) for trace in traces}
     assert len(colours) == len(dict(colours)) == len({colour for _, colour in colours}) == 4

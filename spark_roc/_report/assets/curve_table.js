@@ -19,7 +19,7 @@ const COLUMNS = {
   verdict: {needs: "verdict", title: "Finding", kind: "words wide", text: curve => curve.verdict, key: curve => curve.verdict},
   gap: {
     needs: "gaps", title: "Against overall", kind: "words wide",
-    text: curve => (curve.gaps ? `${signed(curve.gaps[1])}, ${{"no significant difference": "may be chance", "not tested": "too small to test"}[curve.gaps[0]] ?? curve.gaps[0]}` : curve.auc == null ? curve.verdict : "-"),
+    text: curve => (curve.gaps ? `${signed(curve.gaps[1])}, ${{"no significant difference": "may be chance"}[curve.gaps[0]] ?? curve.gaps[0]}` : curve.auc == null ? curve.verdict : "-"),
     key: curve => (curve.gaps && curve.gaps[0] !== "not tested" ? curve.gaps[1] - isWeak(curve) : null),
   },
   drift: {needs: "aucDrift", title: "AUC against reference", kind: "wide", text: curve => signed(curve.drift?.[1]), key: ifJudged(curve => curve.drift?.[1])},

@@ -20,7 +20,8 @@ function addSearchTable(root, id, rows, figures, {filters = [], open, classOf} =
   const columns = [{title: "Name", text: open ? opener : row => row.name, key: row => row.name}, ...figures];
   const lines = new Map(rows.map(row => [row, [tableRow(columns, row)]]));
   for (const [row, [line]] of lines) line.className = classOf?.(row) ?? "";
-  let [position, sign] = CHOICES[`${id}-sort`] ?? [Math.max(0, columns.findIndex(column => column.isFirst)), 1];
+  let [title, sign] = CHOICES[`${id}-sort`] ?? [null, 1];
+  let position = columns.indexOf(columns.find(column => column.title === title) ?? columns.find(column => column.isFirst) ?? columns[0]);
 
   const search = control("input", {type: "search", value: CHOICES[`${id}-find`], oninput: () => remember(`${id}-find`, search.value) ?? fill()});
   const tests = [["all", () => true], ...filters.filter(([, test]) => rows.some(test))];
@@ -53,7 +54,7 @@ function addSearchTable(root, id, rows, figures, {filters = [], open, classOf} =
   }
   function sortBy(at) {
     [position, sign] = [at, at === position ? -sign : 1];
-    remember(`${id}-sort`, [position, sign]);
+    remember(`${id}-sort`, [columns[position].title, sign]);
     fill();
   }
   function compare(one, other) {

@@ -70,7 +70,7 @@ function addTrendChart(root, lines, position) {
   addChart(root, `trend-${figure.metric}`, {title, x_title: DATA.trend.axis, y_title: figure.title.split(" at ")[0]}, () => ({
     traces: lines.flatMap(line => traceLine(line, figure, line.figures[position], lines.length === 1)),
     x: {type: "date"},
-    y: {tickformat: figure.isRate ? "~%" : "", rangemode: ["rows", "psi", "rows_dropped"].includes(figure.metric) ? "tozero" : "normal"},
+    y: {tickformat: figure.isRate ? "~%" : "", rangemode: ["rows", "psi", "dropped_share"].includes(figure.metric) ? "tozero" : "normal"},
     layout: {shapes: shadeUnlabelled(lines[0])},
   }), isShaded && "Grey: no labels yet.");
 }

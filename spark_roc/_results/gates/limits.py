@@ -27,7 +27,7 @@ class Kind(StrEnum):
     MAX_PSI = "max_psi"
 
 
-_FIXED_FIGURES = {Kind.MIN_AUC: "auc", Kind.MAX_DROPPED: "rows_dropped", Kind.MAX_PSI: "psi"}
+_FIXED_FIGURES = {Kind.MIN_AUC: "auc", Kind.MAX_DROPPED: "dropped_share", Kind.MAX_PSI: "psi"}
 _STORED_FIGURES = [name for name in (*COLUMNS["summary"], *COLUMNS["operating_points"]) if TYPES[name] != "string"]
 _FIGURES: dict[Kind, Sequence[str]] = {
     **dict.fromkeys((Kind.AT_LEAST, Kind.AT_MOST), _STORED_FIGURES),
@@ -150,6 +150,7 @@ def _find_need(gate: Gate, settings: Settings) -> str | None:
     """What the result lacks for this gate, and how to get it."""
     if not settings.has_labels and gate.metric not in (
         "psi",
+        "dropped_share",
         *WITHOUT_LABELS["summary"],
         *WITHOUT_LABELS["operating_points"],
     ):
