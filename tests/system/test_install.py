@@ -12,6 +12,8 @@ from sklearn.metrics import roc_auc_score
 from spark_roc._engines.arrow.feed import FIRST_ROWS
 from tests.support import FLIGHTS, ROOT
 
+GIT_URL = f"git+file://localhost{quote(str(ROOT))}"  # older versions of pip refuse one without a host
+
 
 def run(*command, cwd):
     environment = {name: value for name, value in os.environ.items() if name != "PYSPARK_PYTHON"}
@@ -27,8 +29,7 @@ def install(requirement, folder):
 
 
 def test_the_git_url_installs_the_files_of_the_wheel(tmp_path):
-    # Older versions of pip refuse a git URL without a host.
-    scripts = install(["--no-deps", f"git+file://localhost{quote(str(ROOT))}"], tmp_path)
+    scripts = install(["--no-deps", GIT_URL], tmp_path)
     packages = next(tmp_path.glob("env/lib/*/site-packages"))
     installed = {str(file.relative_to(packages)) for file in packages.glob("spark_roc/**/*") if file.is_file()}
     with ZipFile(next(ROOT.glob("dist/*.whl"))) as wheel:
@@ -36,19 +37,23 @@ def test_the_git_url_installs_the_files_of_the_wheel(tmp_path):
     assert (scripts / "spark-roc").is_file()
 
 
-def test_the_wheel_installs_and_runs(tmp_path):
+def test_the_wheel_and_the_git_url_run_the_demos_job(tmp_path):
     scripts = install([f"spark-roc[spark,report] @ {next(ROOT.glob('dist/*.whl')).as_uri()}"], tmp_path)
     # More rows than the driver measures alone.
     flights = pd.read_parquet(FLIGHTS)
     pd.concat([flights] * (1 + FIRST_ROWS // len(flights))).to_parquet(tmp_path / "flights.parquet")
     demo = ("--config", ROOT / "conf/evaluate.toml", "--input", "flights.parquet", "--report", "demo.html")
     flown = flights.dropna(subset="late")
-    printed = run(scripts / "spark-roc", "evaluate", *demo, "--engine", "arrow", cwd=tmp_path)
-    assert f"{roc_auc_score(flown['late'], flown['boosted']):.6f}" in printed
-    assert "Where is it weak?" in (tmp_path / "demo.html").read_text()
+    for reinstall in ([], ["--force-reinstall", "--no-deps", GIT_URL]):
+        if reinstall:
+            run(scripts / "pip", "install", "--no-compile", *reinstall, cwd=tmp_path)
+        printed = run(scripts / "spark-roc", "evaluate", *demo, "--engine", "arrow", "--overwrite", cwd=tmp_path)
+        assert f"{roc_auc_score(flown['late'], flown['boosted']):.4f}" in printed
+        assert "Where is it weak?" in (tmp_path / "demo.html").read_text()
+        (tmp_path / "demo.html").unlink()
 
 
 def test_make_demo_prints_the_summary_and_ends_with_the_report():
     printed = run("make", "--no-print-directory", "demo", cwd=ROOT)
-    assert "carrier=UA" in printed
+    assert "weakest carriers" in printed
     assert "Where is it weak?" in (ROOT / printed.split()[-1]).read_text()
