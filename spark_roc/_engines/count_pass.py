@@ -129,8 +129,6 @@ def _count_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum) -
     entries = list(map(count_at, range(len(settings.at)))) or [F.struct(F.lit(0).alias("order"))]
     sums = [F.sum(term).alias(name) for name, term in of_curve.items()]
     constants = find_constant_keys(settings) | ({"is_overall": F.lit(False)} if _pools_afterwards(settings) else {})
-    if len(positions := _list_positions(settings)) == 1:
-        constants["score_position"] = F.lit(positions[0])
     units = observed.groupBy(
         *(key for key in keys if key not in constants), *[CLUSTER] * (settings.cluster is not None)
     )

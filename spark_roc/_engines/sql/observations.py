@@ -50,9 +50,9 @@ def build_observations(
         *([CLASS_POSITION] if flags else SIDES),
         *carried,
         _hash_parsed_row(settings).alias("checksum"),
-        *(entries[0] if len(entries) == 1 else [F.array(*map(F.struct, entries)).alias("entries")]),
+        *(entries[0] if len(every_score) == 1 else [F.array(*map(F.struct, entries)).alias("entries")]),
     )
-    if len(entries) > 1:
+    if len(every_score) > 1:
         # From a filter on all the scores Spark infers 2^scores constraints. No filter sinks below this step, and
         # unlike `inline` it adds none of its own.
         found = found.select("*", F.inline_outer("entries")).drop("entries")
