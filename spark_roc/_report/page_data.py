@@ -76,7 +76,6 @@ def build_page_data(
         "views": {kind: asdict(view) for kind, view in (VIEWS | BAND_VIEWS).items()},
         "interval": wording.name_interval(settings),
         "unit": wording.name_unit(settings),
-        "groups": wording.name_groups(settings),
         "z": compute_normal_quantile(settings.confidence) if settings.has_independent_counts else None,
         "fewRows": FEW_ROWS if settings.counts_rows else 0,
         "within": settings.within and shorten_text(settings.within),
@@ -85,7 +84,7 @@ def build_page_data(
 
 
 def list_contests(listing: Listing, settings: Settings) -> Iterator[Row]:
-    """For each challenger and rule: a sentence, and both models' figures side by side."""
+    """For each challenger and rule: both models' figures side by side."""
     baselines = {
         own.summary["contest_id"]: own for own in listing.headlines if own.summary["score_column"] == settings.baseline
     }
