@@ -73,7 +73,7 @@ def root(variance):
     return None if variance is None else math.sqrt(variance)
 
 
-def assert_figures(row, curve, chosen, rows, kind):
+def assert_figures(row, curve, chosen, rows, kind, before_bucketing=None):
     assert row.auc == close(reference.auc(rows))
     if row.auc is None:
         given = reference.counts_at(rows, 0.5) if any(each[2] for each in rows) else (None, None)
@@ -87,6 +87,8 @@ def assert_figures(row, curve, chosen, rows, kind):
     assert (row.auc_se, row.ks) == close((root(reference.variance(rows, kind)), reference.ks(rows)))
     for point in chosen:
         assert points([point]) == close([reference.operating_point(rows, point.rule)]), point.rule
+    for point in (point for point in (*curve, *chosen) if point.tp is not None):
+        assert point.next_threshold == reference.next_threshold(before_bucketing or rows, point.threshold)
 
     scores, labels, weights = zip(*(row for row in rows if row[2]), strict=True)
     ranks = np.unique(scores, return_inverse=True)[1]  # scikit-learn refuses infinite scores
@@ -130,7 +132,7 @@ def assert_bucket_figures(row, curve, chosen, rows, kind):
     # Moving each score down to its bucket's threshold must leave the counts, and give all other figures.
     floors = [point.threshold for point in curve[1:]]
     tied = [(max(floor for floor in floors if floor <= score), *rest) for score, *rest in rows if rest[1]]
-    assert_figures(row, curve, chosen, tied, kind)
+    assert_figures(row, curve, chosen, tied, kind, before_bucketing=rows)
 
 
 def assert_cluster_errors(row, comparison, rows, kind):
@@ -154,6 +156,7 @@ def assert_bands(found, rows, asked, with_means=True):
         (pos, neg), (tp, fp) = reference.counts_at(own, -INF), reference.counts_at(through := through + own, -INF)
         last = min((row[0] for row in own), default=None)
         assert band.threshold == (edges[int(band.band) - 1] if band.band <= len(edges) else last)
+        assert band.next_threshold == (None if edges else reference.next_threshold(rows, last))
         assert (band.positives, band.negatives, band.tp, band.fp) == close((pos, neg, tp, fp))
         assert (band.tpr, band.fpr) == close((divided(tp, positives), divided(fp, negatives)))
         base = divided(positives, positives + negatives)

@@ -51,6 +51,12 @@ def _count_at_each_score(rows):
     return [(None if math.inf in scores else math.inf, 0, 0), *((score, *counts_at(rows, score)) for score in scores)]
 
 
+def next_threshold(rows, threshold):
+    """The highest score that a threshold does not flag. None stands for the origin's."""
+    scores = (score for side in _classes(rows) for score, _ in side)
+    return max((score for score in scores if threshold is None or score < threshold), default=-math.inf)
+
+
 @cache
 def _errors(rows):
     positives, negatives = _classes(rows)

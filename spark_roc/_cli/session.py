@@ -27,7 +27,7 @@ JOB_SETTINGS = {
 # These must be set before the JVM starts, which spark-submit has already done.
 LAUNCH_SETTINGS = {
     "spark.driver.memory": "4g",
-    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:+UseTransparentHugePages",
     "spark.shuffle.sort.bypassMergeThreshold": "0",
     "spark.sql.artifact.isolation.enabled": "false",
     "spark.sql.codegen.cache.maxEntries": "1000",

@@ -44,7 +44,10 @@ _DIFFERENCE = (
 )
 _ADDED_IN_VERSION_3 = {
     "summary": "average_precision_ci_low average_precision_ci_high",
-    "operating_points": "alerts amount_tp amount_fp amount_fn amount_recall tpr_se fpr_se precision_se alert_rate_se",
+    "curve": "next_threshold",
+    "operating_points": "alerts amount_tp amount_fp amount_fn amount_recall tpr_se fpr_se precision_se alert_rate_se "
+    "next_threshold",
+    "bands": "next_threshold",
     "metric_comparison": f"{_DIFFERENCE} baseline",
     "gaps": f"{_DIFFERENCE} ratio q_value",
     "metric_drift": _DIFFERENCE,
@@ -83,8 +86,8 @@ TYPES |= dict.fromkeys(("gate", "outcome", "reason"), "string") | {"fails_gate":
 # The other columns of these tables are null without labels.
 WITHOUT_LABELS = {
     "summary": ("rows", "rows_dropped", "method"),
-    "operating_points": ("rule", "threshold", "alert_rate", "alerts", "alert_rate_se"),
-    "bands": ("band", "threshold", "share", "alert_rate"),
+    "operating_points": ("rule", "threshold", "alert_rate", "alerts", "alert_rate_se", "next_threshold"),
+    "bands": ("band", "threshold", "share", "alert_rate", "next_threshold"),
 }
 
 

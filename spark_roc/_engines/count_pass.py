@@ -21,12 +21,13 @@ from spark_roc._engines.tables import Draft, pick_by_score
 from spark_roc._metrics import amounts, influence, paired, rates
 from spark_roc._metrics.operating_points import compute_operating_columns
 from spark_roc._metrics.terms import SIDES, Point, Terms
-from spark_roc._rows.columns import match_keys, union_tables
+from spark_roc._rows.columns import join_by_keys, union_tables
 from spark_roc._rows.observations import ParsedRows
 
 # What a row of counts takes of a message of Spark Connect: it is wide, and one plan may hold it three times.
 _ROWS_PER_COUNT = 16
 _FEW_ROWS = 20_000  # are collected without a detour through scratch
+_THRESHOLDS = ("threshold", "next_threshold")
 
 
 def add_counts(rows: ParsedRows, outcome: Outcome, scratch: Scratch | None) -> Outcome:
@@ -37,7 +38,8 @@ def add_counts(rows: ParsedRows, outcome: Outcome, scratch: Scratch | None) -> O
     chosen = points and points._replace(rows=_list_thresholds(points.rows, settings))
     size = sum(stats.curves for stats in outcome.stats) * max(len(settings.at), 1) * _ROWS_PER_COUNT
     materializer = Materializer(scratch if size > _FEW_ROWS else None)
-    counts = materializer.materialize(_count_rows(rows, chosen, outcome.row_checksum), size)
+    counts = _count_rows(rows, chosen, outcome.row_checksum)
+    counts = materializer.materialize(counts if chosen is None else _add_thresholds(counts, chosen, settings), size)
     is_collected, is_lazy = materializer.is_collected(counts), materializer.is_lazy(counts)
 
     check = _compare_checksums(counts, outcome.row_checksum, settings)
@@ -53,8 +55,7 @@ def add_counts(rows: ParsedRows, outcome: Outcome, scratch: Scratch | None) -> O
     if points and _recounts_points(settings):
         found = {"operating_points": _build_points(counts, is_collected, settings)}
     if settings.has_paired_tests:
-        is_collected &= chosen is None or chosen.is_collected
-        found["paired_errors"] = Draft(_list_paired_errors(counts, chosen, settings), is_collected)
+        found["paired_errors"] = Draft(_list_paired_errors(counts, settings), is_collected)
     return replace(outcome, drafts=lambda: drafts | found, is_lazy=outcome.is_lazy or is_lazy)
 
 
@@ -69,14 +70,15 @@ def _list_positions(settings: Settings) -> range:
 
 
 def _list_thresholds(points: DataFrame, settings: Settings) -> DataFrame:
-    """For each curve and rule: `order` and the mirrored `threshold`; if paired, slopes and the baseline's too."""
+    """For each curve and rule: `order` and the mirrored thresholds; if paired, slopes and the baseline's too."""
     keys, order, count = list_curve_keys(settings), F.col("order"), len(settings.at)
     # The origin has no threshold if some score is infinite. To Spark, NaN lies above that.
-    threshold = F.coalesce(F.col("threshold") * pick_by_score(settings.signs), F.lit(math.nan))
-    points = points.withColumn("threshold", F.when(F.col("tp").isNotNull() & (order < count), threshold))
+    scores = {name: F.coalesce(F.col(name) * pick_by_score(settings.signs), F.lit(math.nan)) for name in _THRESHOLDS}
+    is_met = F.col("tp").isNotNull() & (order < count)
+    points = points.withColumns({name: F.when(is_met, score) for name, score in scores.items()})
     points = points.where("is_overall") if settings.shared_threshold else points
     if not settings.has_paired_tests:
-        return points.select(*keys, "order", "threshold")
+        return points.select(*keys, "order", *_THRESHOLDS)
 
     is_below, is_above = (
         order.isin([at for at, rule in enumerate(settings.swept_rules) if rule.shift == shift]) for shift in (-1, 1)
@@ -86,10 +88,10 @@ def _list_thresholds(points: DataFrame, settings: Settings) -> DataFrame:
         for name in rates.RATES
     )
     rules = points.groupBy(*keys, "rule").agg(
-        F.min("order").alias("order"), F.max("threshold").alias("threshold"), *rises
+        F.min("order").alias("order"), *(F.max(name).alias(name) for name in _THRESHOLDS), *rises
     )
     slopes = paired.compute_slopes(OPS, order, {name: F.col(name) for name in rates.RATES}, settings)
-    rules = rules.select(*keys, "order", "threshold", *(slope.alias(name) for name, slope in slopes.items()))
+    rules = rules.select(*keys, "order", *_THRESHOLDS, *(slope.alias(name) for name, slope in slopes.items()))
     position, classes = F.col("score_position"), settings.targets_per_model
     same_class = Window.partitionBy(*keys[:-1], position % classes, "order")
     own = ("threshold", *slopes)
@@ -116,15 +118,14 @@ def _count_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum) -
     of_curve = influence.compute_row_terms(OPS, row, of_losses, settings) | {"checksum": F.col("row_hash")}
 
     def count_at(position: int) -> Column:
-        rule = F.col("rules")[position]
         flags = {
-            f"{model}flag": OPS.count(F.col(f"{model}score") >= rule[f"{model}threshold"])
+            f"{model}flag": OPS.count(F.col(f"{model}score") >= F.col(f"{model}threshold{position}"))
             for model in ("", "baseline_")[: 1 + settings.has_paired_tests]
         }
         terms = influence.compute_row_terms(OPS, row | flags, of_rates, settings)
         terms |= {} if settings.amount is None else amounts.compute_amount_terms(row | flags)
         sums = (F.sum(term).alias(name) for name, term in terms.items() if name not in of_curve)
-        return F.struct(F.lit(position).alias("order"), F.max(rule["threshold"]).alias("threshold"), *sums)
+        return F.struct(F.lit(position).alias("order"), *sums)
 
     entries = list(map(count_at, range(len(settings.at)))) or [F.struct(F.lit(0).alias("order"))]
     sums = [F.sum(term).alias(name) for name, term in of_curve.items()]
@@ -144,12 +145,11 @@ def _count_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum) -
     else:
         for names in (of_losses, of_rates if chosen else ()):
             terms |= influence.compute_cluster_products(OPS, COLUMN, names)
-    merged = ((F.max if name == "threshold" else F.sum)(term).alias(name) for name, term in terms.items())
-    return counts.groupBy(*keys, "order").agg(*merged)
+    return counts.groupBy(*keys, "order").agg(*(F.sum(term).alias(name) for name, term in terms.items()))
 
 
 def _observe_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum) -> DataFrame:
-    """The observations, with `row_hash`, the baseline's score, and the thresholds of their curve as `rules`."""
+    """The observations, with `row_hash`, the baseline's score, and the threshold of each rule for their curve."""
     settings, classes = rows.settings, rows.settings.targets_per_model
     carried = [checksum.hash_row().bitwiseAND(HASH_SPAN - 1).alias("row_hash")]
     carried += [] if settings.amount is None else [F.col("amount")]
@@ -163,10 +163,32 @@ def _observe_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum)
         observed = observed.withColumn("baseline_score", of_class if settings.classes else F.col(baselines[0]))
     if chosen is None:
         return observed
-    keys = list_curve_keys(settings) if settings.groups and not settings.shared_threshold else ["score_position"]
-    rule = F.struct("order", *(name for name in chosen.rows.columns if name.endswith("threshold")))
-    listed = chosen.rows.groupBy(*keys).agg(F.sort_array(F.collect_list(rule)).alias("rules"))
-    return _join_by_keys(observed, chosen._replace(rows=listed), keys)
+    keys = _list_threshold_keys(settings)
+    thresholds = (
+        F.max(F.when(F.col("order") == position, F.col(name))).alias(f"{name}{position}")
+        for name in ("threshold", "baseline_threshold")[: 1 + settings.has_paired_tests]
+        for position in range(len(settings.at))
+    )
+    return join_by_keys(observed, _broadcast_if_small(chosen, chosen.rows.groupBy(*keys).agg(*thresholds)), keys)
+
+
+def _list_threshold_keys(settings: Settings) -> list[str]:
+    return list_curve_keys(settings) if settings.groups and not settings.shared_threshold else ["score_position"]
+
+
+def _broadcast_if_small(source: Draft, table: DataFrame) -> DataFrame:
+    return F.broadcast(table) if source.is_collected else table
+
+
+def _add_thresholds(counts: DataFrame, chosen: Draft, settings: Settings) -> DataFrame:
+    keys = _list_threshold_keys(settings)
+    own = chosen.rows.drop(*(key for key in list_curve_keys(settings) if key not in keys))
+    joined = join_by_keys(counts, _broadcast_if_small(chosen, own), [*keys, "order"])
+    if not (settings.shared_threshold and settings.has_paired_tests):
+        return joined
+    # A group has no slopes, and so no test where the pooled rows chose the threshold.
+    slopes = (name for name in own.columns if name.endswith("slope"))
+    return joined.withColumns({name: F.when(F.col("is_overall"), F.col(name)) for name in slopes})
 
 
 def _compare_checksums(counts: DataFrame, checksum: RowChecksum, settings: Settings) -> DataFrame:
@@ -178,7 +200,9 @@ def _compare_checksums(counts: DataFrame, checksum: RowChecksum, settings: Setti
 
 def _build_points(counts: DataFrame, is_collected: bool, settings: Settings) -> Draft:
     score, steps = F.nanvl("threshold", F.lit(None).cast("double")), ColumnSteps(counts)
-    at = Point(OPS, score, pick_by_score(settings.signs), *map(F.col, ("tp", "fp", *SIDES)))
+    at = Point(
+        OPS, score, pick_by_score(settings.signs), *map(F.col, ("tp", "fp", *SIDES)), next_score=F.col("next_threshold")
+    )
     columns = compute_operating_columns(at, settings)
     if settings.has_variance and not settings.has_independent_counts:
         columns |= rates.compute_counted_columns(OPS, steps, settings)
@@ -200,7 +224,7 @@ def _keep_swept_points(points: Draft | None, settings: Settings) -> dict[str, Dr
     return {"operating_points": points._replace(rows=own)}
 
 
-def _list_paired_errors(counts: DataFrame, chosen: Draft | None, settings: Settings) -> DataFrame:
+def _list_paired_errors(counts: DataFrame, settings: Settings) -> DataFrame:
     """The curve keys, `rule`, `metric`, `error` and `is_tested`."""
     keys = list_curve_keys(settings)
 
@@ -214,10 +238,8 @@ def _list_paired_errors(counts: DataFrame, chosen: Draft | None, settings: Setti
     found, counts = [], counts.where(F.col("score_position") >= settings.targets_per_model)
     if settings.probability:
         found.append(unpivot(counts.where("order = 0"), F.lit(None), paired.compute_loss_errors(OPS, COLUMN, settings)))
-    if chosen is not None:
-        slopes = chosen._replace(rows=chosen.rows.drop("threshold"))
-        # A group at a shared threshold has no slopes, and so no test where the pooled rows chose that threshold.
-        steps = ColumnSteps(_join_by_keys(counts, slopes, [*keys, "order"]))
+    if settings.at:
+        steps = ColumnSteps(counts)
         errors = paired.compute_rate_errors(OPS, steps, settings)
         found.append(unpivot(steps.table, _name_rule(settings), errors))
     return union_tables(found)
@@ -225,9 +247,3 @@ def _list_paired_errors(counts: DataFrame, chosen: Draft | None, settings: Setti
 
 def _name_rule(settings: Settings) -> Column:
     return F.get(F.array(*map(F.lit, settings.at)), F.col("order"))
-
-
-def _join_by_keys(rows: DataFrame, more: Draft, keys: list[str]) -> DataFrame:
-    theirs = more.rows.toDF(*(f"their_{name}" if name in keys else name for name in more.rows.columns))
-    joined = rows.join(F.broadcast(theirs) if more.is_collected else theirs, match_keys(keys, "their_"), "left")
-    return joined.drop(*(f"their_{key}" for key in keys))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_roc._metrics.terms import Merges, Ops, Terms
+from spark_roc._metrics.terms import Merge, Merges, Ops, Terms
 
 
 def _compute_erfc(value: Column) -> Column:
@@ -53,7 +53,12 @@ OPS = Ops(
     count_above=_count_above,
     pick=_pick,
 )
-MERGE_FUNCTIONS: dict[str, Callable[[Column], Column]] = {"sum": F.sum, "min": F.min, "max": F.max, "or": F.bit_or}
+MERGE_FUNCTIONS: dict[Merge, Callable[[Column], Column]] = {
+    Merge.SUM: F.sum,
+    Merge.MIN: F.min,
+    Merge.MAX: F.max,
+    Merge.OR: F.bit_or,
+}
 
 
 class _Columns:

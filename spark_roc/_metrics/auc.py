@@ -4,7 +4,7 @@ The AUC is the share of pairs of a positive and a negative that the score puts i
 """
 
 from spark_roc._config.settings import Settings
-from spark_roc._metrics.terms import Metric, Ops, Sums, Sweep, Terms, Values, divide_by_pairs
+from spark_roc._metrics.terms import Merge, Metric, Ops, Sums, Sweep, Terms, Values, divide_by_pairs
 
 
 def compute_weight_above(through: Values, tied: Values) -> Values:
@@ -44,7 +44,7 @@ def _finish_auc(ops: Ops, curve: Sums, settings: Settings) -> Terms:
     }
 
 
-AUC = Metric(_compute_auc_terms, {"wins": "sum", "losses": "sum", "unsure_pairs": "sum"}, _finish_auc)
+AUC = Metric(_compute_auc_terms, {"wins": Merge.SUM, "losses": Merge.SUM, "unsure_pairs": Merge.SUM}, _finish_auc)
 
 
 def _compute_partial_terms(at: Sweep, settings: Settings) -> Terms:
@@ -61,11 +61,11 @@ def _finish_partial_auc(ops: Ops, curve: Sums, settings: Settings) -> Terms:
     return {"partial_auc": area, "partial_auc_standardized": (1 + (area - chance) / (best - chance)) / 2}
 
 
-PARTIAL_AUC = Metric(_compute_partial_terms, {"partial_area": "sum"}, _finish_partial_auc)
+PARTIAL_AUC = Metric(_compute_partial_terms, {"partial_area": Merge.SUM}, _finish_partial_auc)
 
 
 KS = Metric(
     terms=lambda at, settings: {"separation": at.ops.abs(at.separation)},
-    merges={"separation": "max"},
+    merges={"separation": Merge.MAX},
     finish=lambda ops, curve, settings: {"ks": divide_by_pairs(ops, curve, curve["separation"])},
 )

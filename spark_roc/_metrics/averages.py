@@ -1,7 +1,7 @@
 """Means of AUCs: over a model's classes in `averages`, and over the values of `within` in `group_auc`."""
 
 from spark_roc._metrics.auc import compute_auc
-from spark_roc._metrics.terms import Merges, Ops, Sums, Terms, is_defined
+from spark_roc._metrics.terms import Merge, Merges, Ops, Sums, Terms, is_defined
 
 _FIGURES = ("auc", "average_precision")
 
@@ -26,7 +26,9 @@ def compute_average_columns(ops: Ops, model: Sums, average: str) -> Terms:
 
 _MEANS = ("auc_mean", "auc_by_weight", "auc_by_positives")
 
-MEMBER_SUMS: Merges = dict.fromkeys(("groups", "groups_undefined", *_MEANS, *(f"{n}_weight" for n in _MEANS)), "sum")
+MEMBER_SUMS: Merges = dict.fromkeys(
+    ("groups", "groups_undefined", *_MEANS, *(f"{n}_weight" for n in _MEANS)), Merge.SUM
+)
 
 
 def compute_member_terms(ops: Ops, member: Sums) -> Terms:

@@ -4,6 +4,7 @@ from spark_roc._config.settings import Settings
 from spark_roc._metrics.curve import compute_point_columns
 from spark_roc._metrics.probability import sum_scores
 from spark_roc._metrics.terms import (
+    Merge,
     Merges,
     Metric,
     Ops,
@@ -20,8 +21,8 @@ from spark_roc._metrics.terms import (
 _NUDGE = 1e-9
 
 BAND_SUMS: Merges = {
-    **dict.fromkeys(("band_pos", "band_neg", "band_score_sum"), "sum"),
-    **{"band_lowest": "min", "band_tp": "max", "band_fp": "max"},
+    **dict.fromkeys(("band_pos", "band_neg", "band_score_sum"), Merge.SUM),
+    **{"band_lowest": Merge.MIN, "band_next": Merge.MIN, "band_tp": Merge.MAX, "band_fp": Merge.MAX},
 }
 
 
@@ -37,11 +38,12 @@ def assign_equal_band(ops: Ops, before: Values, total: Values, bands: int) -> Va
 
 def compute_band_terms(at: Sweep, settings: Settings) -> Terms:
     terms = {"band_pos": at.pos, "band_neg": at.neg, "band_score_sum": sum_scores(at) if settings.probability else 0.0}
-    return terms | {"band_lowest": at.score, "band_tp": at.tp, "band_fp": at.fp}
+    return terms | {"band_lowest": at.score, "band_next": at.next_score, "band_tp": at.tp, "band_fp": at.fp}
 
 
 def compute_band_columns(ops: Ops, band: Sums, curve: Sums, sign: Values, settings: Settings) -> Terms:
-    at = Point(ops, band["band_lowest"], sign, band["band_tp"], band["band_fp"], curve["positives"], curve["negatives"])
+    counts = (band["band_tp"], band["band_fp"], curve["positives"], curve["negatives"])
+    at = Point(ops, band["band_lowest"], sign, *counts, next_score=band["band_next"])
     through = compute_point_columns(at)
     weight, total = band["band_pos"] + band["band_neg"], at.positives + at.negatives
     rate, base_rate = ops.divide(band["band_pos"], weight), ops.divide(at.positives, total)
@@ -61,6 +63,7 @@ def compute_band_columns(ops: Ops, band: Sums, curve: Sums, sign: Values, settin
         **{name: through[name] for name in ("threshold", "tp", "fp", "tpr", "fpr", "precision")},
         "alert_rate": ops.where(total > 0, at.alert_rate, None),
         "cumulative_lift": ops.divide(through["precision"], base_rate),
+        "next_threshold": None if edges else through["next_threshold"],
     }
 
 
@@ -73,4 +76,4 @@ def _finish_ece(ops: Ops, curve: Sums, settings: Settings) -> Terms:
     return {"ece": ops.divide(curve["band_errors"], curve["positives"] + curve["negatives"])}
 
 
-CALIBRATION_ERROR = Metric(lambda at, settings: {}, {"band_errors": "sum"}, _finish_ece)
+CALIBRATION_ERROR = Metric(lambda at, settings: {}, {"band_errors": Merge.SUM}, _finish_ece)

@@ -11,7 +11,7 @@ import math
 from collections.abc import Sequence
 
 from spark_roc._config.settings import Settings
-from spark_roc._metrics.terms import Metric, Ops, Sweep, Terms, Values, count_cuts_above
+from spark_roc._metrics.terms import Merge, Metric, Ops, Sweep, Terms, Values, count_cuts_above
 
 GRID_VERSION = 1
 NO_BUCKET = -1  # for rows that make no threshold, being invalid or weightless
@@ -62,5 +62,5 @@ def _count_rows_in_doubt(at: Sweep, settings: Settings) -> Terms:
 
 
 CUT_BUCKETS = Metric(
-    _count_rows_in_doubt, {"rows_in_doubt": "sum", "share_in_doubt": "max"}, lambda ops, curve, settings: {}
+    _count_rows_in_doubt, {"rows_in_doubt": Merge.SUM, "share_in_doubt": Merge.MAX}, lambda ops, curve, settings: {}
 )

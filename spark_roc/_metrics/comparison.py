@@ -11,13 +11,13 @@ from spark_roc._metrics.delong import (
     compute_standard_error,
     sum_squared_errors,
 )
-from spark_roc._metrics.terms import DRIFT, SIDES, Merges, Ops, Sums, Terms, Values, divide_by_pairs, name_masses
+from spark_roc._metrics.terms import DRIFT, SIDES, Merge, Merges, Ops, Sums, Terms, Values, divide_by_pairs, name_masses
 
 SHIFT_SUMS: Merges = {
     **MOMENTS,
-    **dict.fromkeys(("pos_shift", "neg_shift", "pos_rows", "neg_rows"), "sum"),
-    **dict.fromkeys(("wins", "losses", "baseline_wins", "baseline_losses"), "sum"),
-    **dict.fromkeys(("positives", "negatives"), "max"),
+    **dict.fromkeys(("pos_shift", "neg_shift", "pos_rows", "neg_rows"), Merge.SUM),
+    **dict.fromkeys(("wins", "losses", "baseline_wins", "baseline_losses"), Merge.SUM),
+    **dict.fromkeys(("positives", "negatives"), Merge.MAX),
 }
 _RIVALS = {"pos": "neg", "neg": "pos"}
 

@@ -20,12 +20,13 @@ def compute_point_columns(at: Point) -> Terms:
         "tpr": at.ops.divide(at.tp, at.positives),
         "fpr": at.ops.divide(at.fp, at.negatives),
         "precision": at.ops.divide(at.tp, at.tp + at.fp),
+        "next_threshold": at.next_score * at.sign + 0.0,
     }
 
 
-def compute_origin_score(ops: Ops, curve: Sums) -> Values:
-    """No threshold flags nothing when some score is infinite."""
-    return ops.where(curve["highest"] < math.inf, math.inf, None)
+def compute_origin(ops: Ops, curve: Sums) -> Terms:
+    """The scores of the point that flags nothing. No threshold does that when some score is infinite."""
+    return {"score": ops.where(curve["highest"] < math.inf, math.inf, None), "next_score": curve["highest"]}
 
 
 def assign_cell(ops: Ops, tpr: Values, fpr: Values, points: int) -> Values:

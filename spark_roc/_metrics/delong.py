@@ -6,6 +6,7 @@ from spark_roc._config.settings import Settings
 from spark_roc._metrics.auc import compute_auc, compute_weight_above
 from spark_roc._metrics.terms import (
     SIDES,
+    Merge,
     Merges,
     Metric,
     Ops,
@@ -19,7 +20,7 @@ from spark_roc._metrics.terms import (
 # What is left of a sum of squares below this share is the rounding of the subtraction, not spread.
 ROUNDING = 1e-13
 
-MOMENTS: Merges = {f"{side}_m{power}": "sum" for side in SIDES for power in range(3)}
+MOMENTS: Merges = {f"{side}_m{power}": Merge.SUM for side in SIDES for power in range(3)}
 
 
 def compute_moments(side: str, mass: Values, value: Values) -> Terms:
@@ -85,7 +86,7 @@ def _finish_interval(ops: Ops, curve: Sums, settings: Settings) -> Terms:
 
 DELONG = Metric(
     terms=_compute_terms,
-    merges={**MOMENTS, "fp_above": "max", "tp_end": "max", "pos_errors": "sum", "neg_errors": "sum"},
+    merges={**MOMENTS, "fp_above": Merge.MAX, "tp_end": Merge.MAX, "pos_errors": Merge.SUM, "neg_errors": Merge.SUM},
     finish=_finish_interval,
     second_terms=_centre_moments,
 )

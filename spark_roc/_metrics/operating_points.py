@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from spark_roc._config.arguments import Rule
 from spark_roc._config.settings import Settings
-from spark_roc._metrics.curve import compute_origin_score, compute_point_columns
+from spark_roc._metrics.curve import compute_origin, compute_point_columns
 from spark_roc._metrics.rates import compute_independent_columns
 from spark_roc._metrics.terms import DRIFT, Point, Sums, Terms, Values, is_defined
 
@@ -62,8 +62,9 @@ def compute_chosen_columns(best: Point, best_merit: Values, is_given: Values, cu
     where, has_weight = best.ops.where, curve["positives"] + curve["negatives"] > 0
     can_pick = is_defined(curve) | (has_weight & is_given) if settings.has_labels else has_weight
     is_met = can_pick & (best_merit > _UNMET)
-    score = where(best.tp + best.fp == 0, compute_origin_score(best.ops, curve), best.score)
-    columns = compute_operating_columns(replace(best, score=score), settings)
+    origin = compute_origin(best.ops, curve).items()
+    scores = {name: where(best.tp + best.fp == 0, own, getattr(best, name)) for name, own in origin}
+    columns = compute_operating_columns(replace(best, **scores), settings)
     return {name: where(is_met, value, None) for name, value in columns.items()}
 
 

@@ -6,7 +6,7 @@ straight lines between the points, and starts level with the first.
 
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.delong import compute_normal_quantile
-from spark_roc._metrics.terms import DRIFT, Metric, Ops, Sums, Sweep, Terms, is_defined
+from spark_roc._metrics.terms import DRIFT, Merge, Metric, Ops, Sums, Sweep, Terms, is_defined
 
 
 def _finish_average_precision(ops: Ops, curve: Sums, settings: Settings) -> Terms:
@@ -25,7 +25,7 @@ def _finish_average_precision(ops: Ops, curve: Sums, settings: Settings) -> Term
 
 AVERAGE_PRECISION = Metric(
     terms=lambda at, settings: {"precision_sum": at.pos * at.precision},
-    merges={"precision_sum": "sum"},
+    merges={"precision_sum": Merge.SUM},
     finish=_finish_average_precision,
 )
 
@@ -43,4 +43,4 @@ def _finish_pr_area(ops: Ops, curve: Sums, settings: Settings) -> Terms:
     return {"pr_area": ops.where(is_defined(curve), area, None)}
 
 
-PR_AREA = Metric(_compute_pr_terms, {"pr_sum": "sum"}, _finish_pr_area)
+PR_AREA = Metric(_compute_pr_terms, {"pr_sum": Merge.SUM}, _finish_pr_area)

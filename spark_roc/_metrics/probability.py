@@ -1,11 +1,11 @@
 """How far the scores can be believed as probabilities. These are sums over rows, so buckets keep them exactly."""
 
 from spark_roc._config.settings import Settings
-from spark_roc._metrics.terms import Merges, Metric, Ops, Sums, Sweep, Terms, Values, is_defined
+from spark_roc._metrics.terms import Merge, Merges, Metric, Ops, Sums, Sweep, Terms, Values, is_defined
 
 _CLIP = 2.0**-52  # scikit-learn's, for doubles
 
-PROBABILITY_SUMS: Merges = dict.fromkeys(("score_sum", "log_loss_sum", "squared_error_sum"), "sum")
+PROBABILITY_SUMS: Merges = dict.fromkeys(("score_sum", "log_loss_sum", "squared_error_sum"), Merge.SUM)
 
 
 def compute_probability_sums(ops: Ops, score: Values, pos: Values, neg: Values) -> Terms:

@@ -11,20 +11,20 @@ import numpy as np
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.auc import AUC
 from spark_roc._metrics.buckets import may_cut_buckets
-from spark_roc._metrics.terms import Merges, Ops, Sums, Terms, is_defined
+from spark_roc._metrics.terms import Merge, Merges, Ops, Sums, Terms, is_defined
 
 FEW_ROWS = 50
 
-_MERGE_FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
-    "sum": operator.add,
-    "min": np.fmin,
-    "max": np.fmax,
-    "or": operator.or_,
+_MERGE_FUNCTIONS: dict[Merge, Callable[[Any, Any], Any]] = {
+    Merge.SUM: operator.add,
+    Merge.MIN: np.fmin,
+    Merge.MAX: np.fmax,
+    Merge.OR: operator.or_,
 }
 
 
-def _merge_by(merge: str) -> Any:
-    return field(default=math.nan if merge in ("min", "max") else 0, metadata={"merge": merge})
+def _merge_by(merge: Merge) -> Any:
+    return field(default=math.nan if merge in (Merge.MIN, Merge.MAX) else 0, metadata={"merge": merge})
 
 
 @dataclass(frozen=True)
@@ -32,39 +32,39 @@ class ScoreStats:
     """Those of two sets of curves add up with `+`. An extreme is NaN until some curve has one."""
 
     # Whether the input is valid.
-    rows: float = _merge_by("sum")
-    rows_dropped: float = _merge_by("sum")
-    rows_unlabelled: float = _merge_by("sum")
-    codes: int = _merge_by("or")  # see `_rows/codes.py`
-    min_weight: float = _merge_by("min")  # of a class that has any
-    max_weight: float = _merge_by("max")
+    rows: float = _merge_by(Merge.SUM)
+    rows_dropped: float = _merge_by(Merge.SUM)
+    rows_unlabelled: float = _merge_by(Merge.SUM)
+    codes: int = _merge_by(Merge.OR)  # see `_rows/codes.py`
+    min_weight: float = _merge_by(Merge.MIN)  # of a class that has any
+    max_weight: float = _merge_by(Merge.MAX)
 
     # How many curves there are, and how many are easy to misread.
-    curves: float = _merge_by("sum")
-    undefined_curves: float = _merge_by("sum")
-    reversed_curves: float = _merge_by("sum")
-    small_curves: float = _merge_by("sum")
-    curves_with_ties: float = _merge_by("sum")
-    curves_with_few_clusters: float = _merge_by("sum")
-    net_reversed_rows: float = _merge_by("sum")  # above 0 if most rows lie in reversed curves
+    curves: float = _merge_by(Merge.SUM)
+    undefined_curves: float = _merge_by(Merge.SUM)
+    reversed_curves: float = _merge_by(Merge.SUM)
+    small_curves: float = _merge_by(Merge.SUM)
+    curves_with_ties: float = _merge_by(Merge.SUM)
+    curves_with_few_clusters: float = _merge_by(Merge.SUM)
+    net_reversed_rows: float = _merge_by(Merge.SUM)  # above 0 if most rows lie in reversed curves
 
-    points: float = _merge_by("sum")  # of the whole curves
-    max_thresholds: float = _merge_by("max")
+    points: float = _merge_by(Merge.SUM)  # of the whole curves
+    max_thresholds: float = _merge_by(Merge.MAX)
     # Of the curves that have just two scores.
-    min_lowest: float = _merge_by("min")
-    max_lowest: float = _merge_by("max")
-    min_highest: float = _merge_by("min")
-    max_highest: float = _merge_by("max")
+    min_lowest: float = _merge_by(Merge.MIN)
+    max_lowest: float = _merge_by(Merge.MAX)
+    min_highest: float = _merge_by(Merge.MIN)
+    max_highest: float = _merge_by(Merge.MAX)
 
     # Of buckets.
-    max_bound_width: float = _merge_by("max")
-    max_rows_in_doubt: float = _merge_by("max")
-    max_share_in_doubt: float = _merge_by("max")
+    max_bound_width: float = _merge_by(Merge.MAX)
+    max_rows_in_doubt: float = _merge_by(Merge.MAX)
+    max_share_in_doubt: float = _merge_by(Merge.MAX)
 
     # For a run of one curve, which then needs no table.
-    figure: float = _merge_by("max")
-    positives: float = _merge_by("max")
-    negatives: float = _merge_by("max")
+    figure: float = _merge_by(Merge.MAX)
+    positives: float = _merge_by(Merge.MAX)
+    negatives: float = _merge_by(Merge.MAX)
 
     def __add__(self, other: "ScoreStats") -> "ScoreStats":
         merges = STAT_MERGES.items()

@@ -9,7 +9,7 @@ from spark_roc._metrics.buckets import CUT_BUCKETS, may_cut_buckets
 from spark_roc._metrics.delong import DELONG
 from spark_roc._metrics.precision_recall import AVERAGE_PRECISION
 from spark_roc._metrics.probability import PROBABILITY
-from spark_roc._metrics.terms import COUNTS, Merges, Metric, Ops, Sums, Sweep, Terms, Values
+from spark_roc._metrics.terms import COUNTS, Merge, Merges, Metric, Ops, Sums, Sweep, Terms, Values
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Summary:
 
     @property
     def merges(self) -> Merges:
-        own: Merges = {**COUNTS, "thresholds": "sum", "positives": "max", "negatives": "max"}
+        own: Merges = {**COUNTS, "thresholds": Merge.SUM, "positives": Merge.MAX, "negatives": Merge.MAX}
         return own | {name: merge for metric in self._swept for name, merge in metric.merges.items()}
 
     def compute_terms(self, at: Sweep) -> Terms:

@@ -1,14 +1,26 @@
 """What every formula is made of: the counts at each threshold, a few operations, and the shape of a metric."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypeAlias
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from typing import Any, Protocol, TypeAlias
 
 from spark_roc._config.settings import Settings
 
 Values: TypeAlias = Any  # a Spark column, a NumPy array or a plain number. What is null in Spark is NaN in NumPy.
 Terms: TypeAlias = dict[str, Values]
-Merges: TypeAlias = dict[str, Literal["sum", "min", "max", "or"]]  # how each term combines; null is left out
+
+
+class Merge(StrEnum):
+    """How a term combines over rows. Null is left out."""
+
+    SUM = auto()
+    MIN = auto()
+    MAX = auto()
+    OR = auto()
+
+
+Merges: TypeAlias = dict[str, Merge]
 
 # A sum of a million equal weights can be off by a tenth of this share, from the order of its terms alone.
 DRIFT = 1e-10
@@ -64,6 +76,7 @@ class Point:
     fp: Values
     positives: Values  # totals of the whole curve
     negatives: Values
+    next_score: Values = field(default=None, kw_only=True)  # the highest that is not flagged, or else -inf
 
     @property
     def tpr(self) -> Values:
@@ -149,9 +162,9 @@ SIDES = ("pos", "neg")
 _WEIGHTED_ONLY = {f"{side}_{count}": side for count in ("rows", "squares") for side in SIDES}
 
 COUNTS: Merges = {
-    **dict.fromkeys(("rows", "rows_dropped", *SIDES, *_WEIGHTED_ONLY), "sum"),
-    "lowest": "min",  # of the scores that have weight
-    "highest": "max",
+    **dict.fromkeys(("rows", "rows_dropped", *SIDES, *_WEIGHTED_ONLY), Merge.SUM),
+    "lowest": Merge.MIN,  # of the scores that have weight
+    "highest": Merge.MAX,
 }
 
 

@@ -76,7 +76,7 @@ def format_cut(point: Row, settings: Settings) -> str:
         return f"{sign} {rule.numbers[0]!r}"
     if not (point["alerts"] if point["tp"] is None else point["tp"] + point["fp"]):
         return "nothing"
-    return f"{sign} {wording.shorten_threshold(point['threshold'], column, settings)!r}"
+    return f"{sign} {wording.shorten_threshold(point['threshold'], point['next_threshold'], column, settings)!r}"
 
 
 def tabulate_point(point: Row, settings: Settings) -> dict[str, str]:

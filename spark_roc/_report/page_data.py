@@ -128,7 +128,7 @@ def _encode_curve(curve: ListedCurve, asked: tuple[str, ...], settings: Settings
         "bands": [
             [
                 band["band"],
-                _encode_threshold(band["threshold"], row, settings),
+                _encode_threshold(band["threshold"], band["next_threshold"], row, settings),
                 *(_round_figure(band[name], 6) for name in _BAND),
             ]
             for band in curve.tables["bands"]
@@ -154,16 +154,23 @@ def _encode_curve(curve: ListedCurve, asked: tuple[str, ...], settings: Settings
 
 
 def _encode_point(point: Any, summary: Row, settings: Settings) -> list[Any]:
-    return [_encode_threshold(point["threshold"], summary, settings), *map(_shorten_number, (point["tp"], point["fp"]))]
+    """Its lowest score, by which a typed threshold finds it; its counts; and the threshold to show, if shorter."""
+    score, shown = (
+        _encode_threshold(point["threshold"], following, summary, settings)
+        for following in (None, point["next_threshold"])
+    )
+    return [score, *map(_shorten_number, (point["tp"], point["fp"])), *[shown] * (shown != score)]
 
 
-def _encode_threshold(threshold: float | None, summary: Row, settings: Settings) -> float | str | None:
+def _encode_threshold(
+    threshold: float | None, next_threshold: float | None, summary: Row, settings: Settings
+) -> float | str | None:
     """An infinite one is text, which JSON can hold."""
     if threshold is None or math.isnan(threshold):
         return None
     if math.isinf(threshold):
         return "Infinity" if threshold > 0 else "-Infinity"
-    return wording.shorten_threshold(threshold, summary["score_column"], settings)
+    return wording.shorten_threshold(threshold, next_threshold, summary["score_column"], settings)
 
 
 def _encode_bars(points: pd.DataFrame, settings: Settings) -> Row:

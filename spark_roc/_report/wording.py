@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from decimal import ROUND_FLOOR, Context
 from typing import Any
 
 import numpy as np
@@ -132,16 +132,22 @@ def format_count(value: float | None) -> str:
     return f"{value:,.0f}" if value >= 1000 or float(value).is_integer() else f"{value:.4g}"
 
 
-def shorten_threshold(threshold: float, column: str, settings: Settings) -> float:
-    """The shortest decimal that is sure to flag the same rows, whether it is compared as a float32 or as a double.
+def shorten_threshold(threshold: float, next_threshold: float | None, column: str, settings: Settings) -> float:
+    """The shortest decimal that flags the same rows, whether it is compared in the score's type or as a double.
 
-    A double keeps every digit, since a result does not store how near the next score lies.
+    Where the next threshold is not known, as in formats 1 and 2, it may be the very next number.
     """
-    if column not in (settings.float32_scores or ()) or not math.isfinite(threshold):
+    if not math.isfinite(threshold):
         return threshold
-    rounding = ROUND_CEILING if column in settings.lower_is_positive else ROUND_FLOOR
-    decimals = (float(Context(digits, rounding).create_decimal(threshold)) for digits in range(1, 11))
-    return next((each for each in decimals if abs(each) < 3.4e38 and float(np.float32(each)) == threshold), threshold)
+    sign = -1.0 if column in settings.lower_is_positive else 1.0
+    as_score, flagged = np.float32 if column in (settings.float32_scores or ()) else np.float64, threshold * sign
+    # From its repr, since the double 0.7 lies just below that decimal.
+    decimals = (float(Context(digits, ROUND_FLOOR).create_decimal(repr(float(flagged)))) for digits in range(1, 18))
+    with np.errstate(over="ignore"):
+        below = float(np.nextafter(as_score(flagged), as_score(-math.inf)))
+        if next_threshold is not None and not math.isnan(next_threshold):
+            below = next_threshold * sign
+        return next((each for each in decimals if float(as_score(each)) > below), flagged) * sign + 0.0
 
 
 def format_p_value(value: float | None) -> str:

@@ -153,6 +153,12 @@ def match_keys(keys: list[str], prefix: str = "reference_") -> list[Column]:
     return [F.col(key).eqNullSafe(F.col(prefix + key)) for key in keys]
 
 
+def join_by_keys(rows: DataFrame, more: DataFrame, keys: list[str]) -> DataFrame:
+    """All the rows, each with the other columns of the row of `more` that has its keys."""
+    theirs = more.withColumnsRenamed({key: f"their_{key}" for key in keys})
+    return rows.join(theirs, match_keys(keys, "their_"), "left").drop(*(f"their_{key}" for key in keys))
+
+
 def explain_plan(table: DataFrame, mode: str) -> str:
     """`DataFrame.explain` only prints."""
     spark, view = table.sparkSession, f"spark_roc_{uuid4().hex}"

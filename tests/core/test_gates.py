@@ -4,6 +4,8 @@ import pytest
 from pyspark.sql import functions as F
 
 from spark_roc import GateError, SparkRocError, compare, evaluate, load
+from spark_roc._config.parsing import parse_settings
+from spark_roc._results.gates.limits import Gates
 from tests.support import ROOT, SCORED, R, as_groups, close, one_by
 
 HALVED = [(score / 2, label) for score, label in R]
@@ -171,6 +173,28 @@ def test_require_better(spark, old, new, passes):
     row, (gate,) = result.comparison.first(), result.gates(require_better=True).collect()
     assert (row.difference_ci_low > 0 and row.baseline_auc >= 0.5) == passes
     assert (gate.score_column, gate.value, gate.outcome) == ("new", row.difference, "met" if passes else "missed")
+
+
+@pytest.mark.once
+def test_a_day_without_a_challenger_is_not_better(spark, tmp_path):
+    rows = score_both(spark, 0.5, 3)
+    compare(rows, baseline="old", score="new", points=0, tags={"day": 1}).write(tmp_path / "1")
+    evaluate(rows, score="old", points=0, tags={"day": 2}).write(tmp_path / "2")
+    gates = load(spark, tmp_path / "*").gates(require_better=True).select("day", "outcome", "fails_gate")
+    assert sorted(gates.collect()) == [(1, "met", False), (2, "not_judged", True)]
+
+
+@pytest.mark.parametrize(
+    ("figure", "asked", "need"),
+    [
+        ("auc_ci_low", {"weight": "w"}, "weight_kind"),
+        ("average_precision_ci_low", {"cluster": "c"}, "independent rows"),
+    ],
+)
+@pytest.mark.once
+def test_a_gate_on_an_interval_that_would_be_null_is_refused_before_the_work(figure, asked, need):
+    with pytest.raises(SparkRocError, match=need):
+        Gates.parse({"at_least": {figure: 0.5}}).require_figures(parse_settings(**asked))
 
 
 @pytest.mark.once

@@ -89,6 +89,7 @@ def test_classes_that_point_down_at_a_shared_threshold(spark, method, engine):
         for team, rows in split(pooled).items():
             caught, point = rows[rows["label"] & (rows["score"] >= threshold)], points[team, str(own)]
             assert (point.threshold, point.tp, point.amount_tp) == (-threshold, len(caught), caught["usd"].sum())
+            assert point.next_threshold == -pooled["score"][pooled["score"] < threshold].max()
 
 
 def test_classes_and_groups_in_a_comparison_at_a_shared_threshold(spark):

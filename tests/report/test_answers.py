@@ -103,12 +103,31 @@ def test_a_short_threshold_flags_the_same_float32_scores_however_it_is_compared(
     random = np.random.default_rng(25)
     for score in np.float32([0.7, 0.5, 0.0, 3.4e38, *random.normal(size=500) * 10.0 ** random.integers(-30, 30, 500)]):
         shown, next_out = (
-            wording.shorten_threshold(float(score), "new", settings),
+            wording.shorten_threshold(float(score), None, "new", settings),
             np.nextafter(score, np.float32(-sign * np.inf)),
         )
         assert (sign * float(next_out) < sign * shown <= sign * float(score), np.float32(shown)) == (True, score)
         assert score == np.float32(3.4e38) or float(f"{shown:.9g}") == shown
-    assert wording.shorten_threshold(0.1 + 0.2, "old", settings) == 0.1 + 0.2
+    assert wording.shorten_threshold(0.1 + 0.2, None, "old", settings) == 0.1 + 0.2
+
+
+@pytest.mark.parametrize(
+    ("threshold", "following", "shown"),
+    [
+        (0.43219876543210987, 0.4319, 0.432),
+        (0.43219876543210987, 0.432, 0.4321),  # 0.432 would flag the next score too
+        (0.1 + 0.2, 0.3, 0.1 + 0.2),
+        (0.7, 0.6999999, 0.7),  # as a double, 0.7 lies just below that decimal
+        (-0.123456, -0.1299, -0.124),
+        (0.87654, -np.inf, 0.8),
+    ],
+)
+def test_a_short_threshold_lies_above_the_next_score(threshold, following, shown):
+    assert wording.shorten_threshold(threshold, following, "old", SETTINGS) == shown
+    assert (
+        wording.shorten_threshold(-threshold, -following, "old", replace(SETTINGS, lower_is_positive=("old",)))
+        == -shown
+    )
 
 
 def test_groups_go_by_the_readers_word_and_rare_rates_are_not_rounded_away():

@@ -140,8 +140,28 @@ def test_a_question_outlives_another_model_another_unit_back_and_reload(page, fl
         assert_reading(tool, point)
         expect(page.locator("#groups .curves > tbody > tr")).to_have_count(2)
     tool.get_by_label("Choose by").select_option("threshold")
-    assert np.float32(tool.get_by_label("Value").input_value()) == point.threshold
+    assert point.next_threshold < np.float32(tool.get_by_label("Value").input_value()) <= point.threshold
     assert_reading(tool, point)
+
+
+def test_thresholds_of_doubles_are_short_and_flag_the_same_rows(spark, show):
+    random = np.random.default_rng(25)
+    rows = pd.DataFrame({"score": random.random(5000), "label": random.integers(0, 2, 5000)})
+    result = evaluate(spark.createDataFrame(rows), at="fpr=0.1", points=50, bands=4)
+    page, point = show(result), result.operating_points.first()
+    tool = page.locator("#threshold")
+    in_words = [re.search(r">= ([\d.]*\d)", text)[1] for text in (repr(result), tool.text_content())]
+    shown = dict.fromkeys(in_words, point.alerts)
+    shown |= {row[1]: 1250 * int(row[0]) for row in cells(page.locator("#bands tbody tr"))}
+    tool.get_by_label("Choose by").select_option("threshold")
+    for _ in range(3):
+        tool.get_by_label("Or slide").press("ArrowRight")
+        text = tool.get_by_label("Value").input_value()
+        tool.get_by_label("Value").fill(text)
+        expect(tool.locator(".note")).to_have_count(0)
+        shown[text] = sum(int(count.replace(",", "")) for count in tool.locator(".confusion td").all_inner_texts()[::2])
+    assert {text: (rows["score"] >= float(text)).sum() for text in shown} == shown
+    assert (len(shown), max(map(len, shown)) <= 9) == (8, True)
 
 
 @in_both_browsers

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from spark_roc._metrics.terms import Merges, Ops, Values
+from spark_roc._metrics.terms import Merge, Merges, Ops, Values
 
 Array: TypeAlias = NDArray[Any]
 Table: TypeAlias = dict[str, Array]
@@ -51,7 +51,7 @@ OPS = Ops(
     count_above=lambda numbers, values: len(numbers) - np.searchsorted(numbers, values, "right"),
     pick=lambda numbers, positions: np.append(numbers, math.nan).take(positions.astype(int), mode="clip"),
 )
-MERGE_FUNCTIONS: dict[str, np.ufunc] = {"sum": np.add, "min": np.fmin, "max": np.fmax}
+MERGE_FUNCTIONS: dict[Merge, np.ufunc] = {Merge.SUM: np.add, Merge.MIN: np.fmin, Merge.MAX: np.fmax}
 
 
 def count_rows(table: Table) -> int:
@@ -110,11 +110,13 @@ def find_run_lengths(starts: Array, rows: int) -> Array:
     return np.asarray(np.append(starts[1:], rows) - starts)
 
 
-def merge_runs(terms: Mapping[str, Values], merges: Mapping[str, str], starts: Array, rows: int) -> Table:
+def merge_runs(terms: Mapping[str, Values], merges: Merges, starts: Array, rows: int) -> Table:
     """Each run's terms as one row. A term may be one number that holds for all the rows."""
-    factors = {"sum": find_run_lengths(starts, rows) * 1.0} | dict.fromkeys(("min", "max"), np.ones(len(starts)))
+    factors = {Merge.SUM: find_run_lengths(starts, rows) * 1.0} | dict.fromkeys(
+        (Merge.MIN, Merge.MAX), np.ones(len(starts))
+    )
     # Without weights, one array serves as several terms.
-    found: dict[tuple[int, str], Array] = {}
+    found: dict[tuple[int, Merge], Array] = {}
     for name, term in terms.items():
         if (key := (id(term), merges[name])) in found:
             continue

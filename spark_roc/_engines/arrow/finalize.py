@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from spark_roc._config.keys import find_slice_key, map_bucket_columns
 from spark_roc._config.schema import order_columns
+from spark_roc._config.settings import Settings
 from spark_roc._engines.arrow.arrays import (
     BLOCK,
     OPS,
@@ -32,7 +33,7 @@ from spark_roc._engines.arrow.keys import (
     sum_by_key,
     take_keys,
 )
-from spark_roc._engines.arrow.observations import ClassScores, CurveKind, CurveSet, complete_counts, swap_scores
+from spark_roc._engines.arrow.observations import ClassScores, CurveKind, CurveSet, carry_placements, complete_counts
 from spark_roc._engines.arrow.partition import Offsets, Part, Partitioner, receive_observations, send_observations
 from spark_roc._engines.arrow.points import (
     build_band_rows,
@@ -150,20 +151,18 @@ class Reducer:
         placements = compute_placements(observations, offsets)
         if curve_kind == CurveKind.BASELINE:
             challenger = self.curve_set._replace(kind=CurveKind.CHALLENGER)
-            carried = {f"baseline_{side}_above": placements[f"{side}_above"] for side in SIDES}
-            repacked = KeyedTable(keys, swap_scores(observations) | carried)
+            repacked = KeyedTable(keys, carry_placements(observations, placements))
             yield from send_observations(
                 Stage.PLACEMENTS, challenger, self.partitioners[challenger], repacked, clusters
             )
             return
-        if clusters is not None and (
-            sums := sum_clusters(chunk, placements, clusters, curve_kind == CurveKind.CHALLENGER)
-        ):
+        is_paired = curve_kind == CurveKind.CHALLENGER
+        if is_paired:  # each class uses only the other's weight above it
+            placements |= {f"baseline_{side}_above": observations["other"] for side in SIDES}
+        if clusters is not None and (sums := sum_clusters(chunk, placements, clusters, is_paired)):
             yield from self._send_sums(Stage.CLUSTERS, sums)
-        if curve_kind == CurveKind.CHALLENGER:
-            found = complete_counts(observations) | placements
-            terms = compute_shift_terms(found, self.settings) | compute_curve_terms(found)
-            yield from self._pass_segments(keys, offsets, merge_by_curve(terms, SHIFT_SUMS, observations["curve"]))
+        if is_paired:
+            yield from self._pass_segments(keys, offsets, sum_shifts(observations, placements, self.settings))
 
     def _pass_segments(self, keys: Keys, offsets: Offsets | None, *tables: Table) -> Iterator[Message]:
         if offsets:
@@ -249,6 +248,17 @@ class Reducer:
         constants = {name: value for name, value in values.items() if name not in columns}
         body = compress_table(KeyedTable(keys, columns).take_part(slice(None)), list(grouping.keys), constants)
         return Message(name, self.curve_set, self.part_number, body)
+
+
+def sum_shifts(pairs: Table, placements: Table, settings: Settings) -> Table:
+    """A row for each curve and block."""
+    sums, size = [], count_rows(pairs)
+    placed = pairs | {name: np.broadcast_to(column, size) for name, column in placements.items()}
+    for rows in split_slices(size, BLOCK):
+        block = complete_counts(take_rows(placed, rows))
+        terms = compute_shift_terms(block, settings) | compute_curve_terms(block)
+        sums.append(merge_by_curve(terms, SHIFT_SUMS, block["curve"]))
+    return concatenate_tables(sums)
 
 
 def sum_clusters(

@@ -2,7 +2,8 @@
 
 An observation has `curve`, `sort_key` (the score, negated) and the weights `pos` and `neg`, which are plain flags in an
 unweighted run. Tied ones can be collapsed into one. Any other count is carried only where it cannot be derived from
-these. With clusters, `cluster` is the position of the row's own in an array that travels beside the table.
+these. With clusters, `cluster` is the position of the row's own in an array that travels beside the table. In a
+comparison, `other` is the challenger's sort key while the baseline is sorted, and afterwards the baseline's placement.
 """
 
 import math
@@ -253,6 +254,18 @@ def _normalize_doubles(values: Array) -> Array:
 
 def swap_scores(pairs: Table) -> Table:
     return pairs | {"sort_key": pairs["other"], "other": pairs["sort_key"]}
+
+
+def carry_placements(pairs: Table, placements: Table) -> Table:
+    """From the baseline's sort to the challenger's. A tie or an aggregated row of both classes becomes two."""
+    has_pos, has_neg = (pairs[side].astype(bool, copy=False) for side in SIDES)
+    carried = swap_scores(pairs) | {"other": np.where(has_pos, placements["neg_above"], placements["pos_above"])}
+    if not (has_both := has_pos & has_neg).any():
+        return carried
+    negatives = take_rows(carried | {"other": placements["pos_above"]}, has_both)
+    negatives |= {name: column * False for name, column in negatives.items() if name.startswith("pos")}
+    carried |= {name: column * ~has_both for name, column in carried.items() if name.startswith("neg")}
+    return concatenate_tables([carried, negatives])
 
 
 def add_weighted_counts(observations: Table) -> Table:

@@ -39,6 +39,11 @@ class Offsets(NamedTuple):
     above: list[float]
     through: list[float]  # down to the range's end
     total: list[float]
+    next_score: float  # the highest below the range, or else -inf
+
+    @property
+    def counts(self) -> list[list[float]]:
+        return [self.above, self.through, self.total]
 
 
 class Part(NamedTuple):
@@ -118,9 +123,10 @@ class Partitioner:
             parts = split_table(table, find_ranges(cuts, table["sort_key"]), ranges)
             weights = [[part[side].sum(dtype=float) for part in parts] for side in SIDES]
         above = np.cumsum([[0.0, *own] for own in weights], axis=1).T.tolist()
+        below = np.fmax.accumulate([-math.inf, *map(_find_highest_score, parts[:0:-1])])[::-1].tolist()
         is_one_tie = np.append(False, np.nextafter(cuts, math.inf) == np.append(cuts[1:], math.inf)[: len(cuts)])
         for at, shares in enumerate(self.shares[curve]):
-            part, offsets = parts[at], Offsets(curve, above[at], above[at + 1], above[-1])
+            part, offsets = parts[at], Offsets(curve, above[at], above[at + 1], above[-1], below[at])
             if is_one_tie[at]:
                 part = collapse_many_ties(part.to_table() if isinstance(part, ClassScores) else part)
             if shares == 1 or isinstance(part, ClassScores):
@@ -128,6 +134,13 @@ class Partitioner:
             else:
                 own_share = hash_words(part["cluster" if "cluster" in part else "other"]) % np.uint64(shares)
                 yield from (Part(keys, own, offsets) for own in split_table(part, own_share, shares))
+
+
+def _find_highest_score(rows: Table | ClassScores) -> float:
+    if isinstance(rows, dict) and "highest" in rows:  # the sort keys are those of buckets
+        return float(np.fmax.reduce(rows["highest"], initial=-math.inf))
+    keys = [rows["sort_key"]] if isinstance(rows, dict) else [rows.pos, rows.neg]
+    return 0.0 - float(min(own.min(initial=math.inf) for own in keys))
 
 
 def find_ranges(cuts: Array, keys: Array) -> Array:
@@ -194,4 +207,5 @@ def _add_offsets(every: list[Offsets]) -> Offsets | None:
     if not every:
         return None
     # Unlike `sum`, this adds in the order given.
-    return Offsets(every[0].curve, *np.cumsum([offsets[1:] for offsets in every], axis=0)[-1].tolist())
+    above, through, total = np.cumsum([offsets.counts for offsets in every], axis=0)[-1].tolist()
+    return Offsets(every[0].curve, above, through, total, max(offsets.next_score for offsets in every))

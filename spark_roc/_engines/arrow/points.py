@@ -30,7 +30,7 @@ from spark_roc._metrics.bands import (
     compute_band_error,
     compute_band_terms,
 )
-from spark_roc._metrics.curve import assign_cell, compute_origin_score, compute_point_columns, enters_cell, skips_cell
+from spark_roc._metrics.curve import assign_cell, compute_origin, compute_point_columns, enters_cell, skips_cell
 from spark_roc._metrics.operating_points import bound_merit, compute_chosen_columns, compute_merit
 from spark_roc._metrics.terms import Point, Sweep, Terms, is_defined
 
@@ -70,7 +70,7 @@ def build_curve_rows(points: Table, curves: Table, sign: float) -> Terms:
 
 def thin_curves(points: Table, curves: Table, settings: Settings) -> Table:
     """`points` are the candidates of whole curves, in the order of the sweep."""
-    origins = take_rows(_build_origins(curves, compute_origin_score(OPS, curves)), is_defined(curves))
+    origins = take_rows(_build_origins(curves), is_defined(curves))
     if not settings.thinned_points or not count_rows(points := keep_defined_curves(points, curves)):
         return origins
     return _prepend_origins(origins, take_rows(points, _is_kept(points, curves, settings.thinned_points)))
@@ -78,7 +78,7 @@ def thin_curves(points: Table, curves: Table, settings: Settings) -> Table:
 
 def pick_operating_points(points: Table, curves: Table, settings: Settings, sign: float) -> Iterator[Terms]:
     """For each rule, a row for each curve. Flagging nothing is a candidate too, and no range holds it."""
-    points = _prepend_origins(_build_origins(curves, np.full(count_rows(curves), math.inf)), points)
+    points = _prepend_origins(_build_origins(curves) | {"score": np.full(count_rows(curves), math.inf)}, points)
     for position, rule in enumerate(settings.swept_rules):
         rows, merits = _apply_rule(points["curve"], _build_point(points, curves, sign), rule, settings)
         best = _build_point(take_rows(points, rows), curves, sign)
@@ -148,11 +148,12 @@ def _apply_rule(curve: Array, at: Point, rule: Rule, settings: Settings) -> tupl
 
 def _build_point(points: Table, curves: Table, sign: float) -> Point:
     totals = take_by_curve(curves, points["curve"], "positives", "negatives")
-    return Point(OPS, points["score"], sign, points["tp"], points["fp"], **totals)
+    return Point(OPS, points["score"], sign, points["tp"], points["fp"], **totals, next_score=points.get("next_score"))
 
 
-def _build_origins(curves: Table, score: Array) -> Table:
-    return {"curve": curves["curve"], "score": score, "tp": np.zeros(len(score)), "fp": np.zeros(len(score))}
+def _build_origins(curves: Table) -> Table:
+    nothing = np.zeros(count_rows(curves))
+    return {"curve": curves["curve"], **compute_origin(OPS, curves), "tp": nothing, "fp": nothing}
 
 
 def _prepend_origins(origins: Table, points: Table) -> Table:

@@ -7,8 +7,7 @@ from spark_roc._engines.arrow.observations import ClassScores, add_weighted_coun
 from spark_roc._metrics.probability import PROBABILITY_SUMS
 from spark_roc._metrics.terms import COUNTS, Merges
 
-# In a comparison, `other` is the sort key under the other score. Observations that collapse agree on the placements.
-_MERGES: Merges = {**COUNTS, **PROBABILITY_SUMS, "baseline_pos_above": "max", "baseline_neg_above": "max"}
+_MERGES: Merges = {**COUNTS, **PROBABILITY_SUMS}
 _ORDER = ("curve", "sort_key", "other", "cluster")
 # A collapsed observation is over twice the size of a plain one.
 _WORTH_COLLAPSING = 0.4

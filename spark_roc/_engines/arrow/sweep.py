@@ -4,7 +4,9 @@
 weights, collapsed ties, buckets, and the many curves of a shard at once.
 """
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +64,7 @@ def sweep_thresholds(
 ) -> Iterator[SweepResult]:
     """`thresholds` are collapsed observations. Without `offsets` they make up whole curves."""
     running, curves = _accumulate_counts(thresholds, offsets)
+    running["next_score"] = _list_next_scores(thresholds, offsets)
     has_weight = (thresholds["pos"] + thresholds["neg"]).astype(bool, copy=False)
     curves["thresholds"] = merge_by_curve({"thresholds": has_weight}, summary.merges, thresholds["curve"])["thresholds"]
     has_points = bool(summary.settings.points or summary.settings.at)
@@ -82,6 +85,16 @@ def sweep_thresholds(
         yield SweepResult(counts, segments, points if is_point.all() else take_rows(points, is_point), bands, curves)
 
 
+def _list_next_scores(thresholds: Table, offsets: Offsets | None) -> Array:
+    found = np.empty(count_rows(thresholds))
+    if "highest" in thresholds:
+        np.fmax(thresholds["highest"][1:], -math.inf, out=found[:-1])
+    else:
+        np.subtract(0.0, thresholds["sort_key"][1:], out=found[:-1])
+    found[find_run_starts(thresholds["curve"]) - 1] = offsets.next_score if offsets else -math.inf
+    return found
+
+
 def _to_sweep(counts: Terms, known: Table, summary: Summary, sign: float) -> Sweep:
     own = {mass: counts[name] for mass, name in name_masses(summary.settings).items()}
     own |= {
@@ -95,8 +108,10 @@ def _to_sweep(counts: Terms, known: Table, summary: Summary, sign: float) -> Swe
 def compute_placements(observations: Table, offsets: Offsets | None) -> Table:
     """For each observation: the weight of each class that outscores it, and the totals of its curve."""
     rows, starts = count_rows(observations), find_run_starts(observations["curve"], observations["sort_key"])
-    ties = merge_runs({side: observations[side] for side in SIDES}, COUNTS, starts, rows)
-    ties["curve"] = observations["curve"][starts]
+    ties, has_ties = observations, len(starts) < rows or rows == 1  # one row may be this worker's share of a tie
+    if has_ties:
+        ties = merge_runs({side: observations[side] for side in SIDES}, COUNTS, starts, rows)
+        ties["curve"] = observations["curve"][starts]
     running, curves = _accumulate_counts(ties, offsets)
     found = take_by_curve(curves, observations["curve"], "positives", "negatives")
     for side, count, _ in _RUNNING:
@@ -104,7 +119,7 @@ def compute_placements(observations: Table, offsets: Offsets | None) -> Table:
         before = np.roll(running[count], 1)
         before[find_run_starts(ties["curve"])] = curves[f"{count}_above"]
         above = compute_weight_above(running[count], running[count] - before)
-        found[f"{side}_above"] = np.repeat(above, find_run_lengths(starts, rows))
+        found[f"{side}_above"] = np.repeat(above, find_run_lengths(starts, rows)) if has_ties else above
     return found
 
 
@@ -115,7 +130,7 @@ def _accumulate_counts(thresholds: Table, offsets: Offsets | None) -> tuple[Tabl
     for position, (side, count, total) in enumerate(_RUNNING):
         sums = accumulate_runs(thresholds[side], starts)
         own = sums[starts + find_run_lengths(starts, len(sums)) - 1] * 1.0
-        above, end, curves[total] = np.array(offsets[1:])[:, position, None] if offsets else (own * 0.0, own, own)
+        above, end, curves[total] = np.array(offsets.counts)[:, position, None] if offsets else (own * 0.0, own, own)
         is_exact = offsets is None or thresholds[side].dtype == bool
         running[count] = sums + (above if offsets else 0.0) if is_exact else pin_running_sum(OPS, sums, own, above, end)
         curves |= {f"{count}_above": above, f"{count}_end": end}
@@ -144,7 +159,7 @@ class ClassSweep:
         (self._pos, self._neg, self._dropped), self._summary, self._sign = scores, summary, sign
         self._settings = summary.settings
         (self._tp_above, self._fp_above), (self._positives, self._negatives) = offsets.above, offsets.total
-        self._tp_end = offsets.through[0]
+        self._tp_end, self._next_score = offsets.through[0], offsets.next_score
 
     def sweep(self) -> SweepResult:
         self._pos.sort()
@@ -171,7 +186,7 @@ class ClassSweep:
         has_points = (self._settings.points or self._settings.at) and (
             is_defined(totals) or self._settings.has_label_free_rule
         )
-        points = {"curve": curve, "score": steps.score, "tp": steps.tp, "fp": steps.fp}
+        points = {"curve": curve, "score": steps.score, "next_score": steps.next_score, "tp": steps.tp, "fp": steps.fp}
         return SweepResult(
             counts={},
             segments=segment,
@@ -227,7 +242,12 @@ class ClassSweep:
                 for name, term in compute_probability_sums(OPS, 0.0 - own[rows], *weights).items():
                     sums[name] = sums[name] + np.bincount(step, term, len(keys))
         pos, neg = (np.diff(ends, prepend=0) * 1.0 for ends in (tp, fp))
-        return self._build_sweep(keys, pos=pos, neg=neg, tp=tp * 1.0, fp=fp * 1.0, sums=sums)
+        next_score = np.full(len(keys), self._next_score)
+        for own, ends in ((self._pos, tp), (self._neg, fp)):
+            following = own[ends[ends < len(own)]]
+            np.maximum(next_score[: len(following)], 0.0 - following, out=next_score[: len(following)])
+        steps = self._build_sweep(keys, pos=pos, neg=neg, tp=tp * 1.0, fp=fp * 1.0, sums=sums)
+        return replace(steps, next_score=next_score)
 
     def _build_sweep(
         self, key: Array, *, pos: Values, neg: Values, tp: Array, fp: Array, sums: Terms | None = None

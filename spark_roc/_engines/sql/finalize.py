@@ -12,10 +12,10 @@ from spark_roc._engines.sql.observations import complete_counts
 from spark_roc._engines.sql.sweep import POINT, build_candidate, build_point
 from spark_roc._engines.tables import pick_by_score
 from spark_roc._metrics.bands import BAND_SUMS, compute_band_columns, compute_band_error
-from spark_roc._metrics.curve import compute_origin_score, compute_point_columns, enters_cell, skips_cell
+from spark_roc._metrics.curve import compute_origin, compute_point_columns, enters_cell, skips_cell
 from spark_roc._metrics.operating_points import compute_chosen_columns
 from spark_roc._metrics.summary import Summary
-from spark_roc._metrics.terms import Terms, is_defined
+from spark_roc._metrics.terms import Merge, Terms, is_defined
 
 _COUNTED = ("rows", "rows_dropped", "pos_rows", "neg_rows", "lowest", "highest")
 
@@ -39,7 +39,7 @@ def combine_segments(segments: DataFrame, counts: DataFrame, keys: list[str], su
         neighbours = F.lag("cell", 1, 0.0).over(in_order), F.coalesce(F.lead("cell").over(in_order), F.lit(math.inf))
         added["kept"] = _pick_points(*neighbours, is_short=Curve()["thresholds"] < settings.thinned_points)
         more["points"] = F.sort_array(F.flatten(F.collect_list("kept")), asc=False)
-    origin = build_point(settings, F.lit(math.inf), F.lit(0.0), F.lit(0.0))
+    origin = build_point(settings, *map(F.lit, (math.inf, 0.0, 0.0, math.inf)))
     finished = {name: F.coalesce(name, F.lit(0.0)) for name in sums}
     for position, rule in enumerate(settings.swept_rules):
         best = build_point(settings, *(F.col(f"best{position}_{name}") for name in POINT))
@@ -67,7 +67,7 @@ def _add_whole_bands(segments: DataFrame, keys: list[str], settings: Settings) -
 
 
 def _pick_points(cell_before: Column, cell_after: Column, is_short: Column) -> Column:
-    """The points that a segment gives to the thinned curve, each as [score, tp, fp]."""
+    """The points that a segment gives to the thinned curve, each as an array of POINT."""
     first, last = (F.array(*(f"{end}_{name}" for name in POINT)) for end in ("first", "last"))
     keeps_first, keeps_last = enters_cell(cell_before, F.col("cell")) | is_short, skips_cell(F.col("cell"), cell_after)
     return (
@@ -78,20 +78,19 @@ def _pick_points(cell_before: Column, cell_after: Column, is_short: Column) -> C
     )
 
 
+def _build_origin() -> dict[str, Column]:
+    return compute_origin(OPS, COLUMN) | {"tp": F.lit(0.0), "fp": F.lit(0.0)}
+
+
 def list_thinned_points(curves: DataFrame) -> DataFrame:
-    origin = F.array(F.array(compute_origin_score(OPS, COLUMN), F.lit(0.0), F.lit(0.0)))
+    origin = F.array(F.array(*(_build_origin()[name] for name in POINT)))
     points = curves.withColumn("point", F.explode(F.when(is_defined(COLUMN), F.concat(origin, F.col("points")))))
     return points.withColumns({name: F.col("point")[at] for at, name in enumerate(POINT)})
 
 
 def list_all_points(swept: DataFrame, curves: DataFrame, keys: list[str]) -> DataFrame:
     """The checksums of a curve's points add up to 0, if they come from the rows that its origin came from."""
-    origin = {
-        "score": compute_origin_score(OPS, COLUMN),
-        "tp": F.lit(0.0),
-        "fp": F.lit(0.0),
-        "checksum": -F.col("checksum"),
-    }
+    origin = _build_origin() | {"checksum": -F.col("checksum")}
     columns = [*keys, *origin, "positives", "negatives"]
     return curves.withColumns(origin).select(*columns).unionByName(swept.select(*columns)).where(is_defined(COLUMN))
 
@@ -128,7 +127,7 @@ def _fill_band(number: Column) -> Column:
     def filled(last: Column) -> Column:
         """From the last band with rows, up to this one. An empty band has only its running counts."""
         own = {
-            name: last[name] if merge == "max" else F.when(last["band"] == number, last[name])
+            name: last[name] if merge == Merge.MAX else F.when(last["band"] == number, last[name])
             for name, merge in BAND_SUMS.items()
         }
         values = {

@@ -12,7 +12,7 @@ from spark_roc._engines.sql.plan import Plan
 from spark_roc._metrics.auc import compute_weight_above
 from spark_roc._metrics.clusters import compute_chunk_terms, compute_cluster_terms, count_cluster_pairs
 from spark_roc._metrics.comparison import SHIFT_SUMS, compute_shift_terms
-from spark_roc._metrics.terms import SIDES, Merges, Terms, compute_weighted_counts
+from spark_roc._metrics.terms import SIDES, Merge, Merges, Terms, compute_weighted_counts
 from spark_roc._rows.observations import ParsedRows
 
 _TOTALS = {"pos": "positives", "neg": "negatives"}
@@ -64,7 +64,7 @@ def _compute_placements(rows: DataFrame, plan: Plan, score: str, carried: list[s
     return located.withColumn("share", share).withColumns(added).drop("range", "share", *offsets)
 
 
-_SHIFT_MERGES: Merges = {**SHIFT_SUMS, "checksum": "sum"}
+_SHIFT_MERGES: Merges = {**SHIFT_SUMS, "checksum": Merge.SUM}
 
 
 def sum_shifts(pairs: DataFrame, curves: DataFrame, challenger: int, settings: Settings) -> DataFrame:

@@ -33,6 +33,7 @@ class Range(NamedTuple):
     positives: float
     negatives: float
     known_thresholds: int  # the whole curve has at least this many
+    score_below: float  # the highest of the next range, or else -inf
 
 
 def add_offsets(counted: list[Row]) -> list[Range]:
@@ -42,11 +43,11 @@ def add_offsets(counted: list[Row]) -> list[Range]:
         own = list(group)
         tp, fp = (list(accumulate((row[side] for row in own), initial=0.0)) for side in ("pos", "neg"))
         of_curve = (tp[-1], fp[-1], sum(row.buckets for row in own))
+        below = [*(row.highest for row in own[1:]), -math.inf]
         for at, row in enumerate(own):
             offsets = (tp[at], fp[at], tp[at + 1], fp[at + 1])
-            ranges.append(
-                Range(curve, row.lowest, row.rows, row.lowest == row.highest, row.checksum, *offsets, *of_curve)
-            )
+            is_tie = row.lowest == row.highest
+            ranges.append(Range(curve, row.lowest, row.rows, is_tie, row.checksum, *offsets, *of_curve, below[at]))
     return ranges
 
 

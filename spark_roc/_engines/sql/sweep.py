@@ -1,5 +1,6 @@
 """The two-level window: a running sum inside each range, plus the range's offset."""
 
+import math
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
@@ -22,16 +23,15 @@ from spark_roc._metrics.operating_points import compute_merit
 from spark_roc._metrics.summary import Summary
 from spark_roc._metrics.terms import SIDES, Point, Sweep, compute_weighted_counts, name_masses, pin_running_sum
 
-POINT = ("score", "tp", "fp")
+POINT = ("score", "tp", "fp", "next_score")
 
 
 def sweep_buckets(buckets: DataFrame, keys: list[str], settings: Settings) -> DataFrame:
     """The counts at each threshold, where each bucket is one. A curve's buckets are few enough for one range."""
     added = {"score": F.col("lowest"), "range": F.lit(0), "unsure_pairs": count_unsure_pairs(OPS, COLUMN)}
     added |= {mass: F.col(count) for mass, count in name_masses(settings).items()}
-    return _add_own_offsets(
-        _add_running_sums(complete_counts(buckets).where(F.col("lowest").isNotNull()).withColumns(added), keys)
-    )
+    filled = complete_counts(buckets).where(F.col("lowest").isNotNull()).withColumns(added)
+    return _add_own_offsets(_add_running_sums(filled, keys, highest="highest"))
 
 
 def sweep_rows(observed: DataFrame, plan: Plan, settings: Settings) -> DataFrame:
@@ -72,8 +72,9 @@ def sum_segments(swept: DataFrame, keys: list[str], summary: Summary) -> DataFra
     if points := settings.thinned_points:
         alone = F.when(F.col("known_thresholds") < points, F.col("score"))
         segment += [assign_cell(OPS, at.tpr, at.fpr, points).alias("cell"), alone.alias("alone")]
-        more |= {"first_tp": F.min("tp"), "first_fp": F.min("fp")}
+        more |= {"first_tp": F.min("tp"), "first_fp": F.min("fp"), "first_next_score": F.max("next_score")}
         more |= {"last_score": F.min("score"), "last_tp": F.max("tp"), "last_fp": F.max("fp")}
+        more["last_next_score"] = F.min("next_score")
 
     if settings.bands:
         segment.append(_pick_by_precision(settings, partial(assign_band, at)).alias("band"))
@@ -90,8 +91,9 @@ def sum_segments(swept: DataFrame, keys: list[str], summary: Summary) -> DataFra
     return grouped.agg(*sums, *(value.alias(name) for name, value in more.items())).drop("range", "alone")
 
 
-def build_point(settings: Settings, score: Column, tp: Column, fp: Column) -> Point:
-    return Point(OPS, score, pick_by_score(settings.signs), tp, fp, F.col("positives"), F.col("negatives"))
+def build_point(settings: Settings, score: Column, tp: Column, fp: Column, next_score: Column) -> Point:
+    totals = F.col("positives"), F.col("negatives")
+    return Point(OPS, score, pick_by_score(settings.signs), tp, fp, *totals, next_score=next_score)
 
 
 def build_candidate(rule: Rule, at: Point, settings: Settings) -> Column:
@@ -115,12 +117,13 @@ def _order_descending(keys: list[str]) -> WindowSpec:
     return Window.partitionBy(*keys, "range").orderBy(F.desc("score"))
 
 
-def _add_running_sums(counts: DataFrame, keys: list[str]) -> DataFrame:
+def _add_running_sums(counts: DataFrame, keys: list[str], highest: str = "score") -> DataFrame:
     so_far = _order_descending(keys).rowsBetween(Window.unboundedPreceding, Window.currentRow)
     whole = _order_descending(keys).rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
     sums = {f"running_{side}": F.sum(side).over(so_far) for side in SIDES}
     sums |= {f"range_{name}": F.sum(name).over(whole) for name in (*SIDES, "checksum")}
-    return counts.withColumns(sums | {"range_thresholds": F.count("score").over(whole)})
+    following = F.lead(highest, default=-math.inf).over(_order_descending(keys))
+    return counts.withColumns(sums | {"range_thresholds": F.count("score").over(whole), "next_score": following})
 
 
 def _build_whole_curve_offsets() -> dict[str, Column]:
@@ -136,7 +139,7 @@ def _add_own_offsets(running: DataFrame) -> DataFrame:
 
 def _add_planned_offsets(running: DataFrame, plan: Plan) -> DataFrame:
     defaults = _build_whole_curve_offsets()
-    offset = plan.join_ranges(running, *defaults).withColumns(
+    offset = plan.join_ranges(running, *defaults, "score_below").withColumns(
         {name: F.coalesce(name, defaults[name]) for name in defaults}
     )
     counts = {
@@ -144,4 +147,5 @@ def _add_planned_offsets(running: DataFrame, plan: Plan) -> DataFrame:
         for side, count in zip(SIDES, ("tp", "fp"), strict=True)
     }
     checked = offset.where(assert_unchanged(F.col("range_checksum") == F.col("planned_checksum")))
-    return checked.withColumns(counts | {"known_thresholds": F.greatest("known_thresholds", "range_thresholds")})
+    counts["known_thresholds"] = F.greatest("known_thresholds", "range_thresholds")
+    return checked.withColumns(counts | {"next_score": F.greatest("next_score", "score_below")})

@@ -1,8 +1,9 @@
 // Reading the counts at a threshold. Every point here is a true one; nothing is interpolated.
 
-function asPoint(curve, [threshold, tp, fp]) {
+function asPoint(curve, [score, tp, fp, threshold = score]) {
   const {positives, negatives} = curve;
   return {
+    score: Number(score),
     threshold: threshold == null ? null : Number(threshold),
     tp,
     fp,
@@ -69,11 +70,11 @@ function pickPoint(curve, by, value) {
   const points = pointsOf(curve);
   const isRule = DATA.questions.some(([name, number]) => name === by && number === value);
   const asScore = curve.isFloat32 ? Math.fround : Number;
-  const isFlagged = point => (curve.isLower ? asScore(point.threshold) <= asScore(value) : asScore(point.threshold) >= asScore(value));
-  const last = points.findLastIndex(point => (by === "threshold" ? point.tp + point.fp === 0 || isFlagged(point) : point[by] <= value));
+  const flags = (threshold, score) => (curve.isLower ? asScore(score) <= asScore(threshold) : asScore(score) >= asScore(threshold));
+  const last = points.findLastIndex(point => (by === "threshold" ? point.tp + point.fp === 0 || flags(value, point.score) : point[by] <= value));
   const at = by === "threshold" ? last : points.findIndex(point => point.tp === points[last].tp);
   const [own, next] = [points[last], points[last + 1]];
-  const isExact = by === "threshold" ? isRule || asScore(own.threshold) === asScore(value) : (isRule && (curve.isHeadline || !DATA.isShared)) || next?.tp === own.tp;
+  const isExact = by === "threshold" ? isRule || (own.threshold != null && flags(own.threshold, value)) : (isRule && (curve.isHeadline || !DATA.isShared)) || next?.tp === own.tp;
   if (!next || isExact) return [at, ""];
   return [at, `This is approximate: the page holds ${count(points.length)} thresholds, and shows the nearest stricter one. `
     + `The exact recall is from ${percent(own.tpr)} to ${percent(next.tpr)}, and the false positive rate at most ${percent(next.fpr)}.`];

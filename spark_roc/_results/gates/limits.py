@@ -27,7 +27,7 @@ class Kind(StrEnum):
     MAX_PSI = "max_psi"
 
 
-_FIXED_FIGURES = {Kind.MIN_AUC: "auc", Kind.MAX_DROPPED: "dropped_share", Kind.MAX_PSI: "psi"}
+FIXED_FIGURES = {Kind.MIN_AUC: "auc", Kind.MAX_DROPPED: "dropped_share", Kind.MAX_PSI: "psi"}
 _STORED_FIGURES = [name for name in (*COLUMNS["summary"], *COLUMNS["operating_points"]) if TYPES[name] != "string"]
 _FIGURES: dict[Kind, Sequence[str]] = {
     **dict.fromkeys((Kind.AT_LEAST, Kind.AT_MOST), _STORED_FIGURES),
@@ -103,8 +103,8 @@ class Gates:
 def _parse_gates(kind: Kind, given: object) -> Iterator[Gate]:
     if given is None or (given is False and kind is Kind.REQUIRE_BETTER):
         return
-    if kind in _FIXED_FIGURES:
-        yield Gate(kind, _FIXED_FIGURES[kind], _parse_limit(kind, given, inf if kind is Kind.MAX_PSI else 1))
+    if kind in FIXED_FIGURES:
+        yield Gate(kind, FIXED_FIGURES[kind], _parse_limit(kind, given, inf if kind is Kind.MAX_PSI else 1))
     elif kind is Kind.REQUIRE_BETTER:
         yield from (
             _parse_figure(kind, figure, 0.0) for figure in (["auc"] if given is True else parse_texts(kind, given))
@@ -157,6 +157,10 @@ def _find_need(gate: Gate, settings: Settings) -> str | None:
         return "labels. Without them, use max_psi, or a gate on alert_rate"
     if (argument := _ARGUMENTS.get(gate.metric)) and not getattr(settings, argument):
         return f"a result that was evaluated with {argument}"
+    if gate.metric.startswith("average_precision_ci") and not settings.has_independent_counts:
+        return 'independent rows: no cluster, and no weights but those of weight_kind="frequency"'
+    if gate.metric.endswith(("_se", "_ci_low", "_ci_high")) and not settings.has_variance:
+        return "a result that was evaluated with weight_kind"
     rules = gate.list_rules(settings)
     if gate.is_at_rules and not rules:
         return f"a result that was evaluated with at={gate.rule.text if gate.rule else 'threshold=X'!r}"

@@ -21,7 +21,7 @@ from spark_roc._results.gates.limits import Gate, Gates, Kind
 from spark_roc._results.likeness import list_group_types
 from spark_roc._results.locate import build_tag_table
 from spark_roc._results.result import Result
-from spark_roc._rows.columns import match_keys, union_tables
+from spark_roc._rows.columns import join_by_keys, union_tables
 
 MET, MISSED, NOT_JUDGED = "met", "missed", "not_judged"
 _TEST = ("difference", "difference_ci_low", "difference_ci_high")
@@ -115,7 +115,7 @@ def _list_curves(result: Result, gate: Gate) -> DataFrame:
     curves = _add_rules(_open_table(result, "summary"), gate, settings)
     if gate.is_at_rules:
         points = _open_table(result, "operating_points").withColumn("has_point", F.col("tp").isNotNull())
-        curves = _join_columns(curves, points, [*keys, "rule"], [gate.metric, "has_point"])
+        curves = join_by_keys(curves, points.select(*keys, "rule", gate.metric, "has_point"), [*keys, "rule"])
         curves = curves.withColumn("is_unmet", F.col("auc").isNotNull() & ~F.col("has_point"))
     if gate.kind is not Kind.MAX_PSI:
         curves = curves.withColumn("figure", F.col("auc_lower_bound" if gate.kind is Kind.MIN_AUC else gate.metric))
@@ -135,13 +135,19 @@ def _find_level(curves: DataFrame, result: Result, gate: Gate) -> Finding:
     return Finding(curves, value, is_met, _say(f"{name} is ", value), F.col("no_figure"), F.col("auc").isNull())
 
 
-def _find_change(curves: DataFrame, result: Result, gate: Gate) -> Finding:
-    keys, sign = _list_keys(result.settings), 1.0 if gate.kind is Kind.MAX_RISE else -1.0
+def _join_tests(curves: DataFrame, result: Result, gate: Gate, table: str, other_auc: str) -> DataFrame:
+    """From the table that tests the AUC; for any other figure, from its sibling `metric_...`."""
+    keys = _list_keys(result.settings)
     if gate.metric == "auc":
-        tests = _open_table(result, "drift").withColumn("reference_value", F.col("reference_auc"))
+        tests = _open_table(result, table).withColumn("reference_value", F.col(other_auc))
     else:
-        tests, keys = _open_table(result, "metric_drift").where(F.col("metric") == gate.metric), [*keys, "rule"]
-    rows = _join_columns(curves, tests, keys, ["reference_value", *_TEST])
+        tests, keys = _open_table(result, f"metric_{table}").where(F.col("metric") == gate.metric), [*keys, "rule"]
+    return join_by_keys(curves, tests.select(*keys, "reference_value", *_TEST), keys)
+
+
+def _find_change(curves: DataFrame, result: Result, gate: Gate) -> Finding:
+    rows = _join_tests(curves, result, gate, "drift", "reference_auc")
+    sign = 1.0 if gate.kind is Kind.MAX_RISE else -1.0
     change, is_met = F.col("difference") * sign + 0.0, is_change_allowed(OPS, COLUMN, sign, gate.limit)
     noise = F.when(is_met & (change > gate.limit), ", which may be noise").otherwise("")
     reason = F.concat(
@@ -157,7 +163,8 @@ def _find_change(curves: DataFrame, result: Result, gate: Gate) -> Finding:
 
 
 def _find_psi(curves: DataFrame, result: Result, gate: Gate) -> Finding:
-    rows = _join_columns(curves, _open_table(result, "drift"), _list_keys(result.settings), ["psi", "reference_auc"])
+    keys = _list_keys(result.settings)
+    rows = join_by_keys(curves, _open_table(result, "drift").select(*keys, "psi", "reference_auc"), keys)
     lack = F.when(F.col("rows") == 0, F.col("no_figure")).otherwise(
         'psi needs this curve in the reference, and method="bucket" or the same edges in bands on both sides'
     )
@@ -166,14 +173,11 @@ def _find_psi(curves: DataFrame, result: Result, gate: Gate) -> Finding:
 
 
 def _find_advantage(curves: DataFrame, result: Result, gate: Gate) -> Finding:
-    settings, keys = result.settings, _list_keys(result.settings)
-    if gate.metric == "auc":
-        tests = _open_table(result, "comparison").withColumn("reference_value", F.col("baseline_auc"))
-    else:
-        tests, keys = _open_table(result, "metric_comparison").where(F.col("metric") == gate.metric), [*keys, "rule"]
-    rows = _join_columns(
-        curves.where(F.col("score_column") != settings.baseline), tests, keys, ["reference_value", *_TEST]
-    )
+    # Among several results, one that has only the baseline must not pass for want of a row.
+    is_baseline, run = F.col("score_column") == F.lit(result.settings.baseline), list_tag_keys(result.settings)
+    is_judged = ~is_baseline | F.bool_and(is_baseline).over(Window.partitionBy(*run)) if run else ~is_baseline
+    challengers = curves.withColumn("is_judged", is_judged).where("is_judged")
+    rows = _join_tests(challengers, result, gate, "comparison", "baseline_auc")
     difference, low, high = map(F.col, _TEST)
     # A score that points the other way is not worse, only reversed.
     is_reversed = (F.least("figure", "reference_value") < 0.5) & F.lit(gate.metric == "auc")
@@ -186,7 +190,7 @@ def _find_advantage(curves: DataFrame, result: Result, gate: Gate) -> Finding:
     reason = F.concat(
         _say(f"{gate.metric} is ", F.col("figure"), " against the baseline's ", F.col("reference_value")), ending
     )
-    lack = F.when(F.col("figure").isNull(), F.col("no_figure")).otherwise(f"the baseline has no {gate.metric}")
+    lack = F.when(F.col("figure").isNull(), F.col("no_figure")).otherwise(f"it has no comparison of {gate.metric}")
     return Finding(rows, difference, is_met, reason, lack, F.col("auc").isNull())
 
 
@@ -227,11 +231,6 @@ def _pool_groups(rows: DataFrame, result: Result) -> DataFrame:
     types = zip(list_group_keys(result.settings), list_group_types(result), strict=True)
     groups = {key: F.lit(None).cast(kind) for key, kind in types}
     return rows.withColumns(groups | {"is_overall": F.lit(bool(groups))})
-
-
-def _join_columns(rows: DataFrame, more: DataFrame, keys: list[str], columns: list[str]) -> DataFrame:
-    theirs = more.select(*(F.col(key).alias(f"their_{key}") for key in keys), *columns)
-    return rows.join(theirs, match_keys(keys, "their_"), "left").drop(*(f"their_{key}" for key in keys))
 
 
 def _say(*parts: str | Column) -> Column:

@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from spark_roc._config.messages import GateError, shorten_text
 from spark_roc._engines.tables import to_internal_names
 from spark_roc._metrics.differences import LOWER_IS_BETTER
-from spark_roc._results.gates.limits import Kind
+from spark_roc._results.gates.limits import FIXED_FIGURES, Kind
 from spark_roc._results.gates.table import MET, MISSED, NOT_JUDGED
 from spark_roc._results.result import Result, name_curve
 
@@ -41,8 +41,7 @@ class Verdict(NamedTuple):
         figure = shorten_text(":".join(filter(None, (self.rule, self.metric))))
         if self.gate == Kind.REQUIRE_BETTER:
             return f"{self.gate} {figure}"
-        is_fixed = self.gate in (Kind.MIN_AUC, Kind.MAX_DROPPED, Kind.MAX_PSI)
-        return f"{self.gate} {'' if is_fixed else f'{figure}='}{self.limit:.10g}"
+        return f"{self.gate} {'' if self.gate in FIXED_FIGURES else f'{figure}='}{self.limit:.10g}"
 
     @property
     def tally(self) -> str:
