@@ -11,10 +11,15 @@ INSTALL := install --quiet --no-compile
 # Or every driver and worker would compile pandas and pyspark anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-# A test's JVM spends its time loading classes and starting chmod, and a short-lived one gains nothing by the slow compiler.
-UNVERIFIED := -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Djdk.lang.Process.launchMechanism=VFORK
-test-core test-jobs test-report test-rest test-connect test-spark35: export JAVA_TOOL_OPTIONS := $(UNVERIFIED)
-test-system test-airflow test-stores: export JAVA_TOOL_OPTIONS := $(UNVERIFIED) -XX:TieredStopAtLevel=1
+# A test's JVM spends its time loading classes, starting chmod, sending stack traces and compiling queries that run once.
+QUICK := -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Djdk.lang.Process.launchMechanism=VFORK -XX:MaxJavaStackTraceDepth=40
+INTERPRETED := -Dspark.sql.codegen.factoryMode=NO_CODEGEN
+# Short-lived ones gain nothing by the slow compiler, and start sooner from an archive of Spark's classes.
+BRIEF := $(QUICK) -XX:TieredStopAtLevel=1 -Xlog:cds*=off
+CLASSES := .venv/classes.jsa
+test-core: export JAVA_TOOL_OPTIONS := $(QUICK)
+test-jobs test-report test-rest test-connect test-spark35: export JAVA_TOOL_OPTIONS := $(QUICK) $(INTERPRETED)
+test-system test-airflow test-stores: export JAVA_TOOL_OPTIONS := $(BRIEF) -XX:SharedArchiveFile=$(CURDIR)/$(CLASSES)
 
 .PHONY: demo test lint dist benchmark test-kernels test-core test-connect test-spark35 test-jobs test-report test-rest test-system test-airflow test-stores
 
@@ -63,16 +68,21 @@ test-report: .venv/ready
 test-rest: .venv/ready
 	$(BIN)/pytest -m "once or not core" tests/core tests/test_ml.py tests/properties $(JOBS) tests/report
 
-test-system: dist
+test-system: dist $(CLASSES)
 	$(BIN)/pytest tests/system
 
-test-airflow: dist .venv-airflow/ready
+test-airflow: dist $(CLASSES) .venv-airflow/ready
 	.venv-airflow/bin/pytest --noconftest -c /dev/null -p no:cacheprovider tests/airflow
 
 # Needs micromamba on PATH.
-test-stores: .venv/ready .stores/ready
+test-stores: $(CLASSES) .stores/ready
 	$(BIN)/pytest tests/stores
 	TEST_SPARK=connect $(BIN)/pytest tests/stores/test_saved_tables.py
+
+# The JVM writes it as it ends, which spark-submit waits for.
+$(CLASSES): .venv/ready
+	PATH="$(CURDIR)/$(BIN):$$PATH" JAVA_TOOL_OPTIONS="$(BRIEF) -XX:ArchiveClassesAtExit=$@" spark-submit --conf spark.log.level=OFF \
+		jobs/evaluate.py --config conf/evaluate.toml --output build/classes --overwrite >/dev/null
 
 # pyspark 2.4 is here for its jars of the HDFS servers, and Amazon's package for those of S3A.
 .stores/ready: | .venv/ready

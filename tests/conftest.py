@@ -5,6 +5,7 @@ import re
 import sys
 
 import pytest
+from py4j.java_gateway import JavaClass, JavaMember, JavaPackage, JVMView
 from pyspark.sql import SparkSession
 
 from spark_roc._engines.arrow import feed, sizes
@@ -14,6 +15,24 @@ from spark_roc._engines.sql import plan
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 os.environ["PYSPARK_PYTHON"] = sys.executable
 os.environ["MPLBACKEND"] = "Agg"
+
+
+def remember_java_names(owner):
+    """pyspark looks up a function's class and method anew at each call, which is a tenth of a test's time."""
+    look_up, known = owner.__getattr__, {}
+
+    def remembering(self, name):
+        if (self, name) not in known:
+            if not isinstance(found := look_up(self, name), JavaClass | JavaMember | JavaPackage):
+                return found
+            known[self, name] = found
+        return known[self, name]
+
+    owner.__getattr__ = remembering
+
+
+for each in (JVMView, JavaPackage, JavaClass):
+    remember_java_names(each)
 
 
 @pytest.fixture(scope="session")

@@ -113,7 +113,7 @@ class Reducer:
     def _sweep_part(self, part: Part) -> Iterator[Message]:
         keys, rows, offsets, clusters = part
         if isinstance(rows, ClassScores):
-            if offsets and len(rows.pos) + len(rows.neg):
+            if offsets and rows.pos_weights is None and len(rows.pos) + len(rows.neg):
                 block = ClassSweep(rows, offsets, self.summary, self.sign).sweep()
                 yield from self._measure_blocks(keys, [block], offsets)
                 return

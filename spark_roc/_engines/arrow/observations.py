@@ -7,7 +7,7 @@ comparison, `other` is the challenger's sort key while the baseline is sorted, a
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum, auto
 from functools import reduce
 from operator import add
@@ -81,29 +81,55 @@ def list_curve_sets(settings: Settings) -> list[CurveSet]:
 
 
 class ClassScores(NamedTuple):
-    """The rows of one curve that have no weights, and carry nothing along."""
+    """The rows of one curve, where each is of one class and carries nothing along but perhaps its weight."""
 
     pos: Array  # the sort keys of each class
     neg: Array
     dropped: int
+    pos_weights: Array | None = None
+    neg_weights: Array | None = None
 
     @classmethod
     def from_table(cls, observations: Table) -> "ClassScores | None":
         """None unless the observations are as plain as that."""
-        carried = observations.keys() - {"curve", "sort_key", *SIDES, "rows_dropped"}
-        if carried or observations["pos"].dtype != bool:
+        if observations.keys() - {"curve", "sort_key", *SIDES, "rows", "rows_dropped"}:
             return None
-        pos, neg = (observations["sort_key"].compress(observations[side]) for side in SIDES)
-        return cls(pos, neg, count_rows(observations) - len(pos) - len(neg))
+        is_pos, is_neg = (observations[side].astype(bool, copy=False) for side in SIDES)
+        if is_weighted := "rows" in observations:
+            if (is_pos & is_neg).any():  # aggregated rows
+                return None
+            is_neg = observations["rows"] & ~is_pos  # rows without weight count too
+        elif observations["pos"].dtype != bool:  # collapsed ties
+            return None
+        rows = dict(zip(SIDES, map(np.flatnonzero, (is_pos, is_neg)), strict=True))
+        pos, neg = (observations["sort_key"].take(own) for own in rows.values())
+        weights = [observations[side].take(own) for side, own in rows.items() if is_weighted]
+        return cls(pos, neg, count_rows(observations) - len(pos) - len(neg), *weights)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["ClassScores"]) -> "ClassScores":
+        pos, neg, dropped, *weights = zip(*parts, strict=True)
+        joined = [np.concatenate(own) for own in weights if own[0] is not None]
+        return cls(np.concatenate(pos), np.concatenate(neg), sum(dropped), *joined)
 
     @property
     def rows(self) -> int:
         return len(self.pos) + len(self.neg) + self.dropped
 
+    @property
+    def totals(self) -> list[float]:
+        """The weight of each class."""
+        if self.pos_weights is None or self.neg_weights is None:
+            return [len(self.pos), len(self.neg)]
+        return [self.pos_weights.sum(), self.neg_weights.sum()]
+
     def to_table(self) -> Table:
         keys = np.concatenate([self.pos, self.neg, np.full(self.dropped, math.inf)])
         kind = np.repeat(np.arange(3, dtype=np.uint8), [len(self.pos), len(self.neg), self.dropped])
         table = {"curve": np.zeros(len(keys), np.uint8), "sort_key": keys, "pos": kind == 0, "neg": kind == 1}
+        if self.pos_weights is not None and self.neg_weights is not None:
+            table["pos"] = np.pad(self.pos_weights, (0, len(self.neg) + self.dropped))
+            table |= {"neg": np.pad(self.neg_weights, (len(self.pos), self.dropped)), "rows": kind < 2}
         return table | ({"rows_dropped": kind == 2} if self.dropped else {})
 
 

@@ -112,17 +112,15 @@ class Partitioner:
         return np.where(found < 0, shards, found)
 
     def _split_curve(self, curve: int, keys: Keys, table: Table) -> Iterator[Part]:
-        cuts, ranges = self.cuts[curve], len(self.cuts[curve]) + 1
+        cuts = self.cuts[curve]
         parts: list[Table] | list[ClassScores]
         if (scores := ClassScores.from_table(table)) is not None:
-            pos, neg = (split_table({"sort_key": own}, find_ranges(cuts, own), ranges) for own in scores[:2])
-            dropped = [0] * len(cuts) + [scores.dropped]
-            parts = [ClassScores(p["sort_key"], n["sort_key"], d) for p, n, d in zip(pos, neg, dropped, strict=True)]
-            weights = [[len(own["sort_key"]) for own in side] for side in (pos, neg)]
+            parts = _split_classes(scores, cuts)
+            weights = [part.totals for part in parts]
         else:
-            parts = split_table(table, find_ranges(cuts, table["sort_key"]), ranges)
-            weights = [[part[side].sum(dtype=float) for part in parts] for side in SIDES]
-        above = np.cumsum([[0.0, *own] for own in weights], axis=1).T.tolist()
+            parts = split_table(table, find_ranges(cuts, table["sort_key"]), len(cuts) + 1)
+            weights = [[part[side].sum(dtype=float) for side in SIDES] for part in parts]
+        above = np.cumsum([[0.0, 0.0], *weights], axis=0).tolist()
         below = np.fmax.accumulate([-math.inf, *map(_find_highest_score, parts[:0:-1])])[::-1].tolist()
         is_one_tie = np.append(False, np.nextafter(cuts, math.inf) == np.append(cuts[1:], math.inf)[: len(cuts)])
         for at, shares in enumerate(self.shares[curve]):
@@ -134,6 +132,18 @@ class Partitioner:
             else:
                 own_share = hash_words(part["cluster" if "cluster" in part else "other"]) % np.uint64(shares)
                 yield from (Part(keys, own, offsets) for own in split_table(part, own_share, shares))
+
+
+def _split_classes(scores: ClassScores, cuts: Array) -> list[ClassScores]:
+    def split_class(keys: Array, weights: Array | None) -> list[Table]:
+        columns = {"keys": keys} if weights is None else {"keys": keys, "weights": weights}
+        return split_table(columns, find_ranges(cuts, keys), len(cuts) + 1)
+
+    classes = split_class(scores.pos, scores.pos_weights), split_class(scores.neg, scores.neg_weights)
+    return [
+        ClassScores(pos["keys"], neg["keys"], dropped, pos.get("weights"), neg.get("weights"))
+        for pos, neg, dropped in zip(*classes, [0] * len(cuts) + [scores.dropped], strict=True)
+    ]
 
 
 def _find_highest_score(rows: Table | ClassScores) -> float:
@@ -191,8 +201,7 @@ def receive_observations(contents: list[Any]) -> Part | None:
         return None
     offsets = _add_offsets([part.offsets for part in every if part.offsets])
     if len(plain := [part.rows for part in filled if isinstance(part.rows, ClassScores)]) == len(filled):
-        pos, neg, dropped = zip(*plain, strict=True)
-        return Part(filled[0].keys, ClassScores(np.concatenate(pos), np.concatenate(neg), sum(dropped)), offsets)
+        return Part(filled[0].keys, ClassScores.concatenate(plain), offsets)
     tables = [part.to_table() for part in filled]
     if any("pos_rows" in table for _, table in tables):
         tables = [KeyedTable(keys, add_weighted_counts(table)) for keys, table in tables]

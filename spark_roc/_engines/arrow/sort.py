@@ -24,8 +24,8 @@ def collapse_many_ties(observations: Table) -> Table:
         # If every row had a twin, the sample would hold half as many pairs as this.
         if len(drawn) - len(find_run_starts(np.sort(hashes))) < min(len(drawn) ** 2 / rows, len(drawn) / 4):
             return observations
-    is_one_curve = not observations["curve"].any()
-    if is_one_curve and (scores := ClassScores.from_table(observations)) is not None:
+    is_one_unweighted_curve = not observations["curve"].any() and "rows" not in observations
+    if is_one_unweighted_curve and (scores := ClassScores.from_table(observations)) is not None:
         counted = _count_ties(scores)
     else:
         counted = collapse_ties(sort_observations(observations))

@@ -156,7 +156,7 @@ class ClassSweep:
     """
 
     def __init__(self, scores: ClassScores, offsets: Offsets, summary: Summary, sign: float) -> None:
-        (self._pos, self._neg, self._dropped), self._summary, self._sign = scores, summary, sign
+        (self._pos, self._neg, self._dropped), self._summary, self._sign = scores[:3], summary, sign
         self._settings = summary.settings
         (self._tp_above, self._fp_above), (self._positives, self._negatives) = offsets.above, offsets.total
         self._tp_end, self._next_score = offsets.through[0], offsets.next_score
