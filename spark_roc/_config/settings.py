@@ -188,6 +188,11 @@ class Settings(RunOptions):
         return [rule.numbers[0] for rule in self.rules if rule.name == "threshold"]
 
     @property
+    def threshold_rules(self) -> list[str]:
+        """Those rules, as they were typed."""
+        return [rule.text for rule in self.rules if rule.name == "threshold"]
+
+    @property
     def has_label_free_rule(self) -> bool:
         """Whether some rule picks a threshold for a curve of one class too."""
         return bool(self.thresholds) or not self.has_labels

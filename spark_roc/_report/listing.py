@@ -13,6 +13,7 @@ from spark_roc._config.messages import shorten_text
 from spark_roc._report import extract
 from spark_roc._report.extract import MAX_CURVES, Row
 from spark_roc._report.trend import Axis, name_series
+from spark_roc._results.gaps import is_significantly_below
 from spark_roc._results.gates.table import MET
 from spark_roc._results.result import Result, name_curve
 
@@ -160,7 +161,7 @@ def _compute_quartiles(curves: DataFrame) -> list[Quartiles]:
 
 def _pick_flagged(curves: DataFrame, result: Result) -> Iterator[DataFrame]:
     """Those that failed a gate, and those that are significantly below the pooled AUC."""
-    is_weak = (F.col("q_value") < 1 - result.settings.confidence) & (F.col("difference") < 0)
+    is_weak = is_significantly_below(result.settings)
     for name, is_flagged in (("gates", F.col("fails_gate")), ("gaps", is_weak & (F.col("metric") == "auc"))):
         if name in result.tables:
             flagged = curves.join(extract.name_curves(result, name).where(is_flagged), "curve_id", "semi")

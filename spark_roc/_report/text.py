@@ -16,7 +16,7 @@ from spark_roc._metrics.influence import LOSSES
 from spark_roc._report import extract, findings, wording
 from spark_roc._report.extract import Row
 from spark_roc._report.wording import format_count, format_share, format_span, name_interval
-from spark_roc._results.gaps import add_gaps
+from spark_roc._results.gaps import add_gaps, is_significantly_below
 from spark_roc._results.gates.verdicts import collect_verdicts
 from spark_roc._results.result import Result, name_curve
 
@@ -86,8 +86,11 @@ def _collect_first_rows(result: Result, name: str, most: int) -> list[Row]:
         order.insert(0, F.col("positives").isNull())
     if name == "gaps":
         # A small group can be far behind by chance, so those that are clearly behind come first.
-        is_behind = (F.col("q_value") < 1 - settings.confidence) & (F.col("difference") < 0)
-        rank = [~F.coalesce(is_behind, F.lit(False)), F.col("q_value").isNull(), F.col("difference")]
+        rank = [
+            ~F.coalesce(is_significantly_below(settings), F.lit(False)),
+            F.col("q_value").isNull(),
+            F.col("difference"),
+        ]
         table, order = table.where("metric = 'auc'"), [*rank, *order]
     elif settings.overall:
         table, settings = table.where("is_overall"), settings.without_groups

@@ -113,7 +113,7 @@ def name_series(result: Result, axis: Axis | None) -> Column:
 def choose_main_figure(result: Result) -> Figure:
     if result.settings.has_labels:
         return Figure(None, "auc")
-    if rules := [rule.text for rule in result.settings.rules if rule.name == "threshold"]:
+    if rules := result.settings.threshold_rules:
         return Figure(rules[0], "alert_rate")
     return Figure(None, "psi" if "drift" in result.tables else "rows")
 

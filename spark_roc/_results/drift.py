@@ -103,8 +103,7 @@ def _is_alike(matching: Matching, reference: Settings) -> Column:
 
 def _is_fixed(settings: Settings) -> Column:
     """Whether the figure depends on no threshold that the rows chose."""
-    given = [rule.text for rule in settings.rules if rule.name == "threshold"]
-    return F.col("rule").isNull() | F.col("rule").isin(given)
+    return F.col("rule").isNull() | F.col("rule").isin(settings.threshold_rules)
 
 
 def _list_figures(part: Result, select: Callable[..., DataFrame], settings: Settings) -> DataFrame:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_roc._config.keys import list_group_keys, list_leading_keys, list_own_keys, list_tag_keys
@@ -34,7 +34,7 @@ def add_gaps(result: Result) -> Result:
 def _compute_gaps(tables: Mapping[str, DataFrame], settings: Settings) -> DataFrame:
     keys = [*list_leading_keys(settings), *list_own_keys("gaps", settings)]
     summary, points = to_internal_names(tables["summary"], settings), None
-    if shared := [rule.text for rule in settings.rules if settings.shared_threshold or rule.name == "threshold"]:
+    if shared := settings.at if settings.shared_threshold else settings.threshold_rules:
         points = to_internal_names(tables["operating_points"], settings).withColumn(
             "order", find_position("rule", shared)
         )
@@ -62,6 +62,11 @@ def _compute_gaps(tables: Mapping[str, DataFrame], settings: Settings) -> DataFr
     )
     gaps = in_order.unionByName(untested, allowMissingColumns=True)
     return to_public_names("gaps", gaps.select(*keys, *COLUMNS["gaps"]), settings)
+
+
+def is_significantly_below(settings: Settings) -> Column:
+    """Of a row of `gaps`. Null where it has no test."""
+    return (F.col("q_value") < 1 - settings.confidence) & (F.col("difference") < 0)
 
 
 def add_q_values(tests: DataFrame, family: list[str]) -> DataFrame:

@@ -331,9 +331,11 @@ def test_the_weak_class_and_the_averages(spark, show):
     expect(page.locator("#classes .curves tbody tr")).to_have_count(3)
 
 
-@pytest.mark.parametrize("stored", sorted(ROOT.glob("tests/fixtures/format_1/*")), ids=lambda path: path.name)
+@pytest.mark.parametrize("stored", ["bucket", "comparison"])
 def test_version_1_has_a_page(spark, show, stored):
-    expect(show(load(spark, stored)).locator("#quality")).to_contain_text("AUC 0.7812")
+    expect(show(load(spark, ROOT / "tests/fixtures/format_1" / stored)).locator("#quality")).to_contain_text(
+        "AUC 0.7812"
+    )
 
 
 @pytest.mark.parametrize(("rows", "said"), [([(0.5, 0)], "one class only"), ([], "has no rows")])
