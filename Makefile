@@ -17,8 +17,8 @@ INTERPRETED := -Dspark.sql.codegen.factoryMode=NO_CODEGEN
 # Short-lived ones gain nothing by the slow compiler, and start sooner from an archive of Spark's classes.
 BRIEF := $(QUICK) -XX:TieredStopAtLevel=1 -Xlog:cds*=off
 CLASSES := .venv/classes.jsa
-test-core: export JAVA_TOOL_OPTIONS := $(QUICK)
-test-jobs test-report test-rest test-connect test-spark35: export JAVA_TOOL_OPTIONS := $(QUICK) $(INTERPRETED)
+test-core test-spark35: export JAVA_TOOL_OPTIONS := $(QUICK)
+test-jobs test-report test-rest test-connect: export JAVA_TOOL_OPTIONS := $(QUICK) $(INTERPRETED)
 test-system test-airflow test-stores: export JAVA_TOOL_OPTIONS := $(BRIEF) -XX:SharedArchiveFile=$(CURDIR)/$(CLASSES)
 
 .PHONY: demo test lint dist benchmark test-kernels test-core test-connect test-spark35 test-jobs test-report test-rest test-system test-airflow test-stores

@@ -140,14 +140,17 @@ def shorten_threshold(threshold: float, next_threshold: float | None, column: st
     if not math.isfinite(threshold):
         return threshold
     sign = -1.0 if column in settings.lower_is_positive else 1.0
-    as_score, flagged = np.float32 if column in (settings.float32_scores or ()) else np.float64, threshold * sign
+    flagged = threshold * sign
     # From its repr, since the double 0.7 lies just below that decimal.
     decimals = (float(Context(digits, ROUND_FLOOR).create_decimal(repr(float(flagged)))) for digits in range(1, 18))
     with np.errstate(over="ignore"):
+        # Among several results, a column may be float32 in only some.
+        is_float32 = column in (settings.float32_scores or ()) and float(np.float32(flagged)) == flagged
+        as_score = np.float32 if is_float32 else np.float64
         below = float(np.nextafter(as_score(flagged), as_score(-math.inf)))
         if next_threshold is not None and not math.isnan(next_threshold):
             below = next_threshold * sign
-        return next((each for each in decimals if float(as_score(each)) > below), flagged) * sign + 0.0
+        return next((each for each in decimals if min(each, float(as_score(each))) > below), flagged) * sign + 0.0
 
 
 def format_p_value(value: float | None) -> str:

@@ -26,7 +26,7 @@ def test_scores_alone_give_bands_and_alert_rates(spark, engine):
     filled = list_filled(result.summary) | list_filled(result.bands) | list_filled(result.operating_points)
     assert filled == {
         *("is_overall", "score_column", "rows", "rows_dropped", "method", "band", "threshold", "share"),
-        *("rule", "alerts", "alert_rate", "alert_rate_se"),
+        *("next_threshold", "rule", "alerts", "alert_rate", "alert_rate_se"),
     }
     assert (result.summary.first().rows, result.curve.count()) == (8, 0)
 

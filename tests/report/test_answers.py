@@ -120,10 +120,13 @@ def test_a_short_threshold_flags_the_same_float32_scores_however_it_is_compared(
         (0.7, 0.6999999, 0.7),  # as a double, 0.7 lies just below that decimal
         (-0.123456, -0.1299, -0.124),
         (0.87654, -np.inf, 0.8),
+        (0.375, 0.3, 0.37),
     ],
 )
 def test_a_short_threshold_lies_above_the_next_score(threshold, following, shown):
     assert wording.shorten_threshold(threshold, following, "old", SETTINGS) == shown
+    on_other_days = replace(SETTINGS, float32_scores=("old",))
+    assert wording.shorten_threshold(threshold, following, "old", on_other_days) == shown
     assert (
         wording.shorten_threshold(-threshold, -following, "old", replace(SETTINGS, lower_is_positive=("old",)))
         == -shown

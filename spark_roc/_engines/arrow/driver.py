@@ -163,17 +163,17 @@ def _run_job(job: SortJob, feed: Feed, sizes: Sizes, scratch: Scratch | None) ->
 def _chain_stages(job: SortJob, feed: Feed, sizes: Sizes) -> DataFrame:
     """The feed gives each task's rows to the first stage. Before each later one, Spark groups the pieces by address."""
     pickled = cloudpickle.dumps(job)  # type: ignore[no-untyped-call]  # with all its code, which is slow to do again
-    pieces = feed.build_pieces(partial(_run_stage, pickled, None))
+    pieces = feed.build_pieces(partial(_run_pickled_job, pickled, None))
     if job.checksum is not None:
         # Even if the input has lost all its rows, some worker must be there to miss them.
         pieces = pieces.unionByName(_build_seed(pieces.sparkSession))
     for stage in job.stages:
         partitions = None if stage in (Stage.SEGMENTS, Stage.MEMBERS) else sizes.shuffle_partitions
-        pieces = map_partitions(shuffle_pieces(pieces, partitions), partial(_run_stage, pickled, stage))
+        pieces = map_partitions(shuffle_pieces(pieces, partitions), partial(_run_pickled_job, pickled, stage))
     return pieces
 
 
-def _run_stage(
+def _run_pickled_job(
     job: bytes, stage: Stage | None, partition: int, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     yield from pickle.loads(job).run_on_executor(stage, partition, batches)

@@ -3,7 +3,8 @@
 An observation has `curve`, `sort_key` (the score, negated) and the weights `pos` and `neg`, which are plain flags in an
 unweighted run. Tied ones can be collapsed into one. Any other count is carried only where it cannot be derived from
 these. With clusters, `cluster` is the position of the row's own in an array that travels beside the table. In a
-comparison, `other` is the challenger's sort key while the baseline is sorted, and afterwards the baseline's placement.
+comparison, `other` is the challenger's sort key while the baseline is sorted, and afterwards the weight of the
+other class that outscores the row under the baseline.
 """
 
 import math
