@@ -152,7 +152,7 @@ def _evaluate(
             source = found.open()
         except NoRowsError as error:
             types: list[T.DataType] = [T.StringType()] * len(settings.groups)
-            empty = Result.of(measure_if_allowed(error, spark, settings, types), [], {})
+            empty = Result.of(measure_if_allowed(error, spark, settings, types), [], origin.Origin())
             output, scratch = _claim_output(spark, given, _list_files(reference))
             return finish(output, scratch, lambda _: empty)
         try:

@@ -75,3 +75,8 @@ class Summary:
 
     def compute_micro_columns(self, ops: Ops, curve: Sums) -> Terms:
         return {"micro_auc": self.finish(ops, curve)["auc"], "micro_average_precision": self.compute_figure(ops, curve)}
+
+
+def compute_dropped_share(ops: Ops, summary: Sums) -> Values:
+    """Null where there were no rows at all."""
+    return ops.divide(summary["rows_dropped"], summary["rows"] + summary["rows_dropped"])

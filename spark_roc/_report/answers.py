@@ -176,7 +176,7 @@ def describe_weakness(curves: list[ListedCurve], settings: Settings, by_series: 
 
 def describe_losses(listing: Listing) -> Iterator[str]:
     """An AUC looks normal when half the rows were dropped, though it says nothing of those."""
-    shares = {curve.summary["name"]: compute_dropped_share(curve.summary) for curve in listing.curves}
+    shares = {curve.summary["name"]: curve.summary["dropped_share"] for curve in listing.curves}
     if large := sorted((name for name in shares if shares[name] > _LARGE_LOSS), key=lambda name: -shares[name]):
         named = "; ".join(f"{name} ({format_percent(shares[name])})" for name in large[:_MAX_ANSWERS])
         more = f"; and {len(large) - _MAX_ANSWERS:,} more" * (len(large) > _MAX_ANSWERS)
@@ -217,10 +217,6 @@ def describe_own_bands(curve: ListedCurve, settings: Settings) -> str:
             f"catch {format_percent(top['tpr'])} of the positives (a lift of {top['cumulative_lift']:.3g})."
         )
     return f"{row['name']}: {' '.join(said).replace('The', 'the', 1)}" if said else ""
-
-
-def compute_dropped_share(row: Row) -> float:
-    return float(row["rows_dropped"] / ((row["rows"] + row["rows_dropped"]) or 1))
 
 
 def rank_weakness(row: Row) -> float:

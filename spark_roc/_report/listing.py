@@ -10,11 +10,13 @@ from pyspark.sql import functions as F
 
 from spark_roc._config.keys import find_slice_key, list_tag_keys
 from spark_roc._config.messages import shorten_text
+from spark_roc._engines.formulas import COLUMN, OPS
+from spark_roc._metrics.summary import compute_dropped_share
 from spark_roc._report import extract
 from spark_roc._report.extract import MAX_CURVES, Row
 from spark_roc._report.trend import Axis, name_series
 from spark_roc._results.gaps import is_significantly_below
-from spark_roc._results.gates.table import MET
+from spark_roc._results.gates.table import GateOutcome
 from spark_roc._results.result import Result, name_curve
 
 MAX_LISTED, LARGEST, WEAKEST, MAX_AVERAGES = 3000, 300, 300, 64
@@ -41,7 +43,7 @@ class Spread(NamedTuple):
 
 @dataclass(frozen=True)
 class ListedCurve:
-    summary: Row  # with `name`, `series`, `slice` and `is_headline`
+    summary: Row  # with `name`, `series`, `slice`, `is_headline` and `dropped_share`
     points: pd.DataFrame | None
     tables: dict[str, list[Row]]
 
@@ -86,6 +88,7 @@ def build_listing(result: Result, axis: Axis | None) -> Listing:
         "*",
         name_series(result, axis),
         is_headline.alias("is_headline"),
+        F.coalesce(compute_dropped_share(OPS, COLUMN), F.lit(0.0)).alias("dropped_share"),
         (F.col(slice_key) if (slice_key := find_slice_key(settings)) else F.lit("")).alias("slice"),
     )
     summary = summary.withColumn(
@@ -144,7 +147,7 @@ def _collect_outcomes(result: Result, curve_ids: list[str]) -> dict[str, list[Ro
     own = extract.name_curves(result, "gates").where(extract.is_among(curve_ids)).groupBy("curve_id")
     return {
         row.curve_id: [row.asDict()]
-        for row in own.agg(failed, F.count_if(F.col("outcome") == MET).alias("met")).collect()
+        for row in own.agg(failed, F.count_if(F.col("outcome") == GateOutcome.MET.value).alias("met")).collect()
     }
 
 

@@ -118,7 +118,7 @@ def _encode_curve(curve: ListedCurve, asked: tuple[str, ...], settings: Settings
             short: _round_figure(row[name])
             for short, name in (("auc", "auc"), ("low", "auc_ci_low"), ("high", "auc_ci_high"))
         },
-        "dropped": _round_figure(answers.compute_dropped_share(row), 6) or None,
+        "dropped": _round_figure(row["dropped_share"], 6) or None,
         "weakness": None if row["auc"] is None or verdict == findings.TOO_FEW else round(answers.rank_weakness(row), 6),
         "isHeadline": row["is_headline"] or None,
         "isFloat32": row["score_column"] in (settings.float32_scores or ()) or None,

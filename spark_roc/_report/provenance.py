@@ -21,13 +21,11 @@ _WEIGHT_KINDS = {"sampling": ", which undoes sampling", "frequency": ", which co
 def describe_result(result: Result) -> dict[str, str]:
     settings = result.settings
     known = origin.combine_origins([run.origin for run in result.runs if not run.is_empty] or [result.runs[0].origin])
-    added = known.get("column", {})
+    added = known.column or {}
     found = {
-        "Data": _join_names([shorten_text(path, _MAX_SQL_LENGTH) for path in known.get("input", ())])
-        or (f"the table {shorten_text(known['table'])}" if "table" in known else "not recorded"),
-        "Filter": shorten_text(
-            known.get("where", "none" if known.keys() & {"input", "table"} else ""), _MAX_SQL_LENGTH
-        ),
+        "Data": _join_names([shorten_text(path, _MAX_SQL_LENGTH) for path in known.input or ()])
+        or (f"the table {shorten_text(known.table)}" if known.table else "not recorded"),
+        "Filter": shorten_text(known.where or ("none" if known.input or known.table else ""), _MAX_SQL_LENGTH),
         "Added columns": added
         if isinstance(added, str)
         else _join_names([f"{quote_text(name)} (SQL {digest})" for name, digest in added.items()]),
@@ -42,7 +40,7 @@ def describe_result(result: Result) -> dict[str, str]:
         if settings.cluster is None
         else f"the intervals allow for rows that share a {quote_text(settings.cluster)}",
         "Tags": "; ".join(_describe_tags(result)),
-        **dict(_describe_rows(result, known.get("rows_unlabelled"))),
+        **dict(_describe_rows(result, known.rows_unlabelled)),
         "Reference": name_reference(result),
         "Method": "exact" if settings.method == "exact" else "bucket: very close scores count as tied",
         "Computed": _describe_time(result),
@@ -54,13 +52,13 @@ def name_reference(result: Result) -> str:
     if "drift" not in result.tables:
         return ""
     names = list(map(_name_run, result.reference))
-    stored = [shorten_text(run.origin["reference"]) for run in result.runs if "reference" in run.origin]
+    stored = [shorten_text(run.origin.reference) for run in result.runs if run.origin.reference]
     return _join_names(list(dict.fromkeys(names or stored)))
 
 
 def _name_run(run: RunMetadata) -> str:
     name = hide_credentials(run.folder) if run.folder else f"the run of {run.created_at:%Y-%m-%d %H:%M} UTC"
-    about = "; ".join(filter(None, (format_tags(run.tags), run.origin.get("where"))))
+    about = "; ".join(filter(None, (format_tags(run.tags), run.origin.where)))
     return shorten_text(f"{name} ({about})" if about else name, _MAX_SQL_LENGTH)
 
 

@@ -11,7 +11,6 @@ from spark_roc._config.options import RunOptions, list_options
 from spark_roc._config.schema import COLUMNS
 from spark_roc._config.settings import Settings
 from spark_roc._engines.tables import to_internal_names
-from spark_roc._results import origin
 from spark_roc._results.result import Result
 
 # What stands before a figure's name, for each table: a text, or the column that tells a curve's rows apart.
@@ -78,7 +77,7 @@ def log_to_mlflow(result: Result, page: str, prefix: str) -> str:
     settings, run = result.settings, result.run
     stated = {name: getattr(settings, name) for name in (*list_options(RunOptions), "baseline") if name != "tags"}
     stated |= {_clean_key(f"tag.{tag.name}"): tag.value for tag in settings.tags}
-    stated |= {fact: value for fact, value in run.origin.items() if fact in origin.GIVEN}
+    stated |= run.origin.list_options()
     params = {
         prefix + name: shorten_text(
             ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value), _MAX_PARAM_LENGTH

@@ -11,7 +11,9 @@ from spark_roc._config.arguments import Tag
 from spark_roc._config.keys import list_group_keys, list_leading_keys, list_leading_names
 from spark_roc._config.messages import SparkRocError, describe_value, describe_values, shorten_text
 from spark_roc._config.schema import COLUMNS, TYPES
+from spark_roc._engines.formulas import COLUMN, OPS
 from spark_roc._metrics.differences import OF_OPERATING_POINTS, OF_SUMMARY
+from spark_roc._metrics.summary import compute_dropped_share
 from spark_roc._report.extract import MAX_CURVES, Row, hash_keys, is_among, name_curves
 from spark_roc._report.wording import name_values
 from spark_roc._results.gates.verdicts import Verdict
@@ -192,8 +194,6 @@ def _list_values(result: Result, figures: list[Figure], is_drawn: Column) -> Dat
 
 
 def _read_figure(metric: str) -> list[Column]:
-    value = F.col(metric)
-    if metric == "dropped_share":
-        value = F.try_divide("rows_dropped", F.col("rows_dropped") + F.col("rows"))
+    value = compute_dropped_share(OPS, COLUMN) if metric == "dropped_share" else F.col(metric)
     ends = (F.col(name) if name in TYPES else F.lit(None) for name in (f"{metric}_ci_low", f"{metric}_ci_high"))
     return [own.cast("double").alias(name) for own, name in zip((value, *ends), ("value", "low", "high"), strict=True)]

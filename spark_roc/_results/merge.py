@@ -95,7 +95,8 @@ def _merge_parts(
     groups = [[*own.values(), *_list_slice_keys(part.settings)] for part, own in zip(filled, keys, strict=True)]
     if filled[0].is_empty:
         types = [field.dataType for field in filled[0].tables["summary"].select(*groups[0]).schema]
-        return Result.of(measure_nothing(inputs[0].sparkSession, settings, types), inputs, {}, sources=sources)
+        nothing = measure_nothing(inputs[0].sparkSession, settings, types)
+        return Result.of(nothing, inputs, origin.Origin(), sources=sources)
     buckets = [_regroup_buckets(part, own, settings) for part, own in zip(filled, groups, strict=True)]
     if len(filled) > 1 and group_by is not None:
         _require_same_types(buckets, settings)
@@ -139,7 +140,8 @@ def _require_mergeable(parts: Sequence[Result], keeps_groups: bool) -> None:
     require_alike(parts, _describe_buckets, "merged", _MEND)
     if keeps_groups:
         require_alike(parts, describe_grouping, "merged", f"{_MEND} Or name the groups to keep in group_by.")
-    added = [run.origin["column"] for part in parts for run in part.runs if _has_sql(run)]
+    recorded = (run.origin.column for part in parts for run in part.runs if not run.is_empty)
+    added = [columns for columns in recorded if isinstance(columns, dict)]
     for name in {name for part in parts for name in (*part.settings.label_columns, *part.settings.number_columns)}:
         if len({columns[name] for columns in added if name in columns}) > 1:
             raise SparkRocError(
@@ -152,10 +154,6 @@ def _require_mergeable(parts: Sequence[Result], keeps_groups: bool) -> None:
             f"The run {twice[0]} is already counted: it is given twice, or is part of an earlier merge that is "
             "given too. Give each result once."
         )
-
-
-def _has_sql(run: RunMetadata) -> bool:
-    return isinstance(run.origin.get("column"), dict) and not run.is_empty
 
 
 def _describe_buckets(part: Result) -> dict[str, object]:

@@ -1,21 +1,42 @@
 """The record of what was evaluated, as far as a job knows it. It holds no secrets."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 from spark_roc._config.secrets import digest_sql, hide_credentials, hide_literals
 from spark_roc._config.sql import split_tokens
 
-Origin: TypeAlias = dict[str, Any]  # some of the job's options, and how its input was read, as JSON
-
-GIVEN = ("input", "table", "where", "column", "results", "reference")
-_RECORDED = (*GIVEN, "rows_unlabelled", "feed_used", "feed_reason")
 DIFFERS = "(differs between the results)"
 
 
+@dataclass(frozen=True)
+class Origin:
+    """`run.settings` stores what is known, under these names."""
+
+    # Some of the job's options. Its reader options are left out, since they hold passwords.
+    input: list[str] | None = None
+    table: str | None = None
+    where: str | None = None
+    column: dict[str, str] | str | None = None  # the digest of each column's SQL, or DIFFERS
+    results: list[str] | None = None  # of a merge
+    reference: str | None = None
+
+    # What reading the input showed.
+    rows_unlabelled: int | None = None
+    feed_used: str | None = None
+    feed_reason: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def list_options(self) -> dict[str, Any]:
+        return replace(self, rows_unlabelled=None, feed_used=None, feed_reason=None).to_dict()
+
+
 def record_origin(given: Mapping[str, Any]) -> Origin:
-    """From a job's options, or from stored settings, which may hold whole SQL. Reader options hold passwords."""
-    found = {name: given[name] for name in _RECORDED if given.get(name) not in (None, "", [], {})}
+    """From a job's options, or from stored settings, which may hold whole SQL."""
+    found = {each.name: given[each.name] for each in fields(Origin) if given.get(each.name) not in (None, "", [], {})}
     for name in found.keys() & {"input", "results"}:
         found[name] = list(map(hide_credentials, found[name]))
     for name in found.keys() & {"reference", "feed_reason"}:
@@ -24,7 +45,7 @@ def record_origin(given: Mapping[str, Any]) -> Origin:
         found["where"] = hide_literals(found["where"])
     if found.get("column", DIFFERS) != DIFFERS:
         found["column"] = _digest_columns(found["column"])
-    return found
+    return Origin(**found)
 
 
 def _digest_columns(columns: Mapping[str, str]) -> dict[str, str]:
@@ -37,14 +58,16 @@ def _digest_columns(columns: Mapping[str, str]) -> dict[str, str]:
 
 
 def combine_origins(origins: Sequence[Origin]) -> Origin:
-    """What can be said of the rows of several runs together."""
-    found: Origin = {}
-    if inputs := list(dict.fromkeys(path for origin in origins for path in origin.get("input", ()))):
-        found["input"] = inputs
-    for name in ("table", "where", "column"):
-        values = [origin.get(name) for origin in origins]
-        if any(values):
-            found[name] = values[0] if all(value == values[0] for value in values) else DIFFERS
-    if origins and all("rows_unlabelled" in origin for origin in origins):
-        found["rows_unlabelled"] = sum(origin["rows_unlabelled"] for origin in origins)
-    return found
+    """What can be said of the rows of one or more runs together."""
+
+    def combine(values: list[Any]) -> Any:
+        return values[0] if all(value == values[0] for value in values) else DIFFERS
+
+    unlabelled = [origin.rows_unlabelled for origin in origins if origin.rows_unlabelled is not None]
+    return Origin(
+        input=list(dict.fromkeys(path for origin in origins for path in origin.input or ())) or None,
+        table=combine([origin.table for origin in origins]),
+        where=combine([origin.where for origin in origins]),
+        column=combine([origin.column for origin in origins]),
+        rows_unlabelled=sum(unlabelled) if len(unlabelled) == len(origins) else None,
+    )

@@ -34,7 +34,7 @@ from spark_roc._version import __version__
 @dataclass(frozen=True)
 class RunMetadata:
     tags: Tags = ()
-    origin: Origin = field(default_factory=dict)
+    origin: Origin = field(default_factory=Origin)
     is_empty: bool = False
     sources: tuple[str, ...] = ()  # every run that was merged into it
     source_checksums: tuple[str, ...] = ()  # of their tags and rows, by which a merge knows them
@@ -53,7 +53,7 @@ class Result:
     tables: dict[str, DataFrame]  # only those that were asked for
     runs: tuple[RunMetadata, ...]
     inputs: tuple[DataFrame, ...] = ()  # what it was made from, which writing must not destroy
-    recompute: Callable[[Scratch], dict[str, DataFrame]] | None = None  # as in Measured
+    recompute: Callable[[Scratch], dict[str, DataFrame]] | None = None  # as in Measurement
     reference: tuple[RunMetadata, ...] = ()  # those that `drift` stands against, where it was not stored
     stored_buckets: DataFrame | None = None  # of a loaded result: `buckets` with its `run_id`
     unlike: tuple["Result", ...] = ()  # of a stack whose runs differ in their settings: a result for each kind
@@ -97,7 +97,7 @@ class Result:
         return to_current_format(name, self.tables["summary"], self.settings, known=()).limit(0)
 
     def add_origin(self, origin: Origin) -> "Result":
-        return replace(self, runs=(replace(self.run, origin=self.run.origin | origin),))
+        return replace(self, runs=(replace(self.run, origin=replace(self.run.origin, **origin.to_dict())),))
 
     def require_told_apart(self) -> None:
         counts = Counter(frozenset(run.tags) for run in self.runs if not run.is_empty)

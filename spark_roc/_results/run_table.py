@@ -29,7 +29,7 @@ def describe_run(result: Result, overwrite: bool) -> Row:
         run_id=run.id,
         package_version=run.package_version,
         created_at=(run.created_at - _EPOCH) // _MICROSECOND,
-        settings=result.settings.to_json(**more, overwrite=overwrite, **run.origin),
+        settings=result.settings.to_json(**more, overwrite=overwrite, **run.origin.to_dict()),
         tables=list(result.tables),
         sources=run.sources,
     )

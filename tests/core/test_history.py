@@ -184,4 +184,4 @@ def test_among_many_neither_an_empty_day_nor_a_day_of_one_class_passes(spark, tm
 def test_the_dropped_rows_without_a_label_are_counted(spark, engine):
     rows = spark.createDataFrame([*R, (None, 1), (0.5, None), (None, None)], SCORED).withColumn("team", F.lit("a"))
     result = evaluate(rows, invalid="drop", group_by="team", overall=True, points=0, engine=engine)
-    assert result._result.run.origin["rows_unlabelled"] == 2
+    assert result._result.run.origin.rows_unlabelled == 2

@@ -139,7 +139,7 @@ def test_a_file_that_is_rewritten_after_spark_has_counted_it(spark, tmp_path, sm
     monkeypatch.setattr(driver, "log_phase", lambda now, **_: "Sorting" in now and write(-SCORES))
     result = evaluate(spark.read.parquet(str(tmp_path / "rows.parquet")), points=0)
     assert result.auc == close(roc_auc_score(LABELS, -SCORES))
-    assert result._result.run.origin["feed_reason"] in DIFFERENT
+    assert result._result.run.origin.feed_reason in DIFFERENT
 
 
 def test_a_partition_that_lies_elsewhere_and_one_that_is_left_out_unread(spark, tmp_path, small_files, logged):

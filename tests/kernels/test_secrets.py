@@ -48,8 +48,8 @@ def test_a_digest_follows_the_meaning():
 def test_a_job_records_no_option_and_no_expression():
     given = {"option": {"password": "s3cret"}, "table": "t", "column": {"id": "md5('s3cret')"}, "where": "f('s3cret')"}
     recorded = record_origin(given)
-    assert recorded == {"table": "t", "column": {"id": digest_sql("md5('s3cret')")}, "where": "f('…')"}
-    assert record_origin(recorded) == recorded
+    assert recorded.to_dict() == {"table": "t", "column": {"id": digest_sql("md5('s3cret')")}, "where": "f('…')"}
+    assert record_origin(recorded.to_dict()) == recorded
 
 
 @pytest.mark.parametrize(
@@ -76,5 +76,5 @@ def test_sparks_messages_lose_their_literals():
 
 def test_a_salt_of_signs_is_hidden_and_a_digest_covers_earlier_columns():
     assert hide_secrets("The value 'a-b!c9bob'", find_secrets("", ["concat('a-b!c9', user)"])) == "The value '…bob'"
-    one, other = (record_origin({"column": {"x": sql, "score": "x * 2", "y": "1"}})["column"] for sql in "ab")
+    one, other = (record_origin({"column": {"x": sql, "score": "x * 2", "y": "1"}}).column for sql in "ab")
     assert [name for name in one if one[name] != other[name]] == ["x", "score"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from enum import StrEnum, auto
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame, Window
@@ -16,6 +17,7 @@ from spark_roc._engines.materialize import Materializer
 from spark_roc._engines.outcome import Scratch
 from spark_roc._engines.tables import to_internal_names, to_public_names
 from spark_roc._metrics.differences import LOWER_IS_BETTER, is_change_allowed
+from spark_roc._metrics.summary import compute_dropped_share
 from spark_roc._results.drift import DRIFT_TABLES, add_drift
 from spark_roc._results.gates.limits import Gate, Gates, Kind
 from spark_roc._results.likeness import list_group_types
@@ -23,8 +25,13 @@ from spark_roc._results.locate import build_tag_table
 from spark_roc._results.result import Result
 from spark_roc._rows.columns import join_by_keys, union_tables
 
-MET, MISSED, NOT_JUDGED = "met", "missed", "not_judged"
 _TEST = ("difference", "difference_ci_low", "difference_ci_high")
+
+
+class GateOutcome(StrEnum):
+    MET = auto()
+    MISSED = auto()
+    NOT_JUDGED = auto()
 
 
 class Finding(NamedTuple):
@@ -80,22 +87,23 @@ def _judge_curves(result: Result, gate: Gate, min_positives: float) -> DataFrame
     # A curve that can no longer reach a rule, such as precision=0.9, must not slip through.
     is_unmet = F.coalesce("is_unmet", F.lit(False)) if gate.is_at_rules else F.lit(False)
     cases = [
-        (is_small, NOT_JUDGED, F.lit(f"it has fewer than {min_positives:g} positives"), F.lit(False)),
-        (is_unmet, MISSED, F.lit("no threshold meets the rule"), F.lit(True)),
-        (found.value.isNull(), NOT_JUDGED, found.lack, ~found.may_lack),
-        (found.is_met, MET, found.reason, F.lit(False)),
-        (F.lit(True), MISSED, found.reason, F.lit(True)),
+        (is_small, GateOutcome.NOT_JUDGED, F.lit(f"it has fewer than {min_positives:g} positives"), F.lit(False)),
+        (is_unmet, GateOutcome.MISSED, F.lit("no threshold meets the rule"), F.lit(True)),
+        (found.value.isNull(), GateOutcome.NOT_JUDGED, found.lack, ~found.may_lack),
+        (found.is_met, GateOutcome.MET, found.reason, F.lit(False)),
+        (F.lit(True), GateOutcome.MISSED, found.reason, F.lit(True)),
     ]
     first = F.coalesce(
         *(
-            F.when(holds, F.struct(F.lit(outcome).alias("outcome"), reason.alias("reason"), fails.alias("fails_gate")))
-            for holds, outcome, reason, fails in cases
+            F.when(holds, F.struct(F.lit(kind.value).alias("outcome"), why.alias("reason"), fails.alias("fails_gate")))
+            for holds, kind, why, fails in cases
         )
     )
     judged = found.rows.select(*keys, "rule", found.value.cast("double").alias("value"), F.inline(F.array(first)))
     # A stalled label feed leaves nothing to judge, and must not pass: not alone, nor among other days or models.
     run = Window.partitionBy(*list_tag_keys(settings), *["score_column"] * (len(settings.models) > 1), "rule")
-    return judged.withColumn("fails_gate", F.col("fails_gate") | F.bool_and(F.col("outcome") == NOT_JUDGED).over(run))
+    is_none_judged = F.bool_and(F.col("outcome") == GateOutcome.NOT_JUDGED.value).over(run)
+    return judged.withColumn("fails_gate", F.col("fails_gate") | is_none_judged)
 
 
 def _judge_empty_runs(result: Result, gate: Gate) -> DataFrame:
@@ -104,7 +112,7 @@ def _judge_empty_runs(result: Result, gate: Gate) -> DataFrame:
     empty = stored.where(F.col("run_id").isin([run.id for run in result.runs if run.is_empty]))
     rows = empty.toDF(*list_tag_keys(settings), "run_id").select(*list_tag_keys(settings))
     rows = rows.withColumn("score_column", F.explode(F.array(*map(F.lit, settings.models.values()))))
-    unjudged = {"outcome": NOT_JUDGED, "reason": "there are no rows", "fails_gate": True}
+    unjudged = {"outcome": GateOutcome.NOT_JUDGED.value, "reason": "there are no rows", "fails_gate": True}
     rows = _add_rules(_pool_groups(rows, result), gate, settings)
     return rows.withColumns({name: F.lit(value) for name, value in unjudged.items()})
 
@@ -199,10 +207,9 @@ def _find_dropped_share(result: Result, gate: Gate) -> Finding:
     settings = result.settings
     summary = _open_table(result, "summary").where(F.col("is_overall") == settings.overall)
     runs = summary.groupBy(*list_tag_keys(settings), *list_own_keys("gates", settings)[1:])
-    dropped, every = F.col("dropped"), F.col("every")
-    sums = runs.agg(F.sum("rows_dropped").alias("dropped"), F.sum(F.col("rows") + F.col("rows_dropped")).alias("every"))
-    rows, share = _add_rules(_pool_groups(sums, result), gate, settings), F.try_divide(dropped, every)
-    reason = F.format_string("%,d of %,d rows were dropped", dropped, every)
+    sums = runs.agg(*(F.sum(name).alias(name) for name in ("rows", "rows_dropped")))
+    rows, share = _add_rules(_pool_groups(sums, result), gate, settings), compute_dropped_share(OPS, COLUMN)
+    reason = F.format_string("%,d of %,d rows were dropped", "rows_dropped", F.col("rows") + F.col("rows_dropped"))
     return Finding(rows, share, share <= gate.limit, reason, F.lit("there are no rows"), F.lit(False))
 
 

@@ -9,7 +9,7 @@ from spark_roc._config.messages import GateError, shorten_text
 from spark_roc._engines.tables import to_internal_names
 from spark_roc._metrics.differences import LOWER_IS_BETTER
 from spark_roc._results.gates.limits import FIXED_FIGURES, Kind
-from spark_roc._results.gates.table import MET, MISSED, NOT_JUDGED
+from spark_roc._results.gates.table import GateOutcome
 from spark_roc._results.result import Result, name_curve
 
 GATE_KEYS = ("gate", "rule", "metric", "limit")
@@ -60,7 +60,8 @@ def collect_verdicts(result: Result) -> list[Verdict]:
     if "gates" not in result.tables:
         return []
     table, outcome = to_internal_names(result.tables["gates"], result.settings), F.col("outcome")
-    kinds = (outcome.isNotNull(), outcome == MET, outcome == MISSED, (outcome == NOT_JUDGED) & F.col("fails_gate"))
+    is_met, is_missed, is_unjudged = (outcome == each.value for each in GateOutcome)
+    kinds = (outcome.isNotNull(), is_met, is_missed, is_unjudged & F.col("fails_gate"))
     counts = table.groupBy(*GATE_KEYS).agg(*map(F.count_if, kinds)).collect()
     worst: dict[tuple[object, ...], list[str]] = {}
     for *gate, name, reason in _pick_worst(table, result).collect() if any(any(row[-2:]) for row in counts) else ():
