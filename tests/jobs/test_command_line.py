@@ -197,5 +197,5 @@ def test_an_old_python_is_told_what_to_set():
 
 def test_the_properties_file_explains_the_jobs_own_settings():
     lines = (ROOT / "conf" / "spark.properties").read_text().splitlines()
-    properties = dict(line.split() for line in lines if line and not line.startswith("#"))
+    properties = dict(line.split(maxsplit=1) for line in lines if line and not line.startswith("#"))
     assert properties.items() >= (session.JOB_SETTINGS | session.LAUNCH_SETTINGS).items()
