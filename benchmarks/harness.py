@@ -22,7 +22,7 @@ from benchmarks.truth import Truth, expect
 from spark_roc.__main__ import main
 from spark_roc._cli.session import start_session
 
-LONG_ENOUGH = 15  # seconds: a run this long is not repeated
+LONG_ENOUGH = 60  # seconds: a run this long is not repeated
 
 
 def session(more: dict[str, str] | None = None) -> SparkSession:
