@@ -14,6 +14,8 @@ unexport PYTHONDONTWRITEBYTECODE
 # A test's JVM spends its time loading classes, starting chmod, sending stack traces and compiling queries that run once.
 QUICK := -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Djdk.lang.Process.launchMechanism=VFORK -XX:MaxJavaStackTraceDepth=40
 INTERPRETED := -Dspark.sql.codegen.factoryMode=NO_CODEGEN
+# With less inlining, the JIT gets through Spark's planner sooner.
+QUICK += -XX:MaxInlineLevel=3 -XX:FreqInlineSize=50 -XX:InlineSmallCode=500 -XX:-DoEscapeAnalysis
 # Short-lived ones gain nothing by the slow compiler, and start sooner from an archive of Spark's classes.
 BRIEF := $(QUICK) -XX:TieredStopAtLevel=1 -Xlog:cds*=off
 CLASSES := .venv/classes.jsa
