@@ -60,7 +60,8 @@ def collect_verdicts(result: Result) -> list[Verdict]:
     if "gates" not in result.tables:
         return []
     table, outcome = to_internal_names(result.tables["gates"], result.settings), F.col("outcome")
-    is_met, is_missed, is_unjudged = (outcome == each.value for each in GateOutcome)
+    is_met, is_missed = outcome == GateOutcome.MET.value, outcome == GateOutcome.MISSED.value
+    is_unjudged = outcome == GateOutcome.NOT_JUDGED.value
     kinds = (outcome.isNotNull(), is_met, is_missed, is_unjudged & F.col("fails_gate"))
     counts = table.groupBy(*GATE_KEYS).agg(*map(F.count_if, kinds)).collect()
     worst: dict[tuple[object, ...], list[str]] = {}
