@@ -2,6 +2,9 @@
 PYTHON ?= python3
 export SPARK_LOCAL_IP ?= 127.0.0.1
 BIN := .venv/bin
+# Two workers, which share one Spark.
+TWO := -n 2 --dist loadfile
+KERNELS := tests/kernels tests/test_released_names.py
 CORE := -m "not once" tests/core
 CSV := tests/jobs/test_files.py::test_every_variant_gives_the_clean_result
 CASTS := tests/jobs/test_sql.py::test_a_cast_gives_the_same_rows_or_the_same_error_in_both_modes
@@ -19,24 +22,20 @@ QUICK += -XX:MaxInlineLevel=3 -XX:FreqInlineSize=50 -XX:InlineSmallCode=500 -XX:
 # Short-lived ones gain nothing by the slow compiler, and start sooner from an archive of Spark's classes.
 BRIEF := $(QUICK) -XX:TieredStopAtLevel=1 -Xlog:cds*=off
 CLASSES := .venv/classes.jsa
-test-core test-spark35: export JAVA_TOOL_OPTIONS := $(QUICK)
+test test-spark35: export JAVA_TOOL_OPTIONS := $(QUICK)
 test-jobs test-report test-rest test-connect: export JAVA_TOOL_OPTIONS := $(QUICK) $(INTERPRETED)
 test-system test-airflow test-stores: export JAVA_TOOL_OPTIONS := $(BRIEF) -XX:SharedArchiveFile=$(CURDIR)/$(CLASSES)
 
-.PHONY: demo test lint dist benchmark test-kernels test-core test-connect test-spark35 test-jobs test-report test-rest test-system test-airflow test-stores
+.PHONY: demo test lint dist benchmark test-kernels test-connect test-spark35 test-jobs test-report test-rest test-system test-airflow test-stores
 
 demo: .venv/ready
 	$(BIN)/spark-roc evaluate --config conf/evaluate.toml --overwrite --report build/demo/report.html
 
-# The kernels need no Spark, and so run beside the core.
 test: .venv/ready
-	$(MAKE) --jobs=2 --output-sync test-kernels test-core
+	$(BIN)/pytest $(TWO) $(CORE) $(KERNELS)
 
 test-kernels: .venv/ready
-	$(BIN)/pytest tests/kernels tests/test_released_names.py
-
-test-core: .venv/ready
-	$(BIN)/pytest $(CORE)
+	$(BIN)/pytest $(KERNELS)
 
 lint: .venv/ready
 	$(BIN)/ruff check .
@@ -54,21 +53,21 @@ benchmark: .venv/ready
 	$(BIN)/python -m benchmarks
 
 test-connect: .venv/ready
-	TEST_SPARK=connect $(BIN)/pytest $(CORE) $(CSV) $(CASTS) tests/jobs/test_databricks.py tests/jobs/test_progress.py::test_the_log_counts_rows
+	TEST_SPARK=connect $(BIN)/pytest $(TWO) $(CORE) $(CSV) $(CASTS) tests/jobs/test_databricks.py tests/jobs/test_progress.py::test_the_log_counts_rows
 
 test-spark35: .venv-spark35/ready
-	TEST_ANSI=false .venv-spark35/bin/pytest $(CORE) $(CSV) $(CASTS) $(FILTERS)
+	TEST_ANSI=false .venv-spark35/bin/pytest $(TWO) $(CORE) $(CSV) $(CASTS) $(FILTERS)
 
 test-jobs: .venv/ready
-	$(BIN)/pytest $(JOBS)
+	$(BIN)/pytest $(TWO) $(JOBS)
 
 # Needs chromium and firefox-esr on PATH.
 test-report: .venv/ready
-	$(BIN)/pytest tests/report
+	$(BIN)/pytest $(TWO) tests/report
 
 # All that `test` leaves out and one JVM can run, which then warms up once. Needs chromium and firefox-esr on PATH.
 test-rest: .venv/ready
-	$(BIN)/pytest -m "once or not core" tests/core tests/test_ml.py tests/properties $(JOBS) tests/report
+	$(BIN)/pytest $(TWO) -m "once or not core" tests/core tests/test_ml.py tests/properties $(JOBS) tests/report
 
 test-system: dist $(CLASSES)
 	$(BIN)/pytest tests/system

@@ -1,38 +1,50 @@
-"""One Spark session for all tests. TEST_SPARK=connect makes it a Connect one, and TEST_ANSI=false turns ANSI off."""
-
 import os
 import re
-import sys
+from contextlib import contextmanager
+from fcntl import LOCK_EX, LOCK_SH, flock
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
-from py4j.java_gateway import JavaClass, JavaMember, JavaPackage, JVMView
-from pyspark.sql import SparkSession
 
 from spark_roc._engines.arrow import feed, sizes
 from spark_roc._engines.arrow.parquet import feed as parquet_feed
 from spark_roc._engines.sql import plan
+from tests.session import describe_gateway, join_session, start_session
 
-os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-os.environ["PYSPARK_PYTHON"] = sys.executable
 os.environ["MPLBACKEND"] = "Agg"
+SHARED = pytest.StashKey()
 
 
-def remember_java_names(owner):
-    """pyspark looks up a function's class and method anew at each call, which is a tenth of a test's time."""
-    look_up, known = owner.__getattr__, {}
-
-    def remembering(self, name):
-        if (self, name) not in known:
-            if not isinstance(found := look_up(self, name), JavaClass | JavaMember | JavaPackage):
-                return found
-            known[self, name] = found
-        return known[self, name]
-
-    owner.__getattr__ = remembering
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(config):
+    folder = TemporaryDirectory()
+    config.add_cleanup(folder.cleanup)
+    config.add_cleanup(start_session(Path(folder.name, "warehouse"), {}).stop)
+    config.stash[SHARED] = {"gateway": describe_gateway(), "folder": folder.name}
 
 
-for each in (JVMView, JavaPackage, JavaClass):
-    remember_java_names(each)
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput |= node.config.stash[SHARED]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """A test with the fixture `alone` waits for the other worker's, and keeps its next one waiting."""
+    if not hasattr(item.config, "workerinput"):
+        return (yield)
+    folder = Path(item.config.workerinput["folder"])
+    with open(folder / "running", "w") as running:
+        with open(folder / "next", "w") as turn:
+            flock(turn, LOCK_EX)
+            flock(running, LOCK_EX if "alone" in item.fixturenames else LOCK_SH)
+        return (yield)
+
+
+def pytest_itemcollected(item):
+    if item.path.parent.name == "core":
+        item.add_marker("core")
 
 
 @pytest.fixture(scope="session")
@@ -41,35 +53,33 @@ def more_spark_settings():
 
 
 @pytest.fixture(scope="session")
-def spark(tmp_path_factory, more_spark_settings):
-    settings = {
-        "spark.driver.memory": "3g",
-        "spark.driver.extraJavaOptions": "-XX:ReservedCodeCacheSize=512m -XX:+UseParallelGC",
-        # On a few rows, planning and compiling are all the cost. tests/system runs with Spark's defaults.
-        "spark.sql.adaptive.enabled": "false",
-        "spark.sql.artifact.isolation.enabled": "false",
-        "spark.sql.codegen.wholeStage": "false",
-        "spark.sql.constraintPropagation.enabled": "false",
-        "spark.sql.ui.explainMode": "simple",
-        "spark.buffer.pageSize": "1m",
-        "spark.connect.grpc.binding.address": "127.0.0.1",
-        "spark.log.level": "OFF",
-        "spark.python.daemon.module": "tests.quick_daemon",
-        "spark.python.sql.dataFrameDebugging.enabled": "false",
-        "spark.sql.ansi.enabled": os.environ.get("TEST_ANSI", "true"),
-        "spark.sql.codegen.cache.maxEntries": "2000",
-        "spark.sql.legacy.javaCharsets": "true",
-        "spark.sql.session.timeZone": "America/New_York",
-        "spark.sql.shuffle.partitions": "2",
-        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-    }
-    builder = SparkSession.builder.config(map=settings | more_spark_settings)
-    is_connect = os.environ.get("TEST_SPARK") == "connect"
-    session = (builder.remote("local[2]") if is_connect else builder.master("local[2]")).getOrCreate()
-    yield session
-    session.stop()
+def spark(pytestconfig, tmp_path_factory, more_spark_settings):
+    if hasattr(pytestconfig, "workerinput"):
+        yield join_session(pytestconfig.workerinput["gateway"])
+    else:
+        session = start_session(tmp_path_factory.mktemp("warehouse"), more_spark_settings)
+        yield session
+        session.stop()
+
+
+@pytest.fixture
+def alone():
+    """For a test that changes the session, or watches all that it does."""
+
+
+@pytest.fixture
+def changed_settings(spark, alone):
+    @contextmanager
+    def change(settings):
+        for name, value in settings.items():
+            spark.sql(f"SET {name}={value}")
+        try:
+            yield
+        finally:
+            for name in settings:
+                spark.sql(f"RESET {name}")
+
+    return change
 
 
 @pytest.fixture
@@ -101,8 +111,3 @@ def small_ranges(monkeypatch, logged):
     monkeypatch.setattr(feed, "FIRST_ROWS", 2)
     yield
     assert max(map(int, re.findall(r"(\d+) ranges", logged())), default=0) > 1
-
-
-def pytest_itemcollected(item):
-    if item.path.parent.name == "core":
-        item.add_marker("core")

@@ -187,7 +187,7 @@ def test_settings_that_have_travelled_keep_their_fields():
 
 
 @pytest.mark.once
-def test_the_size_of_the_input_decides_the_number_of_ranges(spark):
+def test_the_size_of_the_input_decides_the_number_of_ranges(spark, alone):
     def estimate(table):
         return feed.Feed(
             parse_rows(table.selectExpr("id % 2 AS label", "id AS score"), parse_settings())
@@ -196,7 +196,7 @@ def test_the_size_of_the_input_decides_the_number_of_ranges(spark):
     rows = spark.range(10**9)
     assert 4e9 < estimate(rows) < 2e10
     assert 4e9 < estimate(rows.join(spark.range(10**6), "id")) < 2e10
-    assert not any(table.isTemporary and "spark_roc" in table.name for table in spark.catalog.listTables())
+    assert spark.sql("SHOW VIEWS LIKE 'spark_roc*'").collect() == []
 
 
 @pytest.mark.once

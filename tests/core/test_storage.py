@@ -106,15 +106,14 @@ def test_a_result_whose_files_are_gone_spoils_nothing(spark, new, folder):
     assert load(spark, folder).auc == new.auc
 
 
-def test_a_replaced_result_is_called_so_when_connect_has_forgotten_its_plan(spark, new, folder):
+def test_a_replaced_result_is_called_so_when_connect_has_forgotten_its_plan(spark, new, folder, changed_settings):
     stale = load(spark, folder)
     new.write(folder, overwrite=True)
-    spark.sql("SET spark.connect.session.planCache.enabled=false")
-    try:
-        with pytest.raises(SparkRocError, match="replaced or removed"):
-            stale.write(folder, overwrite=True)
-    finally:
-        spark.sql("RESET spark.connect.session.planCache.enabled")
+    with (
+        changed_settings({"spark.connect.session.planCache.enabled": "false"}),
+        pytest.raises(SparkRocError, match="replaced or removed"),
+    ):
+        stale.write(folder, overwrite=True)
 
 
 @pytest.mark.once
@@ -124,25 +123,19 @@ def test_a_result_can_replace_itself_through_a_link(spark, old, folder, tmp_path
     assert load(spark, folder).curve.collect() == old.curve.collect()
 
 
-def test_a_session_that_ignores_missing_files_loses_no_rows(spark, new, folder):
+def test_a_session_that_ignores_missing_files_loses_no_rows(spark, new, folder, changed_settings):
     stale, other = load(spark, folder), evaluate(spark.createDataFrame(R[:4], SCORED), method="bucket")
     new.write(folder, overwrite=True)
-    spark.sql("SET spark.sql.files.ignoreMissingFiles=true")
-    try:
+    with changed_settings({"spark.sql.files.ignoreMissingFiles": "true"}):
         for use in (lambda: merge([stale, other]), lambda: stale.auc):
             with pytest.raises(SparkRocError, match="replaced or removed"):
                 use()
-    finally:
-        spark.sql("RESET spark.sql.files.ignoreMissingFiles")
 
 
 @pytest.mark.once
-def test_a_lost_or_doubled_file_is_noticed_but_a_table_may_be_compacted(spark, new, folder, tmp_path):
-    spark.sql("SET spark.sql.files.maxRecordsPerFile=1")
-    try:
+def test_a_lost_or_doubled_file_is_noticed_but_a_table_may_be_compacted(spark, new, folder, tmp_path, changed_settings):
+    with changed_settings({"spark.sql.files.maxRecordsPerFile": "1"}):
         new.write(split := tmp_path / "split")
-    finally:
-        spark.sql("RESET spark.sql.files.maxRecordsPerFile")
     files, curve = sorted((split / "curve").glob("part-*")), load(spark, split).curve
     assert len(files) == curve.count() > 1
     spark.read.parquet(str(split / "curve")).coalesce(1).write.parquet(str(tmp_path / "compacted"))

@@ -58,14 +58,12 @@ def test_a_floating_point_key(spark, tmp_path, same_by_every_way):
     ],
     ids=["another calendar", "another zone"],
 )
-def test_a_key_that_a_setting_has_spark_read_its_own_way(spark, tmp_path, same_by_every_way, value, options, setting):
-    ((name, chosen),) = setting.items()
+def test_a_key_that_a_setting_has_spark_read_its_own_way(
+    spark, tmp_path, same_by_every_way, changed_settings, value, options, setting
+):
     folder = write(tmp_path / "rows" / "a.parquet", PLAIN | {"key": [value] * 5000}, **options)
-    spark.conf.set(name, chosen)
-    try:
+    with changed_settings(setting):
         assert same_by_every_way(spark.read.parquet(folder), group_by="key", points=0, with_sql=False) == DIFFERENT
-    finally:
-        spark.conf.unset(name)
 
 
 @pytest.mark.parametrize(

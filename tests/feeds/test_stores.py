@@ -10,7 +10,7 @@ PRIVATE = {"fs.s3a.endpoint": "store.invalid:9000"}
 
 
 @pytest.fixture
-def chosen(spark):
+def chosen(spark, alone):
     def choose(uri, settings):
         for name, value in settings.items():
             spark.conf.set(name, value)

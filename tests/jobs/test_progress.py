@@ -15,7 +15,7 @@ ROWS = 8000
 
 
 @pytest.fixture
-def slow_input(spark, tmp_path, monkeypatch):
+def slow_input(spark, alone, tmp_path, monkeypatch):
     """Eight files, of which each takes a task a while."""
     rows = spark.range(ROWS, numPartitions=8).select((F.col("id") % 2).alias("label"), F.sin("id").alias("score"))
     rows.write.parquet(str(tmp_path / "rows"))

@@ -35,15 +35,12 @@ def test_a_stray_quote_is_refused_with_its_file_and_line(evaluate, text, flags, 
     assert (done.status, f"b.csv has a stray quote in {place}," in done.error) == (2, True), done.error
 
 
-def test_the_line_is_counted_over_the_splits_of_a_large_file(spark, evaluate, monkeypatch):
+def test_the_line_is_counted_over_the_splits_of_a_large_file(evaluate, monkeypatch, changed_settings):
     monkeypatch.setattr(csv_lines, "_IS_SMALL", "false")
-    spark.sql("SET spark.sql.files.maxPartitionBytes=300")
-    try:
+    with changed_settings({"spark.sql.files.maxPartitionBytes": "300"}):
         sound = with_notes({3: '"a\nb"'}) * 10
         assert "in line 104," in evaluate({"a.csv": sound + with_notes({4: '15"'})}).error
         assert outcome(evaluate({"a.csv": sound})) == [(80, 0, 25 / 32)]
-    finally:
-        spark.sql("RESET spark.sql.files.maxPartitionBytes")
 
 
 @pytest.mark.parametrize(

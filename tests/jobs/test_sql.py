@@ -14,7 +14,7 @@ SALTED = "sha2(concat('s3cret', user), 256)"
 
 
 @pytest.fixture(params=["true", "false"])
-def ansi(spark, request):
+def ansi(spark, alone, request):
     before = spark.conf.get("spark.sql.ansi.enabled")
     spark.conf.set("spark.sql.ansi.enabled", request.param)
     yield
