@@ -9,7 +9,8 @@ CORE := -m "not once" tests/core
 CSV := tests/jobs/test_files.py::test_every_variant_gives_the_clean_result
 CASTS := tests/jobs/test_sql.py::test_a_cast_gives_the_same_rows_or_the_same_error_in_both_modes
 FILTERS := tests/feeds/test_filters.py::test_a_simple_filter_keeps_the_rows_that_spark_keeps_and_any_other_is_left_to_it
-JOBS := tests/jobs tests/feeds tests/test_manual.py
+DATABRICKS := tests/jobs/test_databricks.py
+JOBS := tests/jobs tests/feeds tests/test_manual.py --ignore $(DATABRICKS)
 INSTALL := install --quiet --no-compile
 # Or every driver and worker would compile pandas and pyspark anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -22,9 +23,11 @@ QUICK += -XX:MaxInlineLevel=3 -XX:FreqInlineSize=50 -XX:InlineSmallCode=500 -XX:
 # Short-lived ones gain nothing by the slow compiler, and start sooner from an archive of Spark's classes.
 BRIEF := $(QUICK) -XX:TieredStopAtLevel=1 -Xlog:cds*=off
 CLASSES := .venv/classes.jsa
+ARCHIVED := -XX:SharedArchiveFile=$(CURDIR)/$(CLASSES) -Xlog:cds*=off
 test test-spark35: export JAVA_TOOL_OPTIONS := $(QUICK)
-test-jobs test-report test-rest test-connect: export JAVA_TOOL_OPTIONS := $(QUICK) $(INTERPRETED)
-test-system test-airflow test-stores: export JAVA_TOOL_OPTIONS := $(BRIEF) -XX:SharedArchiveFile=$(CURDIR)/$(CLASSES)
+test-jobs test-report test-rest test-connect: export JAVA_TOOL_OPTIONS := $(QUICK) $(ARCHIVED) $(INTERPRETED)
+test-system: export JAVA_TOOL_OPTIONS := $(BRIEF) $(ARCHIVED)
+test-airflow test-stores: export JAVA_TOOL_OPTIONS := $(BRIEF) $(ARCHIVED) $(INTERPRETED)
 
 .PHONY: demo test lint dist benchmark test-kernels test-connect test-spark35 test-jobs test-report test-rest test-system test-airflow test-stores
 
@@ -53,7 +56,7 @@ benchmark: .venv/ready
 	$(BIN)/python -m benchmarks
 
 test-connect: .venv/ready
-	TEST_SPARK=connect $(BIN)/pytest $(TWO) $(CORE) $(CSV) $(CASTS) tests/jobs/test_databricks.py tests/jobs/test_progress.py::test_the_log_counts_rows
+	TEST_SPARK=connect $(BIN)/pytest $(TWO) $(CORE) $(CSV) $(CASTS) $(DATABRICKS) tests/jobs/test_progress.py::test_the_log_counts_rows
 
 test-spark35: .venv-spark35/ready
 	TEST_ANSI=false .venv-spark35/bin/pytest $(TWO) $(CORE) $(CSV) $(CASTS) $(FILTERS)
@@ -77,7 +80,7 @@ test-airflow: dist $(CLASSES) .venv-airflow/ready
 
 # Needs micromamba on PATH.
 test-stores: $(CLASSES) .stores/ready
-	$(BIN)/pytest tests/stores
+	$(BIN)/pytest tests/stores --ignore tests/stores/test_saved_tables.py
 	TEST_SPARK=connect $(BIN)/pytest tests/stores/test_saved_tables.py
 
 # The JVM writes it as it ends, which spark-submit waits for.

@@ -1,4 +1,4 @@
-"""`save_as_tables` on the Hive metastore."""
+"""`save_as_tables` on the Hive metastore, under Spark Connect. tests/system has it on classic Spark."""
 
 from tests.core.test_catalog import *  # noqa: F403
 
