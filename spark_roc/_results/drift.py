@@ -25,6 +25,8 @@ from spark_roc._results.result import Result
 from spark_roc._rows.columns import match_keys, union_tables
 
 DRIFT_TABLES = ("drift", "metric_drift")
+# A figure is compared only where both sides have the same argument. Two partial AUCs may end at different rates.
+_ARGUMENTS = {"partial_auc": "max_fpr", "ece": "bands", "amount_recall": "amount"}
 
 
 def add_drift(
@@ -76,14 +78,14 @@ def _compute_metric_drift(result: Result, reference: Result, matching: Matching)
     own = union_tables([_list_figures(part, matching.select_result, settings) for part in result.parts])
     theirs = union_tables(
         [
-            _list_figures(part, matching.select_reference, settings).where(_is_alike(matching, part.settings))
+            _list_figures(part, matching.select_reference, settings).where(_is_picked_alike(matching, part.settings))
             for part in reference.parts
         ]
     )
     theirs = theirs.toDF(
         *matching.reference_keys, *(f"reference_{name}" for name in theirs.columns[len(matching.matched) :])
     )
-    pairs = own.join(theirs, match_keys([*matching.matched, "rule", "metric"]))
+    pairs = own.join(theirs, match_keys([*matching.matched, "rule", "metric", "argument"]))
     # A threshold that the rows chose is noisy too, and a rate's error takes it as given.
     error = F.when(_is_fixed(settings), add_errors(OPS, F.col("error"), F.col("reference_error")))
     columns = compute_columns(settings)
@@ -91,14 +93,11 @@ def _compute_metric_drift(result: Result, reference: Result, matching: Matching)
     return tested.select(*matching.keys, "order", *(columns[name].alias(name) for name in COLUMNS["metric_drift"]))
 
 
-def _is_alike(matching: Matching, reference: Settings) -> Column:
-    """Whether a figure of the reference means what the result's does. Two partial AUCs may end at different rates."""
-    settings, arguments = matching.settings, {"partial_auc": "max_fpr", "ece": "bands", "amount_recall": "amount"}
-    unlike = [metric for metric, name in arguments.items() if getattr(settings, name) != getattr(reference, name)]
-    is_alike = ~F.col("metric").isin(unlike)
-    if matching.shared and settings.shared_threshold != reference.shared_threshold:
-        is_alike &= F.col("reference_is_overall") | _is_fixed(settings)
-    return is_alike
+def _is_picked_alike(matching: Matching, reference: Settings) -> Column:
+    """A group's figure at the shared threshold is not its figure at its own."""
+    if not matching.shared or matching.settings.shared_threshold == reference.shared_threshold:
+        return F.lit(True)
+    return F.col("reference_is_overall") | _is_fixed(matching.settings)
 
 
 def _is_fixed(settings: Settings) -> Column:
@@ -118,7 +117,9 @@ def _list_figures(part: Result, select: Callable[..., DataFrame], settings: Sett
         names = F.array(*(F.struct(F.lit(own).alias("own"), F.lit(rule).alias("rule")) for own, rule in shared))
         points = rows.withColumn("rule", F.explode(F.filter(names, lambda each: each["own"] == F.col("rule"))["rule"]))
         points = points.withColumn("order", find_position("rule", settings.at))
-    return list_figures(summary, points, keys, part.settings).drop("size")
+    arguments = {metric: repr(getattr(part.settings, name)) for metric, name in _ARGUMENTS.items()}
+    argument = F.coalesce(*(F.when(F.col("metric") == metric, text) for metric, text in arguments.items()))
+    return list_figures(summary, points, keys, part.settings).drop("size").withColumn("argument", argument)
 
 
 def _restore_errors(settings: Settings) -> dict[str, Column]:

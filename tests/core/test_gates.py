@@ -152,6 +152,27 @@ def test_figures_that_mean_something_else_in_the_reference_are_not_compared(spar
         result.check(reference=reference, max_rise={"fpr": 0.1})
 
 
+@pytest.mark.once
+def test_a_figure_that_the_reference_lacks_fails_and_a_new_group_is_skipped(spark):
+    asked = {"group_by": "case", "at": "threshold=0.5", "points": 0}
+    reference = evaluate(as_groups(spark, {"same": R, "flagged nothing": HALVED}), **asked)
+    result = evaluate(as_groups(spark, {"same": R, "flagged nothing": R, "new": R}), **asked)
+    assert outcomes(result.gates(reference=reference, max_drop={"precision": 0.1}), "case") == {
+        "same": (0, "met", False),
+        "flagged nothing": (None, "not_judged", True),
+        "new": (None, "not_judged", False),
+    }
+
+
+@pytest.mark.once
+def test_among_days_only_those_with_the_references_bands_compare_their_ece(spark, tmp_path):
+    rows, asked = spark.createDataFrame(R, SCORED), {"probability": True, "points": 0}
+    for day, bands in enumerate((2, [0.5])):
+        evaluate(rows, bands=bands, tags={"day": day}, **asked).write(tmp_path / str(day))
+    drift = load(spark, tmp_path / "*").against(evaluate(rows, bands=[0.5], **asked), metrics=True)
+    assert drift.where("metric = 'ece'").select("day", "difference").collect() == [(1, 0)]
+
+
 def score_both(spark, old, new):
     label = F.col("id") % 2
     return spark.range(400).select(

@@ -155,6 +155,12 @@ def _join_tests(curves: DataFrame, result: Result, gate: Gate, table: str, other
 
 def _find_change(curves: DataFrame, result: Result, gate: Gate) -> Finding:
     rows = _join_tests(curves, result, gate, "drift", "reference_auc")
+    keys, reference_auc = _list_keys(result.settings), F.col("reference_value").alias("reference_auc")
+    if gate.metric == "auc":
+        rows = rows.select("*", reference_auc)
+    else:
+        aucs = _open_table(result, "metric_drift").where("metric = 'auc'")
+        rows = join_by_keys(rows, aucs.select(*keys, reference_auc), keys)
     sign = 1.0 if gate.kind is Kind.MAX_RISE else -1.0
     change, is_met = F.col("difference") * sign + 0.0, is_change_allowed(OPS, COLUMN, sign, gate.limit)
     noise = F.when(is_met & (change > gate.limit), ", which may be noise").otherwise("")
@@ -165,8 +171,7 @@ def _find_change(curves: DataFrame, result: Result, gate: Gate) -> Finding:
     needed += [F.lit(', and at="'), F.col("rule"), F.lit('"')] if gate.is_at_rules else []
     has_figure = F.col("figure").isNotNull()
     lack = F.when(has_figure, F.concat(*needed)).otherwise(F.col("no_figure"))
-    # A group that only one side has is passed over. The pooled curve is no group.
-    may_lack = F.when(has_figure, ~F.col("is_overall")).otherwise(F.col("auc").isNull())
+    may_lack = F.when(has_figure, _is_new_group()).otherwise(F.col("auc").isNull())
     return Finding(rows, change, is_met, reason, lack, may_lack)
 
 
@@ -176,8 +181,13 @@ def _find_psi(curves: DataFrame, result: Result, gate: Gate) -> Finding:
     lack = F.when(F.col("rows") == 0, F.col("no_figure")).otherwise(
         'psi needs this curve in the reference, and method="bucket" or the same edges in bands on both sides'
     )
-    psi, is_needed = F.col("psi"), F.col("reference_auc").isNotNull() | F.col("is_overall") | (F.col("rows") == 0)
-    return Finding(rows, psi, psi <= gate.limit, _say("psi is ", psi), lack, ~is_needed)
+    psi = F.col("psi")
+    return Finding(rows, psi, psi <= gate.limit, _say("psi is ", psi), lack, _is_new_group() & (F.col("rows") != 0))
+
+
+def _is_new_group() -> Column:
+    """One for which the reference has no AUC is passed over. The pooled curve is no group."""
+    return F.col("reference_auc").isNull() & ~F.col("is_overall")
 
 
 def _find_advantage(curves: DataFrame, result: Result, gate: Gate) -> Finding:
