@@ -2,8 +2,8 @@
 PYTHON ?= python3
 export SPARK_LOCAL_IP ?= 127.0.0.1
 BIN := .venv/bin
-# Two workers, which share one Spark.
-TWO := -n 2 --dist loadfile
+# Two workers, which share one Spark. They take the files in order, so the slow ones come first.
+TWO := -n 2 --dist loadfile --no-loadscope-reorder
 KERNELS := tests/kernels tests/test_released_names.py
 CORE := -m "not once" tests/core
 CSV := tests/jobs/test_files.py::test_every_variant_gives_the_clean_result
@@ -24,7 +24,8 @@ QUICK += -XX:MaxInlineLevel=3 -XX:FreqInlineSize=50 -XX:InlineSmallCode=500 -XX:
 BRIEF := $(QUICK) -XX:TieredStopAtLevel=1 -Xlog:cds*=off
 CLASSES := .venv/classes.jsa
 ARCHIVED := -XX:SharedArchiveFile=$(CURDIR)/$(CLASSES) -Xlog:cds*=off
-test test-spark35: export JAVA_TOOL_OPTIONS := $(QUICK)
+test-spark35: export JAVA_TOOL_OPTIONS := $(QUICK)
+test: export JAVA_TOOL_OPTIONS := $(QUICK) $(ARCHIVED)
 test-jobs test-report test-rest test-connect: export JAVA_TOOL_OPTIONS := $(QUICK) $(ARCHIVED) $(INTERPRETED)
 test-system: export JAVA_TOOL_OPTIONS := $(BRIEF) $(ARCHIVED)
 test-airflow test-stores: export JAVA_TOOL_OPTIONS := $(BRIEF) $(ARCHIVED) $(INTERPRETED)
@@ -56,10 +57,10 @@ benchmark: .venv/ready
 	$(BIN)/python -m benchmarks
 
 test-connect: .venv/ready
-	TEST_SPARK=connect $(BIN)/pytest $(TWO) $(CORE) $(CSV) $(CASTS) $(DATABRICKS) tests/jobs/test_progress.py::test_the_log_counts_rows
+	TEST_SPARK=connect $(BIN)/pytest $(TWO) $(DATABRICKS) $(CSV) $(CORE) $(CASTS) tests/jobs/test_progress.py::test_the_log_counts_rows
 
 test-spark35: .venv-spark35/ready
-	TEST_ANSI=false .venv-spark35/bin/pytest $(TWO) $(CORE) $(CSV) $(CASTS) $(FILTERS)
+	TEST_ANSI=false .venv-spark35/bin/pytest $(TWO) $(CSV) $(CORE) $(CASTS) $(FILTERS)
 
 test-jobs: .venv/ready
 	$(BIN)/pytest $(TWO) $(JOBS)
@@ -70,7 +71,7 @@ test-report: .venv/ready
 
 # All that `test` leaves out and one JVM can run, which then warms up once. Needs chromium and firefox-esr on PATH.
 test-rest: .venv/ready
-	$(BIN)/pytest $(TWO) -m "once or not core" tests/core tests/test_ml.py tests/properties $(JOBS) tests/report
+	$(BIN)/pytest $(TWO) -m "once or not core" tests/report $(JOBS) tests/properties tests/test_ml.py tests/core
 
 test-system: dist $(CLASSES)
 	$(BIN)/pytest tests/system

@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         from spark_roc._cli import jobs
 
         with _log_to_stderr():
-            jobs.run(job, given)
+            jobs.run_job(job, given)
     except SparkRocError as error:
         message = hide_credentials(str(error))
         if any(word.startswith("--config") for word in argv):  # a value that does not fit there may be a stray secret

@@ -194,7 +194,7 @@ def roc_curve(
     """
     options = _get_keywords(locals(), "df")
     _require_label(options)
-    return evaluate_rows(*_parse_arguments(df, options), statistics=False).table("curve")
+    return evaluate_rows(*_parse_arguments(df, options), statistics=False).get_table("curve")
 
 
 def compare(

@@ -45,51 +45,51 @@ class Evaluation:
 
     @property
     def summary(self) -> DataFrame:
-        return self._result.table("summary")
+        return self._result.get_table("summary")
 
     @property
     def curve(self) -> DataFrame:
-        return self._result.table("curve")
+        return self._result.get_table("curve")
 
     @property
     def operating_points(self) -> DataFrame:
-        return self._result.table("operating_points")
+        return self._result.get_table("operating_points")
 
     @property
     def group_auc(self) -> DataFrame:
-        return self._result.table("group_auc")
+        return self._result.get_table("group_auc")
 
     @property
     def comparison(self) -> DataFrame:
-        return self._result.table("comparison")
+        return self._result.get_table("comparison")
 
     @property
     def metric_comparison(self) -> DataFrame:
         """Of `compare`: every figure of each challenger against the baseline's, with paired tests."""
-        return self._result.table("metric_comparison")
+        return self._result.get_table("metric_comparison")
 
     @property
     def gaps(self) -> DataFrame:
         """Where there are groups and pooled rows: every figure of each group against the pooled one."""
-        return add_gaps(self._result).table("gaps")
+        return add_gaps(self._result).get_table("gaps")
 
     @property
     def bands(self) -> DataFrame:
-        return self._result.table("bands")
+        return self._result.get_table("bands")
 
     @property
     def averages(self) -> DataFrame:
-        return self._result.table("averages")
+        return self._result.get_table("averages")
 
     @property
     def drift(self) -> DataFrame:
         """As a job wrote it with `--reference`. `against` computes one."""
-        return self._result.table("drift")
+        return self._result.get_table("drift")
 
     @property
     def metric_drift(self) -> DataFrame:
         """As a job wrote it with `--reference`. `against(reference, metrics=True)` computes one."""
-        return self._result.table("metric_drift")
+        return self._result.get_table("metric_drift")
 
     @property
     def auc(self) -> float:
@@ -177,7 +177,7 @@ class Evaluation:
         gates = Gates.parse(locals())
         if gates.reference is not None or "gates" not in self._result.tables:
             _require_some(gates)
-        return self._judge(gates, gates.drift_tables).table("gates")
+        return self._judge_gates(gates, gates.drift_tables).get_table("gates")
 
     def check(
         self,
@@ -196,7 +196,7 @@ class Evaluation:
         """Raise GateError unless the result passes every gate. The arguments are those of `gates`."""
         _require_some(gates := Gates.parse(locals()))
         with explain_replaced_result():
-            verdicts = collect_verdicts(self._judge(gates, gates.drift_tables))
+            verdicts = collect_verdicts(self._judge_gates(gates, gates.drift_tables))
         enforce_gates(verdicts, "result.gates(...), with the same arguments, lists them all.")
 
     def report(
@@ -227,7 +227,7 @@ class Evaluation:
         """
         gates, heading, page = Gates.parse(locals()), Heading(title, notes), check_report_path(path)
         with explain_replaced_result():
-            page.write_text(render_page(self._judge(gates, DRIFT_TABLES), heading), encoding="utf-8")
+            page.write_text(render_page(self._judge_gates(gates, DRIFT_TABLES), heading), encoding="utf-8")
 
     def metrics(self) -> dict[str, float]:
         """The ungrouped or pooled figures, under flat names such as "auc" and "youden.tpr"."""
@@ -260,7 +260,7 @@ class Evaluation:
             return reference._result
         return read_result(self.summary.sparkSession, reference)
 
-    def _judge(self, gates: Gates, drift_tables: Collection[str]) -> Result:
+    def _judge_gates(self, gates: Gates, drift_tables: Collection[str]) -> Result:
         reference = None if gates.reference is None else self._open_reference(gates.reference)
         with explain_changed_input(), explain_replaced_result():
             return judge_result(self._result, gates, reference, drift_tables=drift_tables)

@@ -22,7 +22,7 @@ from spark_roc._engines.arrow import driver as arrow
 from spark_roc._engines.count_pass import add_counts
 from spark_roc._engines.outcome import Engine, Outcome, Scratch, explain_changed_input
 from spark_roc._engines.sql import driver as sql
-from spark_roc._engines.tables import assemble_tables, build_empty_drafts
+from spark_roc._engines.tables import assemble_tables, build_empty_tables
 from spark_roc._metrics.cautions import list_cautions, list_class_cautions
 from spark_roc._metrics.summary import Summary
 from spark_roc._rows.classes import infer_score_layout
@@ -38,14 +38,7 @@ class Measurement:
     recompute: Callable[[Scratch], dict[str, DataFrame]] | None
 
     def build_tables(self) -> dict[str, DataFrame]:
-        return assemble_tables(self.outcome.drafts(), self.settings)
-
-    @property
-    def feed(self) -> dict[str, str]:
-        """Who read the input, as `run` records it. Nothing for an input without rows."""
-        reason = self.outcome.spark_feed_reason
-        found = {"feed_used": "parquet"} if reason is None else {"feed_used": "spark", "feed_reason": reason}
-        return found if self.outcome.stats else {}
+        return assemble_tables(self.outcome.build_tables(), self.settings)
 
     @property
     def rows_unlabelled(self) -> int:
@@ -59,52 +52,33 @@ def measure_rows(df: DataFrame, summary: Summary, scratch: Scratch | None) -> Me
     engine = _choose_engine(rows)
     if rows.settings.asks_for_counts and not rows.settings.has_count_pass:
         warn(f"With over {MAX_COUNTED_RULES} rules, the errors and tests that need a second read are left null.")
-
-    def run(folder: Scratch | None) -> Outcome:
-        outcome = engine(rows, summary, folder)
-        refuse_rounded_ties(rows, outcome.stats)
-        return add_counts(rows, outcome, folder) if rows.settings.has_count_pass else outcome
-
     try:
-        return _measure(run, summary, scratch)
+        return _run_and_warn(partial(_run_engine, engine, rows, summary), summary, scratch)
     except NoRowsError as error:
         return measure_if_allowed(error, df.sparkSession, summary.settings, rows.group_types)
 
 
-def measure_if_allowed(
-    error: NoRowsError, spark: SparkSession, settings: Settings, group_types: list[T.DataType]
-) -> Measurement:
-    if not settings.allow_empty:
-        raise error
-    warn(f"{error.cause} The result is empty.")
-    return measure_nothing(spark, settings, group_types)
-
-
-def measure_nothing(spark: SparkSession, settings: Settings, group_types: list[T.DataType]) -> Measurement:
-    return Measurement(settings, Outcome([], partial(build_empty_drafts, spark, settings, group_types), None), None)
-
-
-def measure_buckets(buckets: DataFrame, settings: Settings, scratch: Scratch | None) -> Measurement:
-    """From the `buckets` tables of earlier results, as one."""
-    summary = Summary(settings)
-    return _measure(partial(sql.merge, buckets, summary), summary, scratch)
+def _run_engine(engine: Engine, rows: ParsedRows, summary: Summary, scratch: Scratch | None) -> Outcome:
+    outcome = engine(rows, summary, scratch)
+    refuse_rounded_ties(rows, outcome.stats)
+    return add_counts(rows, outcome, scratch) if rows.settings.has_count_pass else outcome
 
 
 def _choose_engine(rows: ParsedRows) -> Engine:
-    asked = rows.settings.engine
-    if asked != "sql" and (key := arrow.find_ungroupable_key(rows)):
-        name, reason = "sql", f"because only Spark can group values of the type of {key!r}"
-    elif asked == "sql":
-        name, reason = asked, "as asked"
+    if rows.settings.engine == "sql":
+        reason = "as asked"
+    elif key := arrow.find_ungroupable_key(rows):
+        reason = f"because only Spark can group values of the type of {key!r}"
     elif fault := arrow.probe_workers(rows.observations.sparkSession):
-        name, reason = "sql", f"because mapInArrow fails here: {fault}"
+        reason = f"because mapInArrow fails here: {fault}"
     else:
-        name, reason = "arrow", "because the executors can run mapInArrow"
-    log.info("engine: %s, %s", name, reason)
-    return arrow.measure if name == "arrow" else sql.measure
+        log.info("engine: arrow, because the executors can run mapInArrow")
+        return arrow.measure_curves
+    log.info("engine: sql, %s", reason)
+    return sql.measure_curves
 
 
-def _measure(run: Callable[[Scratch | None], Outcome], summary: Summary, scratch: Scratch | None) -> Measurement:
+def _run_and_warn(run: Callable[[Scratch | None], Outcome], summary: Summary, scratch: Scratch | None) -> Measurement:
     with explain_changed_input():
         outcome = run(scratch)
     settings = summary.settings
@@ -119,6 +93,25 @@ def _measure(run: Callable[[Scratch | None], Outcome], summary: Summary, scratch
             again = run(folder)
         if again.checksum != outcome.checksum:
             raise SparkRocError(INPUT_CHANGED)
-        return assemble_tables(again.drafts(), settings)
+        return assemble_tables(again.build_tables(), settings)
 
     return Measurement(settings, outcome, recompute if outcome.is_lazy else None)
+
+
+def measure_if_allowed(
+    error: NoRowsError, spark: SparkSession, settings: Settings, group_types: list[T.DataType]
+) -> Measurement:
+    if not settings.allow_empty:
+        raise error
+    warn(f"{error.cause} The result is empty.")
+    return measure_nothing(spark, settings, group_types)
+
+
+def measure_nothing(spark: SparkSession, settings: Settings, group_types: list[T.DataType]) -> Measurement:
+    return Measurement(settings, Outcome([], partial(build_empty_tables, spark, settings, group_types), None), None)
+
+
+def measure_buckets(buckets: DataFrame, settings: Settings, scratch: Scratch | None) -> Measurement:
+    """From the `buckets` tables of earlier results, as one."""
+    summary = Summary(settings)
+    return _run_and_warn(partial(sql.merge_buckets, buckets, summary), summary, scratch)

@@ -31,14 +31,14 @@ from spark_roc._results.gates.limits import Gates
 from spark_roc._results.gates.table import judge_result
 from spark_roc._results.gates.verdicts import collect_verdicts, enforce_gates
 from spark_roc._results.load import read_parts, read_result
-from spark_roc._results.locate import Choice
+from spark_roc._results.locate import LoadOptions
 from spark_roc._results.matching import require_comparable, require_each_curve_once
 from spark_roc._results.merge import merge_results
 from spark_roc._results.result import Result, evaluate_rows
 from spark_roc._results.store import Output
 
 
-def run(job: str, given: dict[str, Any]) -> None:
+def run_job(job: str, given: dict[str, Any]) -> None:
     gates, heading = Gates.parse(given), Heading(given.get("title"), given.get("notes"))
     settings = parse_settings(**_pick_options(given, [*list_options(RunOptions), "baseline"]))
     _check_before_spark(job, given, settings, gates)
@@ -47,13 +47,15 @@ def run(job: str, given: dict[str, Any]) -> None:
     with tracked, open_session(job) as spark, explain_bad_files():
         reference = None if gates.reference is None else _load_reference(spark, gates.reference)
         if job == "report":
-            result = read_result(spark, given["input"], _read_choice(given))
+            result = read_result(spark, given["input"], _read_load_options(given))
             result.require_told_apart()
             with explain_replaced_result():
                 result = judge_result(result, gates, reference)
         else:
             with show_progress(spark):
-                result = (_merge if job == "merge" else _evaluate)(spark, given, settings, gates, reference)
+                result = (_merge_inputs if job == "merge" else _evaluate_input)(
+                    spark, given, settings, gates, reference
+                )
         with explain_changed_input(), explain_replaced_result():
             _present_result(result, given, page, heading)
             verdicts = collect_verdicts(result) if gates.each else []
@@ -123,11 +125,11 @@ def _load_reference(spark: SparkSession, path: str) -> Result:
     return reference
 
 
-def _read_choice(given: dict[str, Any]) -> Choice:
-    return Choice(**_pick_options(given, ("skip_missing", "folder_tag", "where")))
+def _read_load_options(given: dict[str, Any]) -> LoadOptions:
+    return LoadOptions(**_pick_options(given, ("skip_missing", "folder_tag", "where")))
 
 
-def _evaluate(
+def _evaluate_input(
     spark: SparkSession, given: dict[str, Any], settings: Settings, gates: Gates, reference: Result | None
 ) -> Result:
     if reference is not None:
@@ -136,7 +138,7 @@ def _evaluate(
         _claim_tables(spark, given, settings.tags)
     log_phase("Opening the input")
     wanted = InputRequest(settings, given.get("where"), given.get("column", {}))
-    finish = partial(_finish, given, origin.record_origin(given), gates, reference)
+    finish = partial(_finish_job, given, origin.record_origin(given), gates, reference)
     with explain_bad_condition(wanted.shown_sql, wanted.secrets):
         try:
             found = locate_input(
@@ -152,7 +154,7 @@ def _evaluate(
             source = found.open()
         except NoRowsError as error:
             types: list[T.DataType] = [T.StringType()] * len(settings.groups)
-            empty = Result.of(measure_if_allowed(error, spark, settings, types), [], origin.Origin())
+            empty = Result.from_measurement(measure_if_allowed(error, spark, settings, types), [], origin.Origin())
             output, scratch = _claim_output(spark, given, _list_files(reference))
             return finish(output, scratch, lambda _: empty)
         try:
@@ -161,17 +163,17 @@ def _evaluate(
             raise SparkRocError(f"{error}{source.diagnose()}") from None
 
 
-def _merge(
+def _merge_inputs(
     spark: SparkSession, given: dict[str, Any], settings: Settings, gates: Gates, reference: Result | None
 ) -> Result:
     log_phase("Opening the results")
-    parts = read_parts(spark, given["input"], _read_choice(given))
+    parts = read_parts(spark, given["input"], _read_load_options(given))
     counted = [run for part in parts for run in part.counted_runs]
     output, scratch = _claim_output(spark, given, _list_files(*parts, reference), counted)
     asked = {name: getattr(settings, name) for name in (*list_options(FigureOptions), "tags")}
     merge = partial(merge_results, parts, **asked, **_pick_options(given, ("group_by", "overall")))
     recorded = origin.record_origin({"results": given["input"], "reference": given.get("reference")})
-    return _finish(given, recorded, gates, reference, output, scratch, merge)
+    return _finish_job(given, recorded, gates, reference, output, scratch, merge)
 
 
 def _list_files(*results: Result | None) -> list[str]:
@@ -192,7 +194,7 @@ def _claim_output(
     return output, scratch
 
 
-def _finish(
+def _finish_job(
     given: dict[str, Any],
     recorded: origin.Origin,
     gates: Gates,

@@ -85,28 +85,28 @@ class Meter(logging.Filter):
 
 @contextmanager
 def _ask_context(spark: SparkSession) -> Iterator[Running]:
-    def running() -> dict[int, tuple[int, int]]:
+    def list_running() -> dict[int, tuple[int, int]]:
         tracker = spark.sparkContext.statusTracker()
         stages = filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds()))
         return {stage.stageId: (stage.numCompletedTasks, stage.numTasks) for stage in stages if stage.numTasks}
 
-    yield running
+    yield list_running
 
 
 @contextmanager
 def _listen_to_connect(spark: Any) -> Iterator[Running]:
     latest: dict[int, tuple[int, int]] = {}
 
-    def note(stages: Any, done: bool, **_: object) -> None:
+    def note_stages(stages: Any, done: bool, **_: object) -> None:
         nonlocal latest
         counts = {stage.stage_id: (stage.num_completed_tasks, stage.num_tasks) for stage in stages or ()}
         latest = {number: own for number, own in counts.items() if 0 < own[0] < own[1] and not done}
 
     # Spark Connect reports progress from version 4 on.
     if reports := hasattr(type(spark), "registerProgressHandler"):
-        spark.registerProgressHandler(note)
+        spark.registerProgressHandler(note_stages)
     try:
         yield lambda: latest
     finally:
         if reports:
-            spark.removeProgressHandler(note)
+            spark.removeProgressHandler(note_stages)

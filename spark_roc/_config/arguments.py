@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from enum import StrEnum, auto
 from fractions import Fraction
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeAlias
@@ -99,12 +100,24 @@ def _require_distinct(name: str, values: tuple[Any, ...]) -> tuple[Any, ...]:
     return values
 
 
-_RATES = ("fpr", "tpr", "precision", "alert_rate")
+class RuleKind(StrEnum):
+    FPR = auto()
+    TPR = auto()
+    PRECISION = auto()
+    ALERT_RATE = auto()
+    ALERTS = auto()
+    THRESHOLD = auto()
+    YOUDEN = auto()
+    F1 = auto()
+    COST = auto()
+
+
+_RATES = (RuleKind.FPR, RuleKind.TPR, RuleKind.PRECISION, RuleKind.ALERT_RATE)
 
 
 @dataclass(frozen=True)
 class Rule:
-    name: str
+    kind: RuleKind
     numbers: tuple[float, ...] = ()
     text: str = field(default="", compare=False)  # as it was given
     shift: int = 0  # -1 or 1 for the point below or above the rule's own, between which a slope is taken
@@ -112,28 +125,32 @@ class Rule:
     @property
     def held_rate(self) -> str | None:
         """The rate that the rule keeps the same for every model."""
-        return {"fpr": "fpr", "tpr": "tpr", "alert_rate": "alert_rate", "alerts": "alert_rate"}.get(self.name)
+        kind = RuleKind.ALERT_RATE if self.kind == RuleKind.ALERTS else self.kind
+        return kind.value if kind in (RuleKind.FPR, RuleKind.TPR, RuleKind.ALERT_RATE) else None
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether it gives its threshold, so that the rows do not choose one."""
+        return self.kind == RuleKind.THRESHOLD
 
     @property
     def prefers_lowest(self) -> bool:
         """Whether the lowest threshold wins among equal keys; otherwise the highest does."""
-        return self.name in ("tpr", "threshold")
+        return self.kind in (RuleKind.TPR, RuleKind.THRESHOLD)
 
 
 def parse_rule(text: str) -> Rule:
     name, equals, value = (part.strip() for part in text.partition("="))
-    name = "tpr" if name == "recall" else name
-    try:
-        if name in ("youden", "f1") and not equals:
-            return Rule(name, (), text)
-        if (name in _RATES and 0 <= float(value) <= 1) or (name == "threshold" and not math.isnan(float(value))):
-            return Rule(name, (float(value),), text)
-        if name == "alerts" and 0 <= float(value) < math.inf:
-            return Rule(name, (float(value),), text)
-        if name == "cost":
-            return Rule(name, _parse_costs(value), text)
-    except (ValueError, ZeroDivisionError):
-        pass
+    with suppress(ValueError, ZeroDivisionError):
+        kind = RuleKind.TPR if name == "recall" else RuleKind(name)
+        if kind == RuleKind.COST:
+            return Rule(kind, _parse_costs(value), text)
+        if kind in (RuleKind.YOUDEN, RuleKind.F1) and not equals:
+            return Rule(kind, (), text)
+        if (kind in _RATES and 0 <= float(value) <= 1) or (kind == RuleKind.ALERTS and 0 <= float(value) < math.inf):
+            return Rule(kind, (float(value),), text)
+        if kind == RuleKind.THRESHOLD and not math.isnan(float(value)):
+            return Rule(kind, (float(value),), text)
     raise SparkRocError(
         f"{text!r} is not a rule for `at`. Use fpr=X, tpr=X (or recall=X), precision=X or alert_rate=X with X from "
         "0 to 1, alerts=N, threshold=X, youden, f1, or cost=A:B with the costs of a false positive and a false "

@@ -52,7 +52,7 @@ class CutBucketError(SparkRocError):
     """A threshold or an edge cuts stored buckets that hold too much of what it flags."""
 
 
-class ShortcutError(Exception):
+class FallbackError(Exception):
     """A faster way cannot be taken, for the reason given. Users never see it: the ordinary way runs instead."""
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields
+from enum import Enum, auto
 from os import PathLike
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
@@ -23,13 +24,33 @@ Folder: TypeAlias = str | PathLike[str]
 Points: TypeAlias = int | Literal["all"]
 
 
+class Kind(Enum):
+    """How a flag or a `--config` value is read."""
+
+    TEXT = auto()
+    SCALAR = auto()
+    TEXTS = auto()
+    TEXTS_OR_ALL = auto()  # the bare flag means True
+    TEXTS_OR_NONE = auto()  # the bare flag means an empty list
+    SCALARS = auto()
+    BANDS = auto()
+    SLICES = auto()
+    PAIRS = auto()
+    LIMITS = auto()
+    OFF = auto()  # turns off what the file has set
+    SWITCH = auto()
+    INTEGER = auto()
+    NUMBER = auto()
+    POINTS = auto()
+
+
 class Option(NamedTuple):
-    kind: str  # how a flag or a `--config` value is read
+    kind: Kind
     value: str  # what stands for the value in `--help`
     help: str
 
 
-def declare_option(default: object, kind: str, value: str, help: str) -> Any:
+def declare_option(default: object, kind: Kind, value: str, help: str) -> Any:
     return field(default=default, metadata={"option": Option(kind, value, help)})
 
 
@@ -47,100 +68,102 @@ def list_options(options: Any) -> dict[str, Option]:
 @dataclass(frozen=True, kw_only=True)
 class RowOptions:
     label: OneColumn | None = declare_option(
-        "label", "text", "COLUMN", "the label column: 0/1, -1/1, true/false, yes/no, Y/N or T/F"
+        "label", Kind.TEXT, "COLUMN", "the label column: 0/1, -1/1, true/false, yes/no, Y/N or T/F"
     )
     score: Columns = declare_option(
-        "score", "list", "COLUMN", "one or more score columns: numbers, arrays or ML vectors"
+        "score", Kind.TEXTS, "COLUMN", "one or more score columns: numbers, arrays or ML vectors"
     )
     positive: str | float | bool | None = declare_option(
-        None, "value", "VALUE", "the label of the positive class, such as fraud; all other labels are negative"
+        None, Kind.SCALAR, "VALUE", "the label of the positive class, such as fraud; all other labels are negative"
     )
     classes: Iterable[str | float | bool] | None = declare_option(
-        None, "values", "VALUE", "multiclass (one-vs-rest): the labels, in the order of their scores"
+        None, Kind.SCALARS, "VALUE", "multiclass (one-vs-rest): the labels, in the order of their scores"
     )
-    score_index: int | None = declare_option(None, "whole", "N", "the element of a vector or array that is the score")
+    score_index: int | None = declare_option(
+        None, Kind.INTEGER, "N", "the element of a vector or array that is the score"
+    )
     lower_is_positive: Columns | bool = declare_option(
-        (), "some", "COLUMN", "scores where low means positive, such as a credit score; no column means all"
+        (), Kind.TEXTS_OR_ALL, "COLUMN", "scores where low means positive, such as a credit score; no column means all"
     )
     invalid: Literal["error", "drop"] = declare_option(
-        "error", "text", "error|drop", "what to do with invalid rows, such as those with a null label"
+        "error", Kind.TEXT, "error|drop", "what to do with invalid rows, such as those with a null label"
     )
-    weight: OneColumn | None = declare_option(None, "text", "COLUMN", "a column of sample weights")
+    weight: OneColumn | None = declare_option(None, Kind.TEXT, "COLUMN", "a column of sample weights")
     weight_kind: Literal["sampling", "frequency"] | None = declare_option(
-        None, "text", "sampling|frequency", "a weight undoes sampling, or counts repeated rows; needed for intervals"
+        None, Kind.TEXT, "sampling|frequency", "a weight undoes sampling, or counts repeated rows; needed for intervals"
     )
     trials: OneColumn | None = declare_option(
-        None, "text", "COLUMN", "for aggregated rows, such as impressions; the label then counts the clicks"
+        None, Kind.TEXT, "COLUMN", "for aggregated rows, such as impressions; the label then counts the clicks"
     )
     method: Literal["exact", "bucket"] = declare_option(
-        "exact", "text", "exact|bucket", "bucket uses a fine histogram: it is faster, and days can be merged"
+        "exact", Kind.TEXT, "exact|bucket", "bucket uses a fine histogram: it is faster, and days can be merged"
     )
     engine: Literal["auto", "sql", "arrow"] = declare_option(
-        "auto", "text", "auto|sql|arrow", "arrow reads once; sql needs no Python on the executors"
+        "auto", Kind.TEXT, "auto|sql|arrow", "arrow reads once; sql needs no Python on the executors"
     )
     feed: Literal["auto", "spark"] = declare_option(
-        "auto", "text", "auto|spark", "who reads Parquet files: auto lets the Python workers, which is faster"
+        "auto", Kind.TEXT, "auto|spark", "who reads Parquet files: auto lets the Python workers, which is faster"
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class FigureOptions:
-    points: Points = declare_option(1000, "points", "N|all", "how many points of each ROC curve to keep; 0 for none")
-    confidence: float = declare_option(0.95, "number", "LEVEL", "the level of the confidence intervals")
+    points: Points = declare_option(1000, Kind.POINTS, "N|all", "how many points of each ROC curve to keep; 0 for none")
+    confidence: float = declare_option(0.95, Kind.NUMBER, "LEVEL", "the level of the confidence intervals")
     max_fpr: float | None = declare_option(
-        None, "number", "X", "add the partial AUC up to this false positive rate, such as 0.1"
+        None, Kind.NUMBER, "X", "add the partial AUC up to this false positive rate, such as 0.1"
     )
     at: Names = declare_option(
         (),
-        "list",
+        Kind.TEXTS,
         "RULE",
         "pick thresholds: fpr=X, tpr=X (or recall=X), precision=X, alert_rate=X, alerts=N, threshold=X, youden, f1 "
         "or cost=A:B",
     )
     bands: int | Iterable[float] | None = declare_option(
-        None, "bands", "N|EDGE", "add a gains and lift table: 10 for deciles, or edges such as 0.1 0.5"
+        None, Kind.BANDS, "N|EDGE", "add a gains and lift table: 10 for deciles, or edges such as 0.1 0.5"
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class TagOption:
     tags: Mapping[str, TagValue] | None = declare_option(
-        None, "pairs", "NAME=VALUE", "add a constant column to every table, such as day=2026-03-01"
+        None, Kind.PAIRS, "NAME=VALUE", "add a constant column to every table, such as day=2026-03-01"
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(TagOption, FigureOptions, RowOptions):
-    group_by: Columns = declare_option((), "list", "COLUMN", "give a result for each group, such as each country")
-    overall: bool = declare_option(False, "switch", "", "add a result for all rows, and compare each group with it")
+    group_by: Columns = declare_option((), Kind.TEXTS, "COLUMN", "give a result for each group, such as each country")
+    overall: bool = declare_option(False, Kind.SWITCH, "", "add a result for all rows, and compare each group with it")
     slices: Slices = declare_option(
-        (), "slices", "COLUMN[,COLUMN]", "group in several ways in one run, such as origin and carrier,month"
+        (), Kind.SLICES, "COLUMN[,COLUMN]", "group in several ways in one run, such as origin and carrier,month"
     )
     shared_threshold: bool = declare_option(
-        False, "switch", "", "pick each threshold on all rows, and use it for every group"
+        False, Kind.SWITCH, "", "pick each threshold on all rows, and use it for every group"
     )
     amount: OneColumn | None = declare_option(
-        None, "text", "COLUMN", "a column of money: add how much each threshold catches"
+        None, Kind.TEXT, "COLUMN", "a column of money: add how much each threshold catches"
     )
     average: Names = declare_option(
-        ("macro", "weighted"), "list", "KIND", "over the classes: macro, weighted, micro or ovo"
+        ("macro", "weighted"), Kind.TEXTS, "KIND", "over the classes: macro, weighted, micro or ovo"
     )
     within: OneColumn | None = declare_option(
-        None, "text", "COLUMN", "add the per-user AUC (GAUC): give the user id column"
+        None, Kind.TEXT, "COLUMN", "add the per-user AUC (GAUC): give the user id column"
     )
     cluster: OneColumn | None = declare_option(
-        None, "text", "COLUMN", "widen the intervals for rows that share this, such as a customer id"
+        None, Kind.TEXT, "COLUMN", "widen the intervals for rows that share this, such as a customer id"
     )
     probability: bool = declare_option(
-        False, "switch", "", "the scores are probabilities: add log loss, Brier, ECE and bands"
+        False, Kind.SWITCH, "", "the scores are probabilities: add log loss, Brier, ECE and bands"
     )
-    allow_empty: bool = declare_option(False, "switch", "", "accept an input without rows; it fails every gate")
+    allow_empty: bool = declare_option(False, Kind.SWITCH, "", "accept an input without rows; it fails every gate")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScratchOption:
     scratch: Folder | None = declare_option(
-        None, "text", "DIR", "a folder for tables too large to collect; a job has one inside its output"
+        None, Kind.TEXT, "DIR", "a folder for tables too large to collect; a job has one inside its output"
     )
 
 
@@ -152,46 +175,51 @@ class EvaluateOptions(ScratchOption, RunOptions):
 @dataclass(frozen=True, kw_only=True)
 class CompareOptions(EvaluateOptions):
     baseline: OneColumn = declare_option(
-        MISSING, "text", "COLUMN", "the score column that each other one is tested against"
+        MISSING, Kind.TEXT, "COLUMN", "the score column that each other one is tested against"
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class MergeOptions(ScratchOption, TagOption, FigureOptions):
     group_by: Columns | None = declare_option(
-        None, "any", "NAME", "the groups and tags to keep; no name means one result for all rows"
+        None, Kind.TEXTS_OR_NONE, "NAME", "the groups and tags to keep; no name means one result for all rows"
     )
-    overall: bool | None = declare_option(None, "switch", "", "add a result for all rows (default: as the inputs do)")
+    overall: bool | None = declare_option(
+        None, Kind.SWITCH, "", "add a result for all rows (default: as the inputs do)"
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class GateOptions:
-    min_auc: float | None = declare_option(None, "number", "X", "a gate: the AUC must be at least this")
+    min_auc: float | None = declare_option(None, Kind.NUMBER, "X", "a gate: the AUC must be at least this")
     at_least: Limits | None = declare_option(
-        None, "limits", "FIGURE=X", "a gate: the figure must be at least this, as in fpr=0.01:tpr=0.6"
+        None, Kind.LIMITS, "FIGURE=X", "a gate: the figure must be at least this, as in fpr=0.01:tpr=0.6"
     )
     at_most: Limits | None = declare_option(
-        None, "limits", "FIGURE=X", "a gate: the figure must be at most this, as in calibration_ratio=1.2"
+        None, Kind.LIMITS, "FIGURE=X", "a gate: the figure must be at most this, as in calibration_ratio=1.2"
     )
     max_dropped: float | None = declare_option(
-        None, "number", "SHARE", "a gate: at most this share of the rows may be dropped as invalid"
+        None, Kind.NUMBER, "SHARE", "a gate: at most this share of the rows may be dropped as invalid"
     )
     require_better: bool | Names = declare_option(
-        False, "some", "FIGURE", "a gate: each challenger must be significantly better in this figure, or else the AUC"
+        False,
+        Kind.TEXTS_OR_ALL,
+        "FIGURE",
+        "a gate: each challenger must be significantly better in this figure, or else the AUC",
     )
     reference: Any = declare_option(
-        None, "text", "RESULT_DIR", "an earlier result to compare with; adds the tables `drift` and `metric_drift`"
+        None, Kind.TEXT, "RESULT_DIR", "an earlier result to compare with; adds the tables `drift` and `metric_drift`"
     )
     max_drop: float | Limits | None = declare_option(
         None,
-        "limits",
+        Kind.LIMITS,
         "[FIGURE=]X",
         "a gate: the most that the figure, or else the AUC, may fall below the reference's",
     )
     max_rise: float | Limits | None = declare_option(
-        None, "limits", "[FIGURE=]X", "a gate: the most that the figure may rise above the reference's"
+        None, Kind.LIMITS, "[FIGURE=]X", "a gate: the most that the figure may rise above the reference's"
     )
     max_psi: float | None = declare_option(
-        None, "number", "X", "a gate: the most that the scores may shift from the reference's, as PSI"
+        None, Kind.NUMBER, "X", "a gate: the most that the scores may shift from the reference's, as PSI"
     )
-    min_positives: float = declare_option(0, "number", "N", "gates skip the groups that have fewer positives")
+    min_positives: float = declare_option(0, Kind.NUMBER, "N", "gates skip the groups that have fewer positives")

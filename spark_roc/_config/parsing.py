@@ -6,6 +6,7 @@ from typing import Any
 
 from spark_roc._config.arguments import (
     MAX_THINNED_POINTS,
+    RuleKind,
     check_limit,
     is_count,
     is_share,
@@ -18,7 +19,7 @@ from spark_roc._config.arguments import (
     to_plain,
 )
 from spark_roc._config.messages import SparkRocError, describe_value, describe_values
-from spark_roc._config.options import RunOptions, list_options
+from spark_roc._config.options import Kind, RunOptions, list_options
 from spark_roc._config.settings import SLICE, Settings
 
 AVERAGES = ("macro", "weighted", "micro", "ovo")
@@ -70,41 +71,41 @@ def parse_settings(**arguments: Any) -> Settings:
 
 
 def _check_each(settings: Settings) -> None:
-    _expect(settings, "score", bool(settings.score), "one or more column names")
+    _expect_option(settings, "score", bool(settings.score), "one or more column names")
     check_limit("score columns", len(settings.score))
     check_limit("rules", len(settings.at))
     check_limit("group columns", len(settings.groups), "Join them into one struct column.")
     for name in ("label", "weight", "trials", "within", "cluster", "amount"):
-        _expect(settings, name, isinstance(getattr(settings, name), str | None), "one column name")
+        _expect_option(settings, name, isinstance(getattr(settings, name), str | None), "one column name")
     for name, option in list_options(RunOptions).items():
-        if option.kind == "text" and "|" in option.value:
+        if option.kind is Kind.TEXT and "|" in option.value:
             choices = (*option.value.split("|"), *([None] if getattr(RunOptions, name) is None else []))
-            _expect(settings, name, getattr(settings, name) in choices, f"one of {describe_values(choices)}")
+            _expect_option(settings, name, getattr(settings, name) in choices, f"one of {describe_values(choices)}")
     for name in ("overall", "shared_threshold", "probability", "allow_empty"):
-        _expect(settings, name, isinstance(getattr(settings, name), bool), "true or false")
-    _expect(
+        _expect_option(settings, name, isinstance(getattr(settings, name), bool), "true or false")
+    _expect_option(
         settings,
         "average",
         set() < set(settings.average) <= set(AVERAGES),
         f"one or more of {describe_values(AVERAGES)}",
     )
-    _expect(
+    _expect_option(
         settings, "positive", isinstance(settings.positive, str | int | float | None), "text, a number or a boolean"
     )
-    _expect(settings, "score_index", settings.score_index is None or is_count(settings.score_index), "0 or more")
-    _expect(
+    _expect_option(settings, "score_index", settings.score_index is None or is_count(settings.score_index), "0 or more")
+    _expect_option(
         settings,
         "points",
         settings.points == "all" or (is_count(settings.points) and 1 != int(settings.points) <= MAX_THINNED_POINTS),
         f'"all", 0 for no curve, or a whole number from 2 to {MAX_THINNED_POINTS:,}',
     )
-    _expect(
+    _expect_option(
         settings,
         "confidence",
         is_share(settings.confidence) and 0 < settings.confidence < 1,
         "between 0 and 1, like 0.95",
     )
-    _expect(
+    _expect_option(
         settings,
         "max_fpr",
         settings.max_fpr is None or (is_share(settings.max_fpr) and settings.max_fpr > 0),
@@ -168,7 +169,7 @@ def _check_counted(settings: Settings) -> None:
         raise SparkRocError("shared_threshold is for groups: give group_by or slices too, or leave it out.")
 
 
-def _expect(settings: Settings, name: str, holds: bool, expected: str) -> None:
+def _expect_option(settings: Settings, name: str, holds: bool, expected: str) -> None:
     if not holds:
         raise SparkRocError(f"{name} must be {expected}, not {describe_value(getattr(settings, name))}.")
 
@@ -178,7 +179,7 @@ def _check_unlabelled(settings: Settings) -> None:
         if (value := getattr(settings, name)) is not None and value is not False and value != ():
             raise SparkRocError(f"{name} needs labels, and label=None (--no-label) says there are none. Leave it out.")
     for rule in settings.rules:
-        if rule.name not in ("threshold", "alert_rate", "alerts"):
+        if rule.kind not in (RuleKind.THRESHOLD, RuleKind.ALERT_RATE, RuleKind.ALERTS):
             raise SparkRocError(
                 f"The rule {rule.text!r} needs labels. Without them, `at` takes threshold=X, alert_rate=X or alerts=N."
             )

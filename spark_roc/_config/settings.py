@@ -151,9 +151,9 @@ class Settings(RunOptions):
 
     @property
     def targets(self) -> list[Target]:
-        return list(map(self.target, range(self.target_count)))
+        return list(map(self.get_target, range(self.target_count)))
 
-    def target(self, position: int) -> Target:
+    def get_target(self, position: int) -> Target:
         model, own = divmod(position, self.targets_per_model)
         column = self.score[own if self.has_column_per_class else model]
         return Target(column, -1.0 if column in self.lower_is_positive else 1.0, position - own, own)
@@ -185,12 +185,12 @@ class Settings(RunOptions):
     @property
     def thresholds(self) -> list[float]:
         """Those that rules give."""
-        return [rule.numbers[0] for rule in self.rules if rule.name == "threshold"]
+        return [rule.numbers[0] for rule in self.rules if rule.is_fixed]
 
     @property
     def threshold_rules(self) -> list[str]:
         """Those rules, as they were typed."""
-        return [rule.text for rule in self.rules if rule.name == "threshold"]
+        return [rule.text for rule in self.rules if rule.is_fixed]
 
     @property
     def has_label_free_rule(self) -> bool:
@@ -237,7 +237,7 @@ class Settings(RunOptions):
         return self if is_float32 == self.is_float32 else replace(self, float32_scores=self.score if is_float32 else ())
 
     def has_float32(self, position: int) -> bool:
-        return self.target(position).column in (self.float32_scores or ())
+        return self.get_target(position).column in (self.float32_scores or ())
 
     def with_bucket_cuts(self) -> "Settings":
         """One list serves all scores, since a cut that some score does not need does it no harm."""
@@ -248,7 +248,7 @@ class Settings(RunOptions):
         return replace(self, bucket_cuts=tuple(sorted(filter(math.isfinite, cuts))))
 
     def round_rule(self, rule: Rule) -> Rule:
-        return replace(rule, numbers=(self._round_threshold(rule.numbers[0]),)) if rule.name == "threshold" else rule
+        return replace(rule, numbers=(self._round_threshold(rule.numbers[0]),)) if rule.is_fixed else rule
 
     def _round_threshold(self, threshold: float) -> float:
         """As a float32, a score of 0.7 lies below the double 0.7."""

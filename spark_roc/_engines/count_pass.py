@@ -17,9 +17,9 @@ from spark_roc._engines.formulas import COLUMN, OPS, ColumnSteps
 from spark_roc._engines.materialize import Materializer, assert_unchanged
 from spark_roc._engines.outcome import HASH_SPAN, Outcome, RowChecksum, Scratch
 from spark_roc._engines.sql.observations import add_pooled_copies, build_observations, find_constant_keys
-from spark_roc._engines.tables import Draft, pick_by_score
-from spark_roc._metrics import amounts, influence, paired, rates
-from spark_roc._metrics.operating_points import compute_operating_columns
+from spark_roc._engines.tables import InternalTable, pick_by_score
+from spark_roc._metrics import influence, paired, rates
+from spark_roc._metrics.operating_points import compute_amount_columns, compute_amount_terms, compute_operating_columns
 from spark_roc._metrics.terms import SIDES, Point, Terms
 from spark_roc._rows.columns import join_by_keys, union_tables
 from spark_roc._rows.observations import ParsedRows
@@ -33,8 +33,8 @@ _THRESHOLDS = ("threshold", "next_threshold")
 def add_counts(rows: ParsedRows, outcome: Outcome, scratch: Scratch | None) -> Outcome:
     assert outcome.row_checksum is not None
     log_phase("Counting at the thresholds", reads_input=True)
-    settings, drafts = rows.settings, outcome.drafts()
-    points = drafts.get("operating_points")
+    settings, measured = rows.settings, outcome.build_tables()
+    points = measured.get("operating_points")
     chosen = points and points._replace(rows=_list_thresholds(points.rows, settings))
     size = sum(stats.curves for stats in outcome.stats) * max(len(settings.at), 1) * _ROWS_PER_COUNT
     materializer = Materializer(scratch if size > _FEW_ROWS else None)
@@ -50,13 +50,13 @@ def add_counts(rows: ParsedRows, outcome: Outcome, scratch: Scratch | None) -> O
             "The input changed between two reads, so the figures that need the second are null: amounts, groups at a "
             "shared threshold, and errors of rates and losses. Write the rows to files first, and evaluate those."
         )
-        return replace(outcome, drafts=lambda: drafts | _keep_swept_points(points, settings))
+        return replace(outcome, build_tables=lambda: measured | _keep_swept_points(points, settings))
     found = _keep_swept_points(points, settings)
     if points and _recounts_points(settings):
         found = {"operating_points": _build_points(counts, is_collected, settings)}
     if settings.has_paired_tests:
-        found["paired_errors"] = Draft(_list_paired_errors(counts, settings), is_collected)
-    return replace(outcome, drafts=lambda: drafts | found, is_lazy=outcome.is_lazy or is_lazy)
+        found["paired_errors"] = InternalTable(_list_paired_errors(counts, settings), is_collected)
+    return replace(outcome, build_tables=lambda: measured | found, is_lazy=outcome.is_lazy or is_lazy)
 
 
 def _recounts_points(settings: Settings) -> bool:
@@ -105,7 +105,7 @@ def _pools_afterwards(settings: Settings) -> bool:
     return settings.shared_threshold and settings.cluster is None
 
 
-def _count_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum) -> DataFrame:
+def _count_rows(rows: ParsedRows, chosen: InternalTable | None, checksum: RowChecksum) -> DataFrame:
     """A row for each curve and rule, with the sums that the formulas take."""
     settings, keys = rows.settings, list_curve_keys(rows.settings)
     observed = _observe_rows(rows, chosen, checksum)
@@ -123,7 +123,7 @@ def _count_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum) -
             for model in ("", "baseline_")[: 1 + settings.has_paired_tests]
         }
         terms = influence.compute_row_terms(OPS, row | flags, of_rates, settings)
-        terms |= {} if settings.amount is None else amounts.compute_amount_terms(row | flags)
+        terms |= {} if settings.amount is None else compute_amount_terms(row | flags)
         sums = (F.sum(term).alias(name) for name, term in terms.items() if name not in of_curve)
         return F.struct(F.lit(position).alias("order"), *sums)
 
@@ -148,7 +148,7 @@ def _count_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum) -
     return counts.groupBy(*keys, "order").agg(*(F.sum(term).alias(name) for name, term in terms.items()))
 
 
-def _observe_rows(rows: ParsedRows, chosen: Draft | None, checksum: RowChecksum) -> DataFrame:
+def _observe_rows(rows: ParsedRows, chosen: InternalTable | None, checksum: RowChecksum) -> DataFrame:
     """The observations, with `row_hash`, the baseline's score, and the threshold of each rule for their curve."""
     settings, classes = rows.settings, rows.settings.targets_per_model
     carried = [checksum.hash_row().bitwiseAND(HASH_SPAN - 1).alias("row_hash")]
@@ -176,11 +176,11 @@ def _list_threshold_keys(settings: Settings) -> list[str]:
     return list_curve_keys(settings) if settings.groups and not settings.shared_threshold else ["score_position"]
 
 
-def _broadcast_if_small(source: Draft, table: DataFrame) -> DataFrame:
+def _broadcast_if_small(source: InternalTable, table: DataFrame) -> DataFrame:
     return F.broadcast(table) if source.is_collected else table
 
 
-def _add_thresholds(counts: DataFrame, chosen: Draft, settings: Settings) -> DataFrame:
+def _add_thresholds(counts: DataFrame, chosen: InternalTable, settings: Settings) -> DataFrame:
     keys = _list_threshold_keys(settings)
     own = chosen.rows.drop(*(key for key in list_curve_keys(settings) if key not in keys))
     joined = join_by_keys(counts, _broadcast_if_small(chosen, own), [*keys, "order"])
@@ -198,7 +198,7 @@ def _compare_checksums(counts: DataFrame, checksum: RowChecksum, settings: Setti
     return total.select((F.col("total") % HASH_SPAN).eqNullSafe(checksum.total % HASH_SPAN).alias("is_same_input"))
 
 
-def _build_points(counts: DataFrame, is_collected: bool, settings: Settings) -> Draft:
+def _build_points(counts: DataFrame, is_collected: bool, settings: Settings) -> InternalTable:
     score, steps = F.nanvl("threshold", F.lit(None).cast("double")), ColumnSteps(counts)
     at = Point(
         OPS, score, pick_by_score(settings.signs), *map(F.col, ("tp", "fp", *SIDES)), next_score=F.col("next_threshold")
@@ -207,14 +207,14 @@ def _build_points(counts: DataFrame, is_collected: bool, settings: Settings) -> 
     if settings.has_variance and not settings.has_independent_counts:
         columns |= rates.compute_counted_columns(OPS, steps, settings)
     if settings.amount is not None:
-        columns |= amounts.compute_amount_columns(OPS, COLUMN)
+        columns |= compute_amount_columns(OPS, COLUMN)
     is_met = F.col("threshold").isNotNull() & (F.col("pos") + F.col("neg") > 0)
     columns = {name: F.when(is_met, value) for name, value in columns.items()}
     columns |= {"order": F.col("order"), "rule": _name_rule(settings)}
-    return Draft.of("operating_points", steps.table, columns, settings, is_collected)
+    return InternalTable.from_terms("operating_points", steps.table, columns, settings, is_collected)
 
 
-def _keep_swept_points(points: Draft | None, settings: Settings) -> dict[str, Draft]:
+def _keep_swept_points(points: InternalTable | None, settings: Settings) -> dict[str, InternalTable]:
     if points is None:
         return {}
     own = points.rows.where(F.col("order") < len(settings.at))

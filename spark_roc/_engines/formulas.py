@@ -13,7 +13,7 @@ from spark_roc._metrics.terms import Merge, Merges, Ops, Terms
 def _compute_erfc(value: Column) -> Column:
     """Spark has none: a power series serves near 0, and Laplace's continued fraction in the tail."""
 
-    def normal_tails(z: Column) -> Column:
+    def compute_tails(z: Column) -> Column:
         depths = F.sequence(F.lit(80), F.lit(1))
         series = F.aggregate(depths, F.lit(1.0), lambda inner, k: 1 + inner * z * z / (2 * k + 1))
         fraction = F.aggregate(depths, z, lambda inner, k: z + k / inner)
@@ -21,7 +21,7 @@ def _compute_erfc(value: Column) -> Column:
         return F.when(z < 3, 1 - density * z * series).when(z >= 3, density / fraction)
 
     # As a lambda's argument, the value is worked out once, and not at each depth.
-    return F.transform(F.array(value * math.sqrt(2)), normal_tails)[0]
+    return F.transform(F.array(value * math.sqrt(2)), compute_tails)[0]
 
 
 def _count_above(numbers: Sequence[float], value: Column, beyond: int = 0) -> Column:
@@ -33,7 +33,7 @@ def _count_above(numbers: Sequence[float], value: Column, beyond: int = 0) -> Co
     return F.when(value < numbers[half], if_below).otherwise(_count_above(numbers[half + 1 :], value, beyond))
 
 
-def _pick(numbers: Sequence[float], position: Column) -> Column:
+def _pick_number(numbers: Sequence[float], position: Column) -> Column:
     return F.get(F.from_json(F.lit(json.dumps(numbers)), "array<double>"), position.cast("int"))
 
 
@@ -51,7 +51,7 @@ OPS = Ops(
     log1p=F.log1p,
     erfc=_compute_erfc,
     count_above=_count_above,
-    pick=_pick,
+    pick=_pick_number,
 )
 MERGE_FUNCTIONS: dict[Merge, Callable[[Column], Column]] = {
     Merge.SUM: F.sum,

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 from pyspark.sql import Column, DataFrame
 
 from spark_roc._config.messages import INPUT_CHANGED, SparkRocError
-from spark_roc._engines.tables import Draft
+from spark_roc._engines.tables import InternalTable
 from spark_roc._metrics.stats import ScoreStats
 from spark_roc._metrics.summary import Summary
 from spark_roc._rows.observations import ParsedRows
@@ -35,7 +35,7 @@ class RowChecksum(NamedTuple):
 @dataclass(frozen=True)
 class Outcome:
     stats: list[ScoreStats]  # for each target; none without rows
-    drafts: Callable[[], dict[str, Draft]]  # building them takes longer than measuring a small input
+    build_tables: Callable[[], dict[str, InternalTable]]  # building them takes longer than measuring a small input
     checksum: object  # equal for two runs of one engine on the same rows
     is_lazy: bool = False  # some table reads the input again when it is used, and fails if that has changed
     row_checksum: RowChecksum | None = None  # None in a merge

@@ -26,22 +26,24 @@ from spark_roc._metrics.terms import Terms
 from spark_roc._rows.columns import union_tables
 
 
-class Draft(NamedTuple):
+class InternalTable(NamedTuple):
     rows: DataFrame  # the curve keys, `order`, which orders the rows of one curve, and the table's own columns
     is_collected: bool
 
     @classmethod
-    def of(cls, name: str, table: DataFrame, columns: Terms, settings: Settings, is_collected: bool) -> "Draft":
+    def from_terms(
+        cls, name: str, table: DataFrame, columns: Terms, settings: Settings, is_collected: bool
+    ) -> "InternalTable":
         own = order_columns(name, {column: value for column, value in columns.items() if column != "order"})
         values = [F.lit(value).cast(TYPES[column]).alias(column) for column, value in own.items()]
         order = F.lit(columns.get("order", 0)).alias("order")
         return cls(table.select(*list_curve_keys(settings), order, *values), is_collected)
 
 
-def publish_table(name: str, draft: Draft, settings: Settings) -> DataFrame:
-    table, groups, public = draft.rows, list_group_keys(settings), settings.public_names
+def publish_table(name: str, internal: InternalTable, settings: Settings) -> DataFrame:
+    table, groups, public = internal.rows, list_group_keys(settings), settings.public_names
     # A collected table is one partition, so this orders it fully. A larger one is not worth a sort.
-    if draft.is_collected and name != "buckets":
+    if internal.is_collected and name != "buckets":
         table = table.sortWithinPartitions(F.desc("is_overall"), *groups, "score_position", "order")
     targets, models = settings.targets, settings.models
     names = [models[each.model] if name == "averages" else each.column for each in targets]
@@ -98,25 +100,27 @@ def find_position(column: str, texts: Sequence[str]) -> Column:
     return F.create_map(*(F.lit(part) for at, text in enumerate(texts) for part in (text, at)))[F.col(column)]
 
 
-def assemble_tables(drafts: dict[str, Draft], settings: Settings) -> dict[str, DataFrame]:
-    tables = {name: draft for name, draft in drafts.items() if name in COLUMNS}
-    if "cluster_errors" in drafts:
+def assemble_tables(measured: dict[str, InternalTable], settings: Settings) -> dict[str, DataFrame]:
+    tables = {name: internal for name, internal in measured.items() if name in COLUMNS}
+    if "cluster_errors" in measured:
         tables |= {
-            name: _add_cluster_errors(name, drafts[name], drafts["cluster_errors"], columns, settings)
+            name: _add_cluster_errors(name, measured[name], measured["cluster_errors"], columns, settings)
             for name, columns in _CLUSTERED.items()
-            if name in drafts
+            if name in measured
         }
     if settings.classes:
-        tables["averages"] = _average_classes(drafts["summary"], drafts.get("pooled_classes"), settings)
+        tables["averages"] = _average_classes(measured["summary"], measured.get("pooled_classes"), settings)
     if settings.baseline is not None:
-        tables["metric_comparison"] = _compare_figures(drafts | tables, settings)
-    return {name: publish_table(name, draft, settings) for name, draft in tables.items()}
+        tables["metric_comparison"] = _compare_figures(measured | tables, settings)
+    return {name: publish_table(name, internal, settings) for name, internal in tables.items()}
 
 
-def build_empty_drafts(spark: SparkSession, settings: Settings, group_types: list[T.DataType]) -> dict[str, Draft]:
+def build_empty_tables(
+    spark: SparkSession, settings: Settings, group_types: list[T.DataType]
+) -> dict[str, InternalTable]:
     types = zip(list_curve_keys(settings), (*group_types, T.BooleanType(), T.IntegerType()), strict=True)
     keys = spark.range(0, numPartitions=1).select(*(F.lit(None).cast(kind).alias(key) for key, kind in types))
-    return {name: Draft.of(name, keys, {}, settings, True) for name in list_measured_tables(settings)}
+    return {name: InternalTable.from_terms(name, keys, {}, settings, True) for name in list_measured_tables(settings)}
 
 
 _CLUSTERED: dict[str, Callable[[Settings], Terms]] = {
@@ -131,20 +135,22 @@ _CLUSTERED: dict[str, Callable[[Settings], Terms]] = {
 
 
 def _add_cluster_errors(
-    name: str, own: Draft, errors: Draft, columns: Callable[[Settings], Terms], settings: Settings
-) -> Draft:
-    together = _stack_drafts(own._replace(rows=own.rows.withColumn("is_own", F.lit(True))), errors)
+    name: str, own: InternalTable, errors: InternalTable, columns: Callable[[Settings], Terms], settings: Settings
+) -> InternalTable:
+    together = _stack_tables(own._replace(rows=own.rows.withColumn("is_own", F.lit(True))), errors)
     curve = Window.partitionBy(*list_curve_keys(settings))
     filled = together.rows.withColumns({each: F.max(each).over(curve) for each in MEASURED_COLUMNS["cluster_errors"]})
     kept = {column: F.col(column) for column in COLUMNS[name]}
-    return Draft.of(name, filled.where("is_own"), kept | columns(settings), settings, together.is_collected)
+    return InternalTable.from_terms(
+        name, filled.where("is_own"), kept | columns(settings), settings, together.is_collected
+    )
 
 
-def _average_classes(summary: Draft, pooled: Draft | None, settings: Settings) -> Draft:
+def _average_classes(summary: InternalTable, pooled: InternalTable | None, settings: Settings) -> InternalTable:
     terms = compute_class_terms(OPS, COLUMN)
     classes = summary.rows.withColumns({name: F.lit(term) for name, term in terms.items()})
     classes = classes.withColumn("score_position", pick_by_score([target.model for target in settings.targets]))
-    together = _stack_drafts(summary._replace(rows=classes), *([pooled] if pooled else []))
+    together = _stack_tables(summary._replace(rows=classes), *([pooled] if pooled else []))
     # Each pooled figure stands in one row, so its sum is itself.
     sums = (F.sum(name).alias(name) for name in (*terms, *(MEASURED_COLUMNS["pooled_classes"] if pooled else ())))
     entries = []
@@ -156,28 +162,31 @@ def _average_classes(summary: Draft, pooled: Draft | None, settings: Settings) -
     return together._replace(rows=together.rows.groupBy(*keys).agg(*sums).select(*keys, F.inline(F.array(*entries))))
 
 
-def _compare_figures(drafts: dict[str, Draft], settings: Settings) -> Draft:
+def _compare_figures(measured: dict[str, InternalTable], settings: Settings) -> InternalTable:
     """Each challenger's against the baseline's. Their errors come from `comparison`, and from the count pass."""
     keys, position = list_curve_keys(settings), F.col("score_position")
-    points = drafts.get("operating_points")
-    figures = list_figures(drafts["summary"].rows, points and points.rows, keys, settings).drop("error")
-    of_auc = drafts["comparison"].rows.select(
+    points = measured.get("operating_points")
+    figures = list_figures(measured["summary"].rows, points and points.rows, keys, settings).drop("error")
+    of_auc = measured["comparison"].rows.select(
         *keys, F.lit("auc").alias("metric"), F.col("difference_se").alias("error"), F.lit(True).alias("is_tested")
     )
-    together = _stack_drafts(
-        Draft(figures, all(own.is_collected for own in (drafts["summary"], points) if own)),
-        drafts["comparison"]._replace(rows=of_auc),
-        *filter(None, [drafts.get("paired_errors")]),
+    together = _stack_tables(
+        InternalTable(figures, all(own.is_collected for own in (measured["summary"], points) if own)),
+        measured["comparison"]._replace(rows=of_auc),
+        *filter(None, [measured.get("paired_errors")]),
     )
     known = (F.max(name).alias(name) for name in ("order", "value", "error", "is_tested"))
     rows = together.rows.groupBy(*keys, "rule", "metric").agg(*known)
     same_class = [*map(F.col, keys[:-1]), position % settings.targets_per_model]
     pairs = pair_figures(rows, same_class, is_reference=position < settings.targets_per_model)
     columns = compute_columns(settings) | {"baseline": settings.baseline}
-    return Draft.of("metric_comparison", pairs, columns, settings, together.is_collected)
+    return InternalTable.from_terms("metric_comparison", pairs, columns, settings, together.is_collected)
 
 
-def _stack_drafts(*drafts: Draft) -> Draft:
+def _stack_tables(*measured: InternalTable) -> InternalTable:
     """Unlike a join, this needs no care for null keys. In one partition it needs no shuffle either."""
-    rows, is_collected = union_tables([draft.rows for draft in drafts]), all(draft.is_collected for draft in drafts)
-    return Draft(rows.coalesce(1) if is_collected else rows, is_collected)
+    rows, is_collected = (
+        union_tables([internal.rows for internal in measured]),
+        all(internal.is_collected for internal in measured),
+    )
+    return InternalTable(rows.coalesce(1) if is_collected else rows, is_collected)

@@ -139,14 +139,14 @@ def _convert_decimals(
         sound, proving = rows.where(F.col(MALFORMED).isNull()), sorted({*numbers, *sources, *in_sql})
         mark = find_decimal_mark(sound, proving, layout.separator, settings.invalid == "error") if proving else "."
 
-    def with_point(name: str) -> Column:
+    def convert_decimal_mark(name: str) -> Column:
         text = get_column(name)
         return F.when(is_number(text), to_decimal_point(text, mark)).otherwise(text)
 
     if in_sql:
-        rows = rows.withColumns({own: with_point(name) for name, own in in_sql.items()})
+        rows = rows.withColumns({own: convert_decimal_mark(name) for name, own in in_sql.items()})
     read = {name: to_decimal_point(get_column(name), mark) for name in {*numbers} - {*settings.group_columns}}
-    read |= {name: with_point(name) for name in {*sources} - {*read, *settings.group_columns}}
+    read |= {name: convert_decimal_mark(name) for name in {*sources} - {*read, *settings.group_columns}}
     if settings.label is not None and settings.label not in read:
         read[settings.label] = F.regexp_replace(get_column(settings.label), r"^([+-]?\d+),(0{1,2}|0{4,})$", "$1.$2")
     return replace_columns(rows, read)

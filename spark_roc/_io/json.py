@@ -19,12 +19,12 @@ _MAX_KEYS = 100_000
 
 
 def read_json_lines(files: Files, wanted: InputRequest) -> Source:
-    def texts(whole: str) -> DataFrame:
+    def read_texts(whole: str) -> DataFrame:
         found = files.load(files.build_reader("text", wholetext=whole), build_text_fields([_LINE]))
         return found.withColumn(_LINE, trim_text(F.col(_LINE))).where(F.col(_LINE) != "")
 
-    whole = (files.options.get("multiline") or str(_spans_lines(texts("false")))).lower()
-    lines, reader = texts(whole), files.build_reader("json", multiline=whole).options(**KEEP_MALFORMED)
+    whole = (files.options.get("multiline") or str(_spans_lines(read_texts("false")))).lower()
+    lines, reader = read_texts(whole), files.build_reader("json", multiline=whole).options(**KEEP_MALFORMED)
     try:
         fields = files.load(reader).schema.fields
     except AnalysisException as error:
@@ -77,7 +77,7 @@ def _list_keys_as_text(lines: DataFrame, wanted: InputRequest) -> list[T.StructF
 
 
 def _list_used_fields(objects: DataFrame, wanted: InputRequest, *path: str) -> list[T.StructField]:
-    def kind(key: str) -> T.DataType:
+    def choose_type(key: str) -> T.DataType:
         text = T.StringType()
         if not any(name.lower().startswith(".".join([*path, key, ""]).lower()) for name in wanted.names):
             return text
@@ -88,7 +88,7 @@ def _list_used_fields(objects: DataFrame, wanted: InputRequest, *path: str) -> l
 
     keys = objects.select(F.explode(F.json_object_keys(_LINE))).distinct().head(_MAX_KEYS)
     used = (key for (key,) in keys if overlaps(".".join([*path, key]), wanted.names) or wanted.is_in_sql(key))
-    return [T.StructField(key, kind(key)) for key in used]
+    return [T.StructField(key, choose_type(key)) for key in used]
 
 
 def _find_losses(text: Column, leniency: dict[str, str]) -> tuple[Column, Column]:

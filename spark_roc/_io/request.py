@@ -50,7 +50,7 @@ class InputRequest:
                 sources.append(sql)
         return any(_is_named(name, sql) for sql in sources)
 
-    def with_columns(self, rows: DataFrame, is_sound: Column | None = None) -> DataFrame:
+    def add_columns(self, rows: DataFrame, is_sound: Column | None = None) -> DataFrame:
         for name, sql in self.columns.items():
             value = F.expr(guard_casts(rows, sql))
             rows = rows.withColumn(name, value if is_sound is None else F.when(is_sound, value))

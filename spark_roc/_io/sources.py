@@ -114,7 +114,7 @@ def _infer_format(uris: list[str]) -> str:
 
 
 def _apply_sql(rows: DataFrame, wanted: InputRequest) -> Source:
-    rows = wanted.with_columns(rows)
+    rows = wanted.add_columns(rows)
     filtered = rows if wanted.where is None else rows.where(wanted.build_condition(rows))
     _ = filtered.schema  # under Spark Connect, this is where a wrong name fails
     return Source(filtered)

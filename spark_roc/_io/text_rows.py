@@ -23,7 +23,7 @@ def build_text_source(parsed: DataFrame, wanted: InputRequest, partitions: list[
     is_on_folders = wanted.where is not None and _needs_only(parsed, partitions, wanted)
     # The fields of a malformed line may have shifted, and must not fail the user's SQL.
     parsed, rewritten = add_numbers(parsed, wanted, is_parsed, partitions)
-    parsed = rewritten.with_columns(parsed, is_parsed)
+    parsed = rewritten.add_columns(parsed, is_parsed)
     # Undecodable bytes would quietly merge different labels or groups, or fail a condition.
     names = {name.lower() for name in (*settings.label_columns, *settings.group_columns)}
     texts = (field.name for field in parsed.schema if field.dataType == T.StringType())

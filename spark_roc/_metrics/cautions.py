@@ -24,7 +24,7 @@ def list_cautions(target: Target, stats: ScoreStats, settings: Settings, has_int
     of_class = f" for the class {settings.classes[target.class_position]!r}" if settings.classes else ""
     name = f"{target.column!r}{of_class}"
 
-    def where(count: float) -> str:
+    def name_share(count: float) -> str:
         return f" in {count:,.0f} of {stats.curves:,.0f} results" if stats.curves > 1 else ""
 
     if stats.max_thresholds == 2 and stats.min_lowest == stats.max_lowest and stats.min_highest == stats.max_highest:
@@ -34,8 +34,8 @@ def list_cautions(target: Target, stats: ScoreStats, settings: Settings, has_int
         )
     if stats.net_reversed_rows > 0:  # a few small groups are reversed by chance
         yield (
-            f"The AUC of {name} is below 0.5{where(stats.reversed_curves)}: the reversed score gives 1 - AUC. Check "
-            f"{'the order of `classes`' if settings.classes else '`positive`'}, and name the column in "
+            f"The AUC of {name} is below 0.5{name_share(stats.reversed_curves)}: the reversed score gives 1 - AUC. "
+            f"Check {'the order of `classes`' if settings.classes else '`positive`'}, and name the column in "
             "lower_is_positive if low scores mean positive."
         )
     if stats.max_bound_width > WIDE_BOUNDS:
@@ -57,10 +57,10 @@ def list_cautions(target: Target, stats: ScoreStats, settings: Settings, has_int
     if stats.curves_with_few_clusters:
         yield (
             f"The interval for {name} rests on fewer than {FEW_CLUSTERS} clusters"
-            f"{where(stats.curves_with_few_clusters)}, so read it as a rough one."
+            f"{name_share(stats.curves_with_few_clusters)}, so read it as a rough one."
         )
     if stats.small_curves and has_interval:
         yield (
-            f"The interval for {name} rests on fewer than {FEW_ROWS} rows of a class{where(stats.small_curves)}, "
+            f"The interval for {name} rests on fewer than {FEW_ROWS} rows of a class{name_share(stats.small_curves)}, "
             "so read it as a rough one."
         )

@@ -7,7 +7,7 @@ gathered into chunks, whose moments are taken about the chunk's own mean.
 
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.delong import compute_moments, sum_squared_errors
-from spark_roc._metrics.terms import DRIFT, Ops, Sums, Terms, Values
+from spark_roc._metrics.terms import TOLERANCE, Ops, Sums, Terms, Values
 
 FEW_CLUSTERS = 50
 _ROUNDING = 1e-14
@@ -43,7 +43,9 @@ def compute_chunk_terms(ops: Ops, chunk: Sums, curve: Sums) -> Terms:
 
 
 def compute_error_columns(ops: Ops, curve: Sums, is_difference: bool, settings: Settings) -> Terms:
-    noise = ops.abs(compute_mean_loss(ops, curve)) * _ROUNDING + (DRIFT if settings.weighted and is_difference else 0.0)
+    noise = ops.abs(compute_mean_loss(ops, curve)) * _ROUNDING + (
+        TOLERANCE if settings.weighted and is_difference else 0.0
+    )
     errors = ops.where(curve["errors"] > curve["cluster_m0"] * noise * noise, curve["errors"], 0.0)
     clusters = curve["clusters"]
     # Each pair counts in its positive's cluster and in its negative's.

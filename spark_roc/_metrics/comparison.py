@@ -11,7 +11,18 @@ from spark_roc._metrics.delong import (
     compute_standard_error,
     sum_squared_errors,
 )
-from spark_roc._metrics.terms import DRIFT, SIDES, Merge, Merges, Ops, Sums, Terms, Values, divide_by_pairs, name_masses
+from spark_roc._metrics.terms import (
+    SIDES,
+    TOLERANCE,
+    Merge,
+    Merges,
+    Ops,
+    Sums,
+    Terms,
+    Values,
+    divide_by_pairs,
+    name_masses,
+)
 
 SHIFT_SUMS: Merges = {
     **MOMENTS,
@@ -41,7 +52,7 @@ def compute_curve_terms(placed: Sums) -> Terms:
 
 
 def compute_comparison_columns(ops: Ops, sums: Sums, settings: Settings) -> Terms:
-    drift = DRIFT if settings.weighted else 0.0
+    drift = TOLERANCE if settings.weighted else 0.0
     errors = {}
     for side, own, rivals in (("pos", "positives", "negatives"), ("neg", "negatives", "positives")):
         spread = sum_squared_errors(ops, sums, side, ops.divide(sums[f"{side}_shift"], sums[own]))
@@ -63,7 +74,7 @@ def compute_comparison_columns(ops: Ops, sums: Sums, settings: Settings) -> Term
 
 
 def compute_difference_columns(ops: Ops, difference: Values, error: Values, settings: Settings) -> Terms:
-    is_none = (error == 0) & (ops.abs(difference) <= (DRIFT if settings.weighted else 0.0))
+    is_none = (error == 0) & (ops.abs(difference) <= (TOLERANCE if settings.weighted else 0.0))
     z = ops.where(is_none, 0.0, ops.where(error == 0, difference * math.inf, ops.divide(difference, error)))
     low, high = compute_interval(ops.where(is_none, 0.0, difference), error, settings.confidence)
     p_value = ops.erfc(ops.abs(z) / math.sqrt(2))

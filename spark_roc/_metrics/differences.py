@@ -5,7 +5,7 @@ from spark_roc._metrics.clusters import FEW_CLUSTERS
 from spark_roc._metrics.comparison import compute_difference_columns
 from spark_roc._metrics.paired import MIN_ROWS
 from spark_roc._metrics.rates import RATES, compute_effective_size, find_wilson_size, read_counts
-from spark_roc._metrics.terms import DRIFT, Ops, Sums, Terms, Values
+from spark_roc._metrics.terms import TOLERANCE, Ops, Sums, Terms, Values
 
 OF_SUMMARY = ("auc", "partial_auc", "average_precision", "ks", "log_loss", "brier", "calibration_ratio", "ece")
 OF_OPERATING_POINTS = (*RATES, "amount_recall")
@@ -17,7 +17,7 @@ def compute_figure_differences(ops: Ops, pair: Sums, settings: Settings) -> Term
     """`pair` has `value`, `reference_value`, their difference's `error`, and `is_tested`."""
     difference, error = pair["value"] - pair["reference_value"], pair["error"]
     # Equal scores can give sums that differ in their last digits.
-    tested = ops.where((error == 0) & (ops.abs(difference) <= DRIFT), 0.0, difference)
+    tested = ops.where((error == 0) & (ops.abs(difference) <= TOLERANCE), 0.0, difference)
     test = compute_difference_columns(ops, tested, ops.where(pair["is_tested"], error, None), settings)
     kept = {name: pair[name] for name in ("value", "reference_value")}
     return kept | test | {"difference": difference, "difference_se": error}
@@ -26,7 +26,7 @@ def compute_figure_differences(ops: Ops, pair: Sums, settings: Settings) -> Term
 def is_change_allowed(ops: Ops, test: Sums, sign: float, limit: float) -> Values:
     """Whether a figure rose (`sign` 1) or fell (-1) by no more than the limit, or so little that it may be noise."""
     near_end = test["difference_ci_low" if sign > 0 else "difference_ci_high"]
-    return (test["difference"] * sign <= limit + DRIFT) | (ops.count(near_end * sign <= 0) > 0)
+    return (test["difference"] * sign <= limit + TOLERANCE) | (ops.count(near_end * sign <= 0) > 0)
 
 
 def count_figure_rows(ops: Ops, row: Sums, metric: str, settings: Settings) -> Values:

@@ -3,11 +3,11 @@
 import math
 from dataclasses import replace
 
-from spark_roc._config.arguments import Rule
+from spark_roc._config.arguments import Rule, RuleKind
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.curve import compute_origin, compute_point_columns
 from spark_roc._metrics.rates import compute_independent_columns
-from spark_roc._metrics.terms import DRIFT, Point, Sums, Terms, Values, is_defined
+from spark_roc._metrics.terms import TOLERANCE, Ops, Point, Sums, Terms, Values, is_defined
 
 _UNMET = -math.inf
 # Weighted sums differ in their last digits from run to run. Differences this small must not pick the threshold.
@@ -16,35 +16,35 @@ _LAST_DIGITS = 2.0**-40
 
 def compute_merit(rule: Rule, at: Point, weighted: bool) -> Values:
     where, ratio = at.ops.where, at.ops.ratio
-    slack = DRIFT if weighted else 0.0
+    slack = TOLERANCE if weighted else 0.0
 
-    def steadied(value: Values, scale: Values) -> Values:
+    def round_merit(value: Values, scale: Values) -> Values:
         return at.ops.floor(ratio(value, scale) / _LAST_DIGITS + 0.5) if weighted else value
 
-    def shifted(limit: float, whole: Values = 1.0) -> Values:
+    def shift_limit(limit: float, whole: Values = 1.0) -> Values:
         """By half of the way to the nearer end."""
         return limit + at.ops.least(limit, whole - limit) * (rule.shift / 2) if rule.shift else limit
 
-    match rule.name, rule.numbers:
-        case "fpr", (most,):
-            return where(at.fpr <= shifted(most) * (1 + slack), at.tp, _UNMET)
-        case "tpr", (least,):
-            return where(at.tpr >= shifted(least) * (1 - slack), -at.fp, _UNMET)
-        case "precision", (least,):
+    match rule.kind, rule.numbers:
+        case RuleKind.FPR, (most,):
+            return where(at.fpr <= shift_limit(most) * (1 + slack), at.tp, _UNMET)
+        case RuleKind.TPR, (least,):
+            return where(at.tpr >= shift_limit(least) * (1 - slack), -at.fp, _UNMET)
+        case RuleKind.PRECISION, (least,):
             return where(at.precision >= least * (1 - slack), at.tp, _UNMET)
-        case "alert_rate", (most,):
-            return where(at.alert_rate <= shifted(most) * (1 + slack), at.tp, _UNMET)
-        case "alerts", (most,):
-            return where(at.tp + at.fp <= shifted(most, at.positives + at.negatives) * (1 + slack), at.tp, _UNMET)
-        case "threshold", (threshold,):
+        case RuleKind.ALERT_RATE, (most,):
+            return where(at.alert_rate <= shift_limit(most) * (1 + slack), at.tp, _UNMET)
+        case RuleKind.ALERTS, (most,):
+            return where(at.tp + at.fp <= shift_limit(most, at.positives + at.negatives) * (1 + slack), at.tp, _UNMET)
+        case RuleKind.THRESHOLD, (threshold,):
             return where(at.score >= at.sign * threshold, 0.0, _UNMET)
-        case "cost", (per_fp, per_fn):
+        case RuleKind.COST, (per_fp, per_fn):
             cost = at.fp * per_fp + (at.positives - at.tp) * per_fn
-            return steadied(-cost, at.negatives * per_fp + at.positives * per_fn)
-        case "youden", ():
-            return steadied(at.separation, at.positives * at.negatives)
-        case "f1", ():
-            return steadied(ratio(at.tp * 2.0, at.tp + at.fp + at.positives), 1.0)
+            return round_merit(-cost, at.negatives * per_fp + at.positives * per_fn)
+        case RuleKind.YOUDEN, ():
+            return round_merit(at.separation, at.positives * at.negatives)
+        case RuleKind.F1, ():
+            return round_merit(ratio(at.tp * 2.0, at.tp + at.fp + at.positives), 1.0)
     raise NotImplementedError(rule)
 
 
@@ -52,7 +52,7 @@ def bound_merit(rule: Rule, first: Point, last_tp: Values, weighted: bool) -> Va
     """A bound for the points from `first` on to one with `last_tp`: none has fewer negatives, or more positives."""
     if rule.held_rate == "alert_rate":
         return first.ops.where(compute_merit(rule, first, weighted) > _UNMET, last_tp, _UNMET)
-    if rule.name == "threshold":  # a point whose score is not known may lie before it
+    if rule.is_fixed:  # a point whose score is not known may lie before it
         return first.ops.where(first.score < first.sign * rule.numbers[0], _UNMET, 0.0)
     return compute_merit(rule, replace(first, tp=last_tp), weighted)
 
@@ -73,3 +73,18 @@ def compute_operating_columns(at: Point, settings: Settings) -> Terms:
     columns = compute_point_columns(at) | {"alert_rate": at.alert_rate, "alerts": at.tp + at.fp}
     counts = {"tp": at.tp, "fp": at.fp, "pos": at.positives, "neg": at.negatives}
     return columns | (compute_independent_columns(at.ops, counts, settings) if settings.has_independent_counts else {})
+
+
+def compute_amount_terms(row: Sums) -> Terms:
+    """The money that a threshold catches, stops in vain and misses."""
+    at_stake, flag = row["pos"] * row["amount"], row["flag"]
+    return {
+        "amount_tp": at_stake * flag,
+        "amount_fp": row["neg"] * row["amount"] * flag,
+        "amount_fn": at_stake * (1 - flag),
+    }
+
+
+def compute_amount_columns(ops: Ops, sums: Sums) -> Terms:
+    columns = {name: sums[name] for name in ("amount_tp", "amount_fp", "amount_fn")}
+    return columns | {"amount_recall": ops.divide(sums["amount_tp"], sums["amount_tp"] + sums["amount_fn"])}

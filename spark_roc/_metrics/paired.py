@@ -54,9 +54,9 @@ def compute_rate_errors(ops: Ops, sums: Steps, settings: Settings) -> dict[str, 
     The steps are: each model's rates with their derivatives, named like `tpr_per_tp`; the same of the held rate; the
     derivatives of the differences; and their errors.
     """
-    steps: Terms = {"is_given": _is_rule(ops, sums["order"], settings, lambda rule: rule.name == "threshold")}
+    steps: Terms = {"is_given": _is_rule(ops, sums["order"], settings, lambda rule: rule.is_fixed)}
     for model in _MODELS:
-        for name, rate in ((name, rate.of_model(model)) for name, rate in RATES.items()):
+        for name, rate in ((name, rate.prefix_counts(model)) for name, rate in RATES.items()):
             steps[f"{model}{name}_slope"] = ops.where(steps["is_given"], 0.0, sums[f"{model}{name}_slope"])
             gradient = rate.compute_gradient(ops, sums)
             steps |= {f"{model}{name}_per_{count}": gradient.get(count, 0.0) for count in _list_counts(model)}
@@ -72,7 +72,7 @@ def compute_rate_errors(ops: Ops, sums: Steps, settings: Settings) -> dict[str, 
     )
     sums.update(
         {
-            f"{name}_difference_per_{count}": _differentiate(ops, sums, name, count, settings)
+            f"{name}_difference_per_{count}": _compute_derivative(ops, sums, name, count, settings)
             for name in RATES
             for count in PAIRED_COUNTS
         }
@@ -81,7 +81,7 @@ def compute_rate_errors(ops: Ops, sums: Steps, settings: Settings) -> dict[str, 
     return {name: PairedError(sums[f"{name}_difference_se"], _is_tested(ops, sums, name, settings)) for name in RATES}
 
 
-def _differentiate(ops: Ops, sums: Sums, name: str, count: str, settings: Settings) -> Values:
+def _compute_derivative(ops: Ops, sums: Sums, name: str, count: str, settings: Settings) -> Values:
     """The difference of a rate by one count, scaled so that its square has the correction for few rows."""
     derivative = add_up(
         (sums[f"{model}{name}_per_{count}"] - sums[f"{model}{name}_slope"] * sums[f"{model}held_per_{count}"]) * sign

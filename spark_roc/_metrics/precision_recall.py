@@ -6,7 +6,7 @@ straight lines between the points, and starts level with the first.
 
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.delong import compute_normal_quantile
-from spark_roc._metrics.terms import DRIFT, Merge, Metric, Ops, Sums, Sweep, Terms, is_defined
+from spark_roc._metrics.terms import TOLERANCE, Merge, Metric, Ops, Sums, Sweep, Terms, is_defined
 
 
 def _finish_average_precision(ops: Ops, curve: Sums, settings: Settings) -> Terms:
@@ -33,7 +33,7 @@ AVERAGE_PRECISION = Metric(
 def _compute_pr_terms(at: Sweep, settings: Settings) -> Terms:
     tp = at.tp - at.pos
     flagged = tp + (at.fp - at.neg)
-    is_first = flagged <= ((at.tp + at.fp) * DRIFT if settings.weighted else 0.0)
+    is_first = flagged <= ((at.tp + at.fp) * TOLERANCE if settings.weighted else 0.0)
     before = at.ops.where(is_first, at.precision, at.ops.ratio(tp, flagged))
     return {"pr_sum": at.pos * (at.precision + before)}
 

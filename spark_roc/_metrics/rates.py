@@ -16,7 +16,7 @@ class Rate(NamedTuple):
     hits: tuple[str, ...]
     among: tuple[str, ...]
 
-    def of_model(self, prefix: str) -> "Rate":
+    def prefix_counts(self, prefix: str) -> "Rate":
         return Rate(*(tuple(name if name in SIDES else prefix + name for name in own) for own in self))
 
     def sum_counts(self, sums: Sums) -> tuple[Values, Values]:

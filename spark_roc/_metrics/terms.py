@@ -23,7 +23,7 @@ class Merge(StrEnum):
 Merges: TypeAlias = dict[str, Merge]
 
 # A sum of a million equal weights can be off by a tenth of this share, from the order of its terms alone.
-DRIFT = 1e-10
+TOLERANCE = 1e-10
 
 
 class Sums(Protocol):

@@ -50,7 +50,7 @@ def describe_quality(listing: Listing, settings: Settings) -> Iterator[str]:
 def describe_winner(listing: Listing, settings: Settings) -> Iterator[str]:
     baseline = f"the baseline {shorten_text(settings.baseline or '')}"
 
-    def sentence(curve: ListedCurve, test: Row) -> str:
+    def write_sentence(curve: ListedCurve, test: Row) -> str:
         name, found = curve.summary["name"], findings.read_auc_test(test, curve.summary, settings)
         said = {
             HIGHER: f"{name} is better than {baseline}",
@@ -62,13 +62,13 @@ def describe_winner(listing: Listing, settings: Settings) -> Iterator[str]:
         return f"{said}{format_change(test, 'baseline_auc', settings)}.{caution}"
 
     tests = list_tests(listing, "comparison", sign=-1)
-    yield from keep_first_few(sentence(*each) for each in tests)
+    yield from keep_first_few(write_sentence(*each) for each in tests)
     if tests and not settings.classes:
         best = tests[0][0]
-        yield from keep_first_few(filter(None, (describe_contest(best, rule, settings) for rule in listing.rules)))
+        yield from keep_first_few(filter(None, (describe_comparison(best, rule, settings) for rule in listing.rules)))
     outcomes: dict[str, Counter[str]] = {}
     for curve in listing.others:
-        if test := curve.row("comparison"):
+        if test := curve.get_row("comparison"):
             outcomes.setdefault(curve.summary["series"], Counter())[
                 findings.read_auc_test(test, curve.summary, settings)
             ] += 1
@@ -80,13 +80,13 @@ def describe_winner(listing: Listing, settings: Settings) -> Iterator[str]:
     )
 
 
-def describe_contest(curve: ListedCurve, rule: str, settings: Settings) -> str | None:
+def describe_comparison(curve: ListedCurve, rule: str, settings: Settings) -> str | None:
     """A challenger against the baseline at one rule, in the rates that the rule leaves free."""
     tests = {row["metric"]: row for row in curve.tables["metric_comparison"] if row["rule"] == rule}
     free = {"tpr": ["fpr"], None: ["tpr", "fpr"]}.get(parse_rule(rule).held_rate, ["tpr"])
     parts = [
         f"{wording.name_figure(name)} is {format_percent(test['value'])} against "
-        f"{format_percent(test['reference_value'])} ({findings.read_contest(test, settings)})"
+        f"{format_percent(test['reference_value'])} ({findings.read_comparison(test, settings)})"
         for name in (*free, "amount_recall")
         if (test := tests.get(name))
     ]
@@ -97,7 +97,7 @@ def describe_contest(curve: ListedCurve, rule: str, settings: Settings) -> str |
 def describe_thresholds(listing: Listing, settings: Settings) -> Iterator[str]:
     """Of the model with the highest AUC."""
 
-    def sentence(name: str, point: Row) -> str:
+    def write_sentence(name: str, point: Row) -> str:
         rule, cut = parse_rule(point["rule"]), findings.format_cut(point, settings)
         lead, score = f"For {wording.describe_rule(rule)}", shorten_text(point["score_column"])
         if not cut.startswith(("<", ">")):
@@ -108,7 +108,7 @@ def describe_thresholds(listing: Listing, settings: Settings) -> Iterator[str]:
             "precision": "has a precision of {}",
         }
         known = [text.format(format_percent(point[rate])) for rate, text in effects.items() if point[rate] is not None]
-        said = f"The threshold {score} {cut}" if rule.name == "threshold" else f"{lead}, use {score} {cut}. That"
+        said = f"The threshold {score} {cut}" if rule.is_fixed else f"{lead}, use {score} {cut}. That"
         said += f" {_join_words(known) or 'has no counts'}" + f" ({name})" * (name != score) + "."
         if point["amount_recall"] is not None:
             caught, whole = format_count(point["amount_tp"]), format_count(point["amount_tp"] + point["amount_fn"])
@@ -122,17 +122,17 @@ def describe_thresholds(listing: Listing, settings: Settings) -> Iterator[str]:
         [] if settings.classes else sorted(listing.headlines, key=lambda own: _rank_best_first(own.summary))[:1]
     ):
         points = sorted(curve.tables["operating_points"], key=lambda point: listing.rules.index(point["rule"]))
-        yield from keep_first_few(sentence(curve.summary["name"], point) for point in points)
+        yield from keep_first_few(write_sentence(curve.summary["name"], point) for point in points)
 
 
 def describe_gaps(listing: Listing, settings: Settings) -> Iterator[str]:
     """For each model, the groups that are below its overall figures by more than chance."""
 
-    def sentence(series: str, entry: str, curves: list[ListedCurve]) -> str:
+    def write_sentence(series: str, entry: str, curves: list[ListedCurve]) -> str:
         # One slice has a name of its own, such as "carriers", unless other keys cut it further.
         is_whole_slice = entry and not settings.group_by and all(tag.value is not None for tag in settings.tags)
         groups = wording.name_values(entry) if is_whole_slice else wording.name_groups(settings)
-        gaps = [gap for curve in curves if (gap := curve.row("gaps"))]
+        gaps = [gap for curve in curves if (gap := curve.get_row("gaps"))]
         tested = sum(gap["q_value"] is not None for gap in gaps)
         weak = sorted(
             (gap for gap in gaps if findings.read_test(gap, settings) == LOWER), key=lambda gap: gap["difference"]
@@ -154,7 +154,9 @@ def describe_gaps(listing: Listing, settings: Settings) -> Iterator[str]:
             alike.setdefault((shorten_text(curve.summary["series"]), curve.summary["slice"]), []).append(curve)
     ranks = rank_series(listing)
     in_order = sorted(alike, key=lambda key: ranks.get(key[0], 0))
-    yield from keep_first_few((sentence(*key, alike[key]) for key in in_order), max(len(settings.slices), _MAX_ANSWERS))
+    yield from keep_first_few(
+        (write_sentence(*key, alike[key]) for key in in_order), max(len(settings.slices), _MAX_ANSWERS)
+    )
 
 
 def describe_weakness(curves: list[ListedCurve], settings: Settings, by_series: bool) -> Iterator[str]:
@@ -235,7 +237,7 @@ def keep_first_few(sentences: Iterable[str], most: int = _MAX_ANSWERS) -> Iterat
 
 def list_tests(listing: Listing, table: str, sign: int) -> list[tuple[ListedCurve, Row]]:
     """Each headline with its test, by rising difference times the sign."""
-    tests = [(curve, test) for curve in listing.headlines if (test := curve.row(table))]
+    tests = [(curve, test) for curve in listing.headlines if (test := curve.get_row(table))]
     return sorted(tests, key=lambda pair: sign * (pair[1]["difference"] or 0))
 
 

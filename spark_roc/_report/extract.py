@@ -33,7 +33,7 @@ class Curve:
 def name_curves(result: Result, name: str) -> DataFrame:
     """A result table with its keys under internal names, `name`, and `curve_id`, which is unique."""
     settings = result.settings
-    table = to_internal_names(result.table(name), settings)
+    table = to_internal_names(result.get_table(name), settings)
     identity = hash_keys([*list_leading_keys(settings), *list_own_keys(name, settings)])
     return table.select("*", name_curve(settings, table=name), identity.alias("curve_id"))
 

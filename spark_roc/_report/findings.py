@@ -51,7 +51,7 @@ def read_test(test: Row, settings: Settings) -> str:
     return UNCLEAR if p_value >= 1 - settings.confidence else HIGHER if test["difference"] > 0 else LOWER
 
 
-def read_contest(test: Row, settings: Settings) -> str:
+def read_comparison(test: Row, settings: Settings) -> str:
     """Of a row of `metric_comparison`. Lower is better for a loss, and neither for the alert rate."""
     found = read_test(test, settings)
     if found not in (HIGHER, LOWER) or test["metric"] == "alert_rate":
@@ -72,7 +72,7 @@ def format_cut(point: Row, settings: Settings) -> str:
         return "no threshold"
     column, rule = point["score_column"], parse_rule(point["rule"])
     sign = "<=" if column in settings.lower_is_positive else ">="
-    if rule.name == "threshold":
+    if rule.is_fixed:
         return f"{sign} {rule.numbers[0]!r}"
     if not (point["alerts"] if point["tp"] is None else point["tp"] + point["fp"]):
         return "nothing"
@@ -110,7 +110,7 @@ def tabulate_test(test: Row, settings: Settings) -> dict[str, str]:
         "baseline": wording.format_figure(metric, test["reference_value"]),
         "difference": f"{difference}{' points' * (scale > 1)}",
         wording.name_interval(settings): "-" if low is None else f"{low} to {high}",
-        "finding": "set by the rule" if is_held else read_contest(test, settings),
+        "finding": "set by the rule" if is_held else read_comparison(test, settings),
     }
 
 

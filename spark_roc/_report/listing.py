@@ -23,7 +23,7 @@ MAX_LISTED, LARGEST, WEAKEST, MAX_AVERAGES = 3000, 300, 300, 64
 _OF_GROUPS = ("group_auc", "comparison", "drift")  # tables with one row for a curve
 # These keep the page under 10 MB, of which Plotly takes half.
 _POINTS, _TABLE_ROWS = 50_000, 6_000
-MAX_CONTESTS = 10  # the rules at which models stand side by side
+MAX_COMPARED = 10  # the rules at which models stand side by side
 _HEADLINE_CELLS, _MAX_CELLS = 1500, 150
 
 
@@ -47,7 +47,7 @@ class ListedCurve:
     points: pd.DataFrame | None
     tables: dict[str, list[Row]]
 
-    def row(self, table: str) -> Row | None:
+    def get_row(self, table: str) -> Row | None:
         return next(iter(self.tables[table]), None)
 
 
@@ -96,7 +96,7 @@ def build_listing(result: Result, axis: Axis | None) -> Listing:
     )
     # The same for a baseline and its challengers.
     rivals = extract.hash_keys([*list_tag_keys(settings), *["class"] * bool(settings.classes)])
-    summary = summary.withColumn("contest_id", rivals)
+    summary = summary.withColumn("comparison_id", rivals)
     others = ~F.col("is_headline")
     counts = F.count_if("is_headline"), F.count_if(others), F.count_if(others & F.col("auc").isNull())
     headline_count, other_count, undefined = summary.agg(*counts).collect()[0]
@@ -120,7 +120,7 @@ def build_listing(result: Result, axis: Axis | None) -> Listing:
     tables["gates"] = _collect_outcomes(result, ids)
     challengers = [row for row in rows if row["is_headline"] and row["score_column"] != settings.baseline]
     best = [row["curve_id"] for row in sorted(challengers, key=lambda row: -(row["auc"] or 0))[:MAX_CURVES]]
-    is_shown = F.col("rule").isNull() | F.col("rule").isin(list(rules[:MAX_CONTESTS]))
+    is_shown = F.col("rule").isNull() | F.col("rule").isin(list(rules[:MAX_COMPARED]))
     tables["metric_comparison"] = extract.collect_rows(result, "metric_comparison", best, is_shown)
     tables["bands"] = extract.collect_rows(result, "bands", ids if has_all_bands else first)
     tables["operating_points"] = extract.collect_rows(result, "operating_points", ids, F.col("rule").isin(list(rules)))

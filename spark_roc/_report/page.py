@@ -14,7 +14,7 @@ from spark_roc._config.settings import Settings
 from spark_roc._report import answers, failures, findings, listing, provenance, trend, wording
 from spark_roc._report.extract import MAX_CURVES
 from spark_roc._report.listing import Listing
-from spark_roc._report.page_data import build_page_data, list_contests
+from spark_roc._report.page_data import build_page_data, list_comparisons
 from spark_roc._report.trend import Trend
 from spark_roc._report.trend_answers import describe_drift, describe_trend, describe_volume, describe_workload
 from spark_roc._results.gaps import add_gaps
@@ -70,7 +70,7 @@ def render_page(result: Result, heading: Heading) -> str:
             *_name_empty_runs(result),
         ],
         said=_answer_questions(listed, course, settings),
-        contests=list(list_contests(listed, settings)),
+        comparisons=list(list_comparisons(listed, settings)),
         data=build_page_data(listed, course, verdicts, failed, settings),
         style=Markup(_read_asset("page.css")),
         plotly=Markup(get_plotlyjs()),

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from spark_roc._config.arguments import parse_rule
+from spark_roc._config.arguments import RuleKind, parse_rule
 from spark_roc._config.messages import shorten_text
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.delong import compute_normal_quantile
@@ -16,7 +16,7 @@ from spark_roc._metrics.stats import FEW_ROWS
 from spark_roc._report import answers, findings, wording
 from spark_roc._report.extract import MAX_CURVES, Row
 from spark_roc._report.failures import Failures
-from spark_roc._report.listing import MAX_CONTESTS, ListedCurve, Listing
+from spark_roc._report.listing import MAX_COMPARED, ListedCurve, Listing
 from spark_roc._report.trend import Figure, Line, Trend
 from spark_roc._report.views import BAND_VIEWS, VIEWS, compute_score_bars
 from spark_roc._results.gates.limits import Kind
@@ -67,9 +67,9 @@ def build_page_data(
         ],
         # The reader can ask these of any curve. Those that were rules have exact answers.
         "questions": [
-            [rule.name, *rule.numbers]
+            [rule.kind, *rule.numbers]
             for rule in rules
-            if rule.name in ("threshold", "fpr", "alert_rate") and math.isfinite(rule.numbers[0])
+            if rule.kind in (RuleKind.THRESHOLD, RuleKind.FPR, RuleKind.ALERT_RATE) and math.isfinite(rule.numbers[0])
         ],
         "isShared": settings.shared_threshold,
         "bandColumns": ["band", "threshold", *_BAND],
@@ -83,16 +83,18 @@ def build_page_data(
     }
 
 
-def list_contests(listing: Listing, settings: Settings) -> Iterator[Row]:
+def list_comparisons(listing: Listing, settings: Settings) -> Iterator[Row]:
     """For each challenger and rule: both models' figures side by side."""
     baselines = {
-        own.summary["contest_id"]: own for own in listing.headlines if own.summary["score_column"] == settings.baseline
+        own.summary["comparison_id"]: own
+        for own in listing.headlines
+        if own.summary["score_column"] == settings.baseline
     }
     for curve, _ in answers.list_tests(listing, "comparison", sign=-1):
-        if (baseline := baselines.get(curve.summary["contest_id"])) is None:
+        if (baseline := baselines.get(curve.summary["comparison_id"])) is None:
             continue
         both = (curve, baseline)
-        for rule in (*listing.rules[:MAX_CONTESTS], None):
+        for rule in (*listing.rules[:MAX_COMPARED], None):
             tests = [test for test in curve.tables["metric_comparison"] if test["rule"] == rule]
             tests.sort(key=lambda test: (*OF_OPERATING_POINTS, "auc", test["metric"]).index(test["metric"]))
             points = [point for own in both for point in own.tables["operating_points"] if point["rule"] == rule]
@@ -137,13 +139,13 @@ def _encode_curve(curve: ListedCurve, asked: tuple[str, ...], settings: Settings
     }
     if row["log_loss"] is not None:
         data["calibration"] = [_round_figure(row[name]) for name in _CALIBRATION]
-    if members := curve.row("group_auc"):
+    if members := curve.get_row("group_auc"):
         data["members"] = [_round_figure(members[name]) for name in _MEMBERS]
-    if gates := curve.row("gates"):
+    if gates := curve.get_row("gates"):
         data["failed"] = ", ".join(map(wording.name_figure, gates["failed"]))
         data["gates"] = f"✗ {data['failed']}" if gates["failed"] else "✓ met" if gates["met"] else "skipped"
     for table in ("comparison", "drift", "gaps"):
-        if test := curve.row(table):
+        if test := curve.get_row(table):
             found = (
                 findings.read_test(test, settings) if table == "gaps" else findings.read_auc_test(test, row, settings)
             )

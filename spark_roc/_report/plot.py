@@ -42,28 +42,28 @@ def plot(result: Result, kind: str, ax: Axes | None, over: str | None) -> CurveD
         raise SparkRocError('over says what a trend runs along: give the kind "trend", or leave it out.')
     result.require_told_apart()
 
-    def axes() -> Axes:
+    def get_axes() -> Axes:
         """Only once there is something to draw, or an error would leave an empty figure behind."""
         return ax or pyplot.subplots(figsize=(8, 4.5) if kind == "trend" else (6, 5.5), layout="constrained")[1]
 
     if kind == "trend":
-        return _draw_trend(trend.collect_trend(result, trend.choose_axis(result, over)), axes)
-    return (_draw_curves if kind in VIEWS else _draw_bands)(result, kind, axes)
+        return _draw_trend(trend.collect_trend(result, trend.choose_axis(result, over)), get_axes)
+    return (_draw_curves if kind in VIEWS else _draw_bands)(result, kind, get_axes)
 
 
-def _draw_curves(result: Result, kind: str, axes: Callable[[], Axes]) -> CurveDisplay:
+def _draw_curves(result: Result, kind: str, get_axes: Callable[[], Axes]) -> CurveDisplay:
     view, curves = VIEWS[kind], extract.collect_curves(result, extract.collect_main_summaries(result))
     if not curves:
         raise SparkRocError("There is no curve to draw: that needs both classes, and `points` other than 0.")
-    ax, lines = axes(), []
+    ax, lines = get_axes(), []
     for curve in curves:
-        points = view.points(curve)
+        points = view.place_points(curve)
         x, y = points[view.x].tolist(), points[view.y].tolist()
         if not view.is_roc:
             x, y = [0, *x], [y[0], *y]  # the steps whose area is the average precision
-        label = _escape_text(view.legend(curve, result.settings))
+        label = _escape_text(view.write_legend(curve, result.settings))
         lines += ax.plot(x, y, label=label, drawstyle="default" if view.is_roc else "steps-pre")
-    ax.plot(*view.chance(curves), **_CHANCE)
+    ax.plot(*view.list_chance_points(curves), **_CHANCE)
 
     ax.set(xlabel=view.x_title, ylabel=view.y_title, ylim=(-0.01, 1.01))
     if view.is_log:
@@ -73,7 +73,7 @@ def _draw_curves(result: Result, kind: str, axes: Callable[[], Axes]) -> CurveDi
     return _add_legend(ax, lines, _count_left_out(result, len(lines)), "lower right" if kind == "roc" else "best")
 
 
-def _draw_bands(result: Result, kind: str, axes: Callable[[], Axes]) -> CurveDisplay:
+def _draw_bands(result: Result, kind: str, get_axes: Callable[[], Axes]) -> CurveDisplay:
     view, summaries = BAND_VIEWS[kind], extract.collect_main_summaries(result)
     bands = extract.collect_rows(result, "bands", (row["curve_id"] for row in summaries))
     drawn = []
@@ -90,7 +90,7 @@ def _draw_bands(result: Result, kind: str, axes: Callable[[], Axes]) -> CurveDis
     if not drawn:
         needs = "positives, and `bands` or `points`" if kind == "gains" else "rows evaluated with probability=True"
         raise SparkRocError(f"There is no {kind} plot to draw: that needs {needs}.")
-    ax, lines = axes(), []
+    ax, lines = get_axes(), []
     for name, points in drawn:
         label = _escape_text(shorten_text(name, wording.MAX_LABEL_LENGTH))
         lines += ax.plot(*zip(*points, strict=True), marker="o" if bands else "", label=label)
@@ -100,10 +100,10 @@ def _draw_bands(result: Result, kind: str, axes: Callable[[], Axes]) -> CurveDis
     return _add_legend(ax, lines, _count_left_out(result, len(lines)), "lower right")
 
 
-def _draw_trend(found: trend.Trend, axes: Callable[[], Axes]) -> CurveDisplay:
+def _draw_trend(found: trend.Trend, get_axes: Callable[[], Axes]) -> CurveDisplay:
     if not found.figures:
         raise SparkRocError(f"There is no trend to draw: no value of {found.axis.name!r} has rows of both classes.")
-    ax, lines, figure = axes(), [], found.figures[0]
+    ax, lines, figure = get_axes(), [], found.figures[0]
     is_number = found.axis.type.startswith(("tinyint", "smallint", "int", "bigint", "float", "double", "decimal"))
     for line in found.lines:
         points = pd.DataFrame([{"at": point["at"]} | point["figures"].get(figure, {}) for point in line.points])

@@ -80,7 +80,7 @@ def _build_tables(result: Result) -> Iterator[pd.DataFrame | str]:
 def _collect_first_rows(result: Result, name: str, most: int) -> list[Row]:
     """Where there are pooled rows, only those, since `gaps` speaks for the groups."""
     settings = result.settings
-    table = to_internal_names(result.table(name), settings)
+    table = to_internal_names(result.get_table(name), settings)
     order = [*(F.desc(key) for key in list_tag_keys(settings)), *extract.order_for_reading(settings, name)]
     if name == "summary" and len(result.parts) > 1:  # the latest days may all lack labels
         order.insert(0, F.col("positives").isNull())

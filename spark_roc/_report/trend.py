@@ -105,11 +105,11 @@ def name_series(result: Result, axis: Axis | None) -> Column:
     # With one run at each time, a tag such as the model's version would only break the line where it changes.
     hides_all = len(set(times)) == len(times)
 
-    def hidden(tag: Tag) -> Tag:
+    def hide_value(tag: Tag) -> Tag:
         return tag._replace(value="") if hides_all or tag.name == along else tag
 
     settings = result.settings.without_groups
-    return name_curve(replace(settings, tags=tuple(map(hidden, settings.tags))), always_score=True).alias("series")
+    return name_curve(replace(settings, tags=tuple(map(hide_value, settings.tags))), always_score=True).alias("series")
 
 
 def choose_main_figure(result: Result) -> Figure:

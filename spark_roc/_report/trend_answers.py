@@ -38,7 +38,7 @@ def describe_workload(trend: Trend, listing: Listing, settings: Settings) -> Ite
     for line in lines[:1]:
         # Of tagged days, each picks its own threshold.
         is_shared = settings.shared_threshold and not trend.axis.is_tag
-        for rule in [rule for rule in settings.rules if is_shared or rule.name == "threshold"][:1]:
+        for rule in [rule for rule in settings.rules if is_shared or rule.is_fixed][:1]:
             cells = (point["figures"].get(Figure(rule.text, "alert_rate"), {}) for point in line.points)
             if len(rates := [cell["value"] for cell in cells if cell.get("value") is not None]) > 1:
                 yield (
@@ -105,7 +105,7 @@ def _describe_line(line: Line, figure: Figure, times: str, settings: Settings) -
 
 
 def describe_drift(listing: Listing, settings: Settings) -> Iterator[str]:
-    def sentence(curve: ListedCurve, test: Row) -> str:
+    def write_sentence(curve: ListedCurve, test: Row) -> str:
         name, said = curve.summary["name"], []
         if test["difference"] is not None:
             found = findings.read_auc_test(test, curve.summary, settings)
@@ -122,4 +122,4 @@ def describe_drift(listing: Listing, settings: Settings) -> Iterator[str]:
             said.append(f"has a PSI of {wording.format_share(psi)} against the reference ({shift})")
         return f"{'Overall, ' * bool(settings.groups)}{name} {'. It '.join(said)}." if said else ""
 
-    return keep_first_few(filter(None, (sentence(*each) for each in list_tests(listing, "drift", sign=1))))
+    return keep_first_few(filter(None, (write_sentence(*each) for each in list_tests(listing, "drift", sign=1))))

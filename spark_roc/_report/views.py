@@ -24,12 +24,12 @@ class View:
     def is_roc(self) -> bool:
         return self.x == "fpr"
 
-    def points(self, curve: Curve) -> pd.DataFrame:
+    def place_points(self, curve: Curve) -> pd.DataFrame:
         """Those that have a place on these axes."""
         placed = curve.points[curve.points[self.y].notna()]
         return placed[placed[self.x] > 0] if self.is_log else placed
 
-    def legend(self, curve: Curve, settings: Settings) -> str:
+    def write_legend(self, curve: Curve, settings: Settings) -> str:
         summary = curve.summary
         figure = (
             wording.format_auc(summary, settings, 3)
@@ -38,10 +38,10 @@ class View:
         )
         return f"{shorten_text(summary['name'], wording.MAX_LABEL_LENGTH)} ({figure})"
 
-    def chance(self, curves: list[Curve]) -> tuple[list[float], list[float]]:
+    def list_chance_points(self, curves: list[Curve]) -> tuple[list[float], list[float]]:
         """What a random score draws. Its precision is the share of positives, so the curves must agree on that."""
         if self.is_log:
-            rates = np.geomspace(min(0.1, *(self.points(curve)["fpr"].min() for curve in curves)), 1, 60).tolist()
+            rates = np.geomspace(min(0.1, *(self.place_points(curve)["fpr"].min() for curve in curves)), 1, 60).tolist()
             return rates, rates
         if self.is_roc:
             return [0, 1], [0, 1]

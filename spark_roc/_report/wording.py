@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from spark_roc._config.arguments import Rule
+from spark_roc._config.arguments import Rule, RuleKind
 from spark_roc._config.messages import shorten_text
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.differences import OF_OPERATING_POINTS
@@ -32,15 +32,15 @@ _FIGURES = {
     "dropped_share": "share of rows dropped",
 }
 _RULES = {
-    "fpr": "a false positive rate of at most {share}",
-    "tpr": "a recall of at least {share}",
-    "precision": "a precision of at least {share}",
-    "alert_rate": "an alert rate of at most {share}",
-    "alerts": "at most {0:,.10g} alerts",
-    "threshold": "the threshold {0:.10g}",
-    "youden": "the best Youden index (recall minus false positive rate)",
-    "f1": "the best F1",
-    "cost": "the lowest cost, with {0:g} for a false alert and {1:g} for a miss",
+    RuleKind.FPR: "a false positive rate of at most {share}",
+    RuleKind.TPR: "a recall of at least {share}",
+    RuleKind.PRECISION: "a precision of at least {share}",
+    RuleKind.ALERT_RATE: "an alert rate of at most {share}",
+    RuleKind.ALERTS: "at most {0:,.10g} alerts",
+    RuleKind.THRESHOLD: "the threshold {0:.10g}",
+    RuleKind.YOUDEN: "the best Youden index (recall minus false positive rate)",
+    RuleKind.F1: "the best F1",
+    RuleKind.COST: "the lowest cost, with {0:g} for a false alert and {1:g} for a miss",
 }
 _GATES = {
     Kind.MIN_AUC: "{figure} must be at least {limit}",
@@ -92,7 +92,7 @@ def name_interval(settings: Settings) -> str:
 
 
 def describe_rule(rule: Rule) -> str:
-    return _RULES[rule.name].format(*rule.numbers, share=f"{sum(rule.numbers) * 100:g}%")
+    return _RULES[rule.kind].format(*rule.numbers, share=f"{sum(rule.numbers) * 100:g}%")
 
 
 def describe_gate(verdict: Verdict) -> str:

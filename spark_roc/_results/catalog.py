@@ -14,6 +14,7 @@ from spark_roc._config.schema import COLUMNS
 from spark_roc._results import run_table
 from spark_roc._results.gaps import add_gaps
 from spark_roc._results.result import Result, add_tags
+from spark_roc._results.run_table import RunState
 from spark_roc._rows.columns import get_column
 
 # `buckets` serves only `merge`, which reads folders. `run` is last, and says `complete` once the others are.
@@ -46,17 +47,19 @@ class CatalogOutput:
     def __init__(self, spark: SparkSession, name: str, tags: Tags, overwrite: bool) -> None:
         """Refuses, before any work, unless each table is absent or may be written to."""
         self._spark, self._parts, self._tags = spark, parse_table_name(name, tags), tags
-        if (schema := self._parts[:-1]) and not spark.catalog.databaseExists(_quote(schema)):
+        if (schema := self._parts[:-1]) and not spark.catalog.databaseExists(_quote_parts(schema)):
             raise SparkRocError(f"The schema {'.'.join(schema)} does not exist. Create it, or name another.")
         self._old = {
-            table: spark.table(self._quote(table)) for table in _TABLES if spark.catalog.tableExists(self._quote(table))
+            table: spark.table(self._quote_table(table))
+            for table in _TABLES
+            if spark.catalog.tableExists(self._quote_table(table))
         }
         for table in self._old:
             self._require_own(table)
             if not tags and not overwrite:
                 raise SparkRocError(
-                    f"The table {self._show(table)} already exists. Replace it with overwrite=True (--overwrite), or "
-                    "choose another name. To keep each day's rows, give tags."
+                    f"The table {self._show_name(table)} already exists. Replace it with overwrite=True "
+                    "(--overwrite), or choose another name. To keep each day's rows, give tags."
                 )
 
     def list_writes(self, result: Result) -> list[tuple[str, DataFrame]]:
@@ -69,7 +72,7 @@ class CatalogOutput:
             new = {name: rows for name, rows in new.items() if name in self._old or not result.settings.groups}
         writing, new["run"] = (
             add_tags(run_table.build_run_table(self._spark, run, state), self._tags)
-            for state in ("writing", "complete")
+            for state in (RunState.WRITING, RunState.COMPLETE)
         )
         writes = [("run", writing)] if self._old and self._tags else []
         writes += [
@@ -84,23 +87,23 @@ class CatalogOutput:
 
     def _require_own(self, table: str) -> None:
         fields = self._old[table].schema
-        if "run_id" not in fields.names or fields["run_id"].metadata.get("comment") != self._describe(table):
+        if "run_id" not in fields.names or fields["run_id"].metadata.get("comment") != self._describe_table(table):
             raise SparkRocError(
-                f"The table {self._show(table)} exists, and spark-roc did not make it. It is never replaced, even with "
-                "overwrite: drop or rename it, or choose another name."
+                f"The table {self._show_name(table)} exists, and spark-roc did not make it. It is never replaced, "
+                "even with overwrite: drop or rename it, or choose another name."
             )
-        columns = self._spark.catalog.listColumns(self._quote(table))
+        columns = self._spark.catalog.listColumns(self._quote_table(table))
         theirs = sorted(f"{each.name} ({each.dataType})" for each in columns if each.isPartition)
         if theirs != (ours := sorted(f"{tag.name} ({tag.type})" for tag in self._tags)):
             raise SparkRocError(
-                f"The table {self._show(table)} has the tags {describe_values(theirs) or 'none'}, and the result "
+                f"The table {self._show_name(table)} has the tags {describe_values(theirs) or 'none'}, and the result "
                 f"{describe_values(ours) or 'none'}. Give the result the same tags, or choose another name."
             )
 
     def _require_no_rows(self) -> None:
         if "summary" in self._old and not self._old["summary"].where(self._match_tags()).isEmpty():
             raise SparkRocError(
-                f"The new result has no rows, and the one in {self._show('summary')} has, so it is not replaced. "
+                f"The new result has no rows, and the one in {self._show_name('summary')} has, so it is not replaced. "
                 "Check the input and its filter."
             )
 
@@ -111,7 +114,7 @@ class CatalogOutput:
         ours, theirs = ({name if is_empty else f"{name} ({kind})" for name, kind in own.dtypes} for own in (rows, old))
         if ours != theirs:
             raise SparkRocError(
-                f"The table {self._show(table)} and the result differ in the columns "
+                f"The table {self._show_name(table)} and the result differ in the columns "
                 f"{describe_values(sorted(ours ^ theirs))}. Evaluate with the same groups, or choose another name."
             )
         return rows.select(*(get_column(field.name).cast(field.dataType) for field in old.schema))
@@ -123,19 +126,21 @@ class CatalogOutput:
 
     def _replace_table(self, table: str, rows: DataFrame) -> None:
         """Spark's own catalog drops a table before it computes the new one, so that is first written beside it."""
-        staged = self._quote(f"{table}_staged_{uuid4().hex[:8]}")
+        staged = self._quote_table(f"{table}_staged_{uuid4().hex[:8]}")
         if table in self._old:
             rows.write.saveAsTable(staged)
             rows = self._spark.table(staged)
-        self._mark(table, rows).write.option("overwriteSchema", True).saveAsTable(self._quote(table), mode="overwrite")
+        self._mark_rows(table, rows).write.option("overwriteSchema", True).saveAsTable(
+            self._quote_table(table), mode="overwrite"
+        )
         self._spark.sql(f"DROP TABLE IF EXISTS {staged}")
 
     def _replace_partition(self, table: str, rows: DataFrame) -> None:
-        name = self._quote(table)
+        name = self._quote_table(table)
         if not self._spark.catalog.tableExists(name):
             # As an option of the table, this holds whatever the session says. Spark then writes a partition's new
             # files whole before it removes the old ones, and touches no other partition.
-            empty = self._mark(table, rows).limit(0).write.option("partitionOverwriteMode", "dynamic")
+            empty = self._mark_rows(table, rows).limit(0).write.option("partitionOverwriteMode", "dynamic")
             empty.partitionBy(*(tag.name for tag in self._tags)).saveAsTable(name, mode="error")
         if not self._overwrites_dynamically(table):
             # Delta and Iceberg do this in one commit. A table that cannot do it refuses.
@@ -147,36 +152,38 @@ class CatalogOutput:
             by_position.write.insertInto(name, overwrite=True)
 
     def _overwrites_dynamically(self, table: str) -> bool:
-        facts = {row[0]: row[1].lower() for row in self._spark.sql(f"DESCRIBE EXTENDED {self._quote(table)}").collect()}
+        facts = {
+            row[0]: row[1].lower() for row in self._spark.sql(f"DESCRIBE EXTENDED {self._quote_table(table)}").collect()
+        }
         is_dynamic = "partitionoverwritemode=dynamic" in facts.get("Storage Properties", "")
         return facts.get("Provider") in ("parquet", "orc") and is_dynamic
 
     def _drop_partition(self, table: str) -> None:
         """An insert of no rows replaces nothing. DROP takes no parameters, so each character goes as its code."""
-        rows = self._spark.table(self._quote(table)).where(self._match_tags())
+        rows = self._spark.table(self._quote_table(table)).where(self._match_tags())
         for values in rows.select(*(get_column(tag.name).cast("string") for tag in self._tags)).head(1):
             codes = (re.sub("....", r"\\u\g<0>", value.encode("utf-16-be").hex()) for value in values)
             spec = ", ".join(f"`{tag.name}` = '{code}'" for tag, code in zip(self._tags, codes, strict=True))
-            self._spark.sql(f"ALTER TABLE {self._quote(table)} DROP PARTITION ({spec})")
+            self._spark.sql(f"ALTER TABLE {self._quote_table(table)} DROP PARTITION ({spec})")
 
     def _match_tags(self) -> Column:
         return reduce(
             and_, (get_column(tag.name) == F.lit(tag.value).cast(tag.type) for tag in self._tags), F.lit(True)
         )
 
-    def _mark(self, table: str, rows: DataFrame) -> DataFrame:
-        return rows.withMetadata("run_id", {"comment": self._describe(table)})
+    def _mark_rows(self, table: str, rows: DataFrame) -> DataFrame:
+        return rows.withMetadata("run_id", {"comment": self._describe_table(table)})
 
-    def _describe(self, table: str) -> str:
+    def _describe_table(self, table: str) -> str:
         """The comment on `run_id`, by which the table is known as ours. A copy under another name is not."""
         return f"The run of spark-roc that wrote this row of {self._parts[-1].lower()}_{table}"
 
-    def _quote(self, table: str) -> str:
-        return _quote([*self._parts[:-1], f"{self._parts[-1]}_{table}"])
+    def _quote_table(self, table: str) -> str:
+        return _quote_parts([*self._parts[:-1], f"{self._parts[-1]}_{table}"])
 
-    def _show(self, table: str) -> str:
+    def _show_name(self, table: str) -> str:
         return f"{'.'.join(self._parts)}_{table}"
 
 
-def _quote(parts: list[str]) -> str:
+def _quote_parts(parts: list[str]) -> str:
     return ".".join(f"`{part}`" for part in parts)

@@ -33,7 +33,7 @@ def add_drift(
     result: Result, reference: Result, scratch: Scratch | None = None, names: Collection[str] = DRIFT_TABLES
 ) -> Result:
     result.require_told_apart()
-    matching, materializer = Matching.of(result, reference), Materializer(scratch)
+    matching, materializer = Matching.from_results(result, reference), Materializer(scratch)
     warn_of_differences(result, reference)
     # These stood against another reference.
     tables = {name: table for name, table in result.tables.items() if name not in (*DRIFT_TABLES, "gates")}
@@ -61,9 +61,7 @@ def _compute_drift(result: Result, reference: Result, matching: Matching) -> Dat
 
     # A curve that only the reference has is missing from each run, and so gets a row under each run's tags.
     tags = list_tag_keys(settings)
-    runs = (
-        build_tag_table(own.sparkSession, {run.id: run.tags for run in result.runs}, "run_id").drop("run_id").distinct()
-    )
+    runs = build_tag_table(own.sparkSession, {run.id: run.tags for run in result.runs}).drop("run_id").distinct()
     theirs = matching.select_reference(reference, "summary", **figures)
     theirs = theirs.crossJoin(runs.toDF(*(f"reference_{key}" for key in tags))) if tags else theirs
     both = [*tags, *matching.matched]

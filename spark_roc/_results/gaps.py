@@ -24,11 +24,11 @@ def add_gaps(result: Result) -> Result:
         return result
     result.require_told_apart()
 
-    def with_gaps(tables: dict[str, DataFrame]) -> dict[str, DataFrame]:
+    def add_table(tables: dict[str, DataFrame]) -> dict[str, DataFrame]:
         return tables | {"gaps": _compute_gaps(tables, settings)}
 
-    again = None if recompute is None else lambda scratch: with_gaps(recompute(scratch))
-    return replace(result, tables=with_gaps(result.tables), recompute=again)
+    again = None if recompute is None else lambda scratch: add_table(recompute(scratch))
+    return replace(result, tables=add_table(result.tables), recompute=again)
 
 
 def _compute_gaps(tables: Mapping[str, DataFrame], settings: Settings) -> DataFrame:

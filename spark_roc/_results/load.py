@@ -15,28 +15,28 @@ from spark_roc._config.schema import COLUMNS, list_columns
 from spark_roc._config.settings import Settings
 from spark_roc._config.spark import escape_path, is_connect, to_read_path
 from spark_roc._results import paths, run_table
+from spark_roc._results.compatibility import describe_counting, describe_grouping, require_alike
 from spark_roc._results.faults import REPLACED, explain_bad_files, explain_replaced_result
-from spark_roc._results.likeness import describe_counting, describe_grouping, require_alike
 from spark_roc._results.locate import (
-    Choice,
+    LoadOptions,
     StoredRun,
     build_tag_table,
     find_stored_runs,
     parse_paths,
     require_unchanged,
 )
-from spark_roc._results.result import Result, add_tags, give_way_to_tags, to_current_format
+from spark_roc._results.result import Result, add_tags, rename_clashing_columns, to_current_format
 from spark_roc._rows.columns import union_tables
 
 
-def read_result(spark: SparkSession, given: object, choice: Choice | None = None) -> Result:
+def read_result(spark: SparkSession, given: object, options: LoadOptions | None = None) -> Result:
     """`given` is a path or a pattern, several of them, or a dict from them to tags."""
-    return stack_results(read_parts(spark, given, choice))
+    return stack_results(read_parts(spark, given, options))
 
 
-def read_parts(spark: SparkSession, given: object, choice: Choice | None = None) -> list[Result]:
+def read_parts(spark: SparkSession, given: object, options: LoadOptions | None = None) -> list[Result]:
     with explain_bad_files(), explain_replaced_result():
-        found = _prefer_labelled(find_stored_runs(spark, parse_paths(given), choice or Choice()))
+        found = _prefer_labelled(find_stored_runs(spark, parse_paths(given), options or LoadOptions()))
         kinds: dict[object, list[StoredRun]] = {}
         for stored in found:
             kinds.setdefault(_classify_run(stored), []).append(stored)
@@ -86,11 +86,11 @@ def _read_alike(spark: SparkSession, alike: Sequence[StoredRun]) -> list[Result]
         raise SparkRocError(f"The result in {folder} holds rows of another run. Write it again with --overwrite.")
     # A cached table lists the folder anew, and would take a later result's rows for this one's.
     is_still_own = F.when(is_own, True).otherwise(F.raise_error(REPLACED).isNull())
-    tables = {name: give_way_to_tags(table.where(is_still_own), as_written, settings) for name, table in tables.items()}
+    tables = {
+        name: rename_clashing_columns(table.where(is_still_own), as_written, settings) for name, table in tables.items()
+    }
     if len(settings.tags) > len(as_written.tags):
-        given = F.broadcast(
-            build_tag_table(spark, {run.id: run.tags[len(as_written.tags) :] for run in runs}, "run_id")
-        )
+        given = F.broadcast(build_tag_table(spark, {run.id: run.tags[len(as_written.tags) :] for run in runs}))
         # An inner join would let Spark skip other runs' rows before the check above sees them.
         tables = {name: table.join(given, "run_id", "left") for name, table in tables.items()}
     columns = list_columns(first["format_version"])
@@ -159,14 +159,14 @@ def stack_results(parts: Sequence[Result]) -> Result:
     runs = tuple(run for part in parts for run in part.runs)
     settings = _unite_settings([part.settings for part in filled]).with_tags(combine_tags(run.tags for run in runs))
 
-    def table(name: str, part: Result) -> DataFrame:
+    def conform_table(name: str, part: Result) -> DataFrame:
         own = {tag.name for tag in part.settings.tags}
         lacking = tuple(tag for tag in settings.tags if tag.name not in own)
-        rows = give_way_to_tags(part.tables[name], part.settings, settings)
+        rows = rename_clashing_columns(part.tables[name], part.settings, settings)
         return to_current_format(name, add_tags(rows, lacking), settings, COLUMNS[name])
 
     tables = {
-        name: union_tables([table(name, part) for part in filled if name in part.tables])
+        name: union_tables([conform_table(name, part) for part in filled if name in part.tables])
         for name in _unite_names(part.tables for part in filled)
     }
     return Result(settings, tables, runs, tuple(each for part in parts for each in part.inputs), unlike=tuple(parts))

@@ -21,7 +21,7 @@ from spark_roc._results import paths, run_table
 from spark_roc._results.faults import GONE, explain_bad_condition, extract_first_line
 from spark_roc._results.paths import STAGING, find_staged_copies
 from spark_roc._results.result import RunMetadata
-from spark_roc._rows.columns import get_column
+from spark_roc._results.run_table import RunState
 
 
 class StoredRun(NamedTuple):
@@ -31,7 +31,7 @@ class StoredRun(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Choice:
+class LoadOptions:
     """What the jobs can say beyond the paths."""
 
     skip_missing: bool = False
@@ -55,8 +55,8 @@ def parse_paths(given: object) -> list[tuple[str, Tags]]:
     return [(paths.parse_folder(path, "A result"), tags) for path, tags in wanted]
 
 
-def find_stored_runs(spark: SparkSession, wanted: Sequence[tuple[str, Tags]], choice: Choice) -> list[StoredRun]:
-    folders = [folder for path, tags in wanted for folder in _find_folders(spark, path, tags, choice.skip_missing)]
+def find_stored_runs(spark: SparkSession, wanted: Sequence[tuple[str, Tags]], options: LoadOptions) -> list[StoredRun]:
+    folders = [folder for path, tags in wanted for folder in _find_folders(spark, path, tags, options.skip_missing)]
     if not folders:
         raise SparkRocError("There is no result in any of the folders. Check their paths.")
     rows = _read_run_rows(spark, folders)
@@ -64,8 +64,8 @@ def find_stored_runs(spark: SparkSession, wanted: Sequence[tuple[str, Tags]], ch
         _find_whole(spark, folder, [row for file in folder.run_files for row in rows[to_metadata_path(file)]])
         for folder in folders
     ]
-    tags = [_resolve_tags(folder, row, choice.folder_tag) for folder, (_, row) in zip(folders, found, strict=True)]
-    chosen = range(len(found)) if choice.where is None else _filter_by_tags(spark, choice.where, tags, folders)
+    tags = [_resolve_tags(folder, row, options.folder_tag) for folder, (_, row) in zip(folders, found, strict=True)]
+    chosen = range(len(found)) if options.where is None else _filter_by_tags(spark, options.where, tags, folders)
     stored = [_require_complete(folders[at], *found[at], tags[at]) for at in chosen]
     for run_id, count in Counter(each.run.id for each in stored).most_common(1):
         if count > 1:
@@ -78,18 +78,22 @@ def find_stored_runs(spark: SparkSession, wanted: Sequence[tuple[str, Tags]], ch
 
 def require_unchanged(spark: SparkSession, stored: Sequence[StoredRun]) -> None:
     """A writer replaces `run` first. If that still stands after the tables were listed, they are this run's."""
-    runs = run_table.read_runs(spark, [each.folder for each in stored]).where("state = 'complete'").coalesce(1)
+    runs = (
+        run_table.read_runs(spark, [each.folder for each in stored])
+        .where(F.col("state") == RunState.COMPLETE.value)
+        .coalesce(1)
+    )
     if {run_id for (run_id,) in runs.select("run_id").head(2 * len(stored))} != {each.run.id for each in stored}:
         raise SparkRocError(GONE)
 
 
-def build_tag_table(spark: SparkSession, runs: Mapping[str, Tags], key: str) -> DataFrame:
-    """A row for each entry, with its key in the column `key`, and each tag under its name."""
+def build_tag_table(spark: SparkSession, runs: Mapping[str, Tags]) -> DataFrame:
+    """A row for each entry, with its key as `run_id`, and each tag under its name."""
     tags = combine_tags(runs.values())
     rows = [{"key": own, "tags": {tag.name: _format_tag(tag.value) for tag in each}} for own, each in runs.items()]
     values = (F.try_element_at("tags", F.lit(tag.name)).cast(tag.type).alias(tag.name) for tag in tags)
     return build_local_table(spark, rows, "key string, tags map<string, string>").select(
-        *values, get_column("key").alias(key)
+        *values, F.col("key").alias("run_id")
     )
 
 
@@ -165,7 +169,7 @@ def _resolve_tags(folder: _Folder, row: Row | None, folder_tag: str | None) -> T
 
 
 def _filter_by_tags(spark: SparkSession, where: str, tags: list[Tags], folders: list[_Folder]) -> list[int]:
-    table = build_tag_table(spark, {str(at): own for at, own in enumerate(tags)}, "run_id")
+    table = build_tag_table(spark, {str(at): own for at, own in enumerate(tags)})
     flag = f"--where {hide_literals(where)!r}"
     try:
         with explain_bad_condition(flag):

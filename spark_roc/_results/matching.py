@@ -10,7 +10,7 @@ from spark_roc._config.keys import list_group_keys, list_own_keys, list_tag_keys
 from spark_roc._config.messages import SparkRocError, describe_values, warn
 from spark_roc._config.settings import Settings
 from spark_roc._engines.tables import to_internal_names
-from spark_roc._results.likeness import describe_counting, list_group_types
+from spark_roc._results.compatibility import describe_counting, list_group_types
 from spark_roc._results.result import Result
 from spark_roc._rows.labels import normalize_label
 
@@ -52,7 +52,7 @@ class Matching:
     shared: dict[str, str]  # for each group that the reference is matched on: the result's key, and the reference's
 
     @classmethod
-    def of(cls, result: Result, reference: Result) -> "Matching":
+    def from_results(cls, result: Result, reference: Result) -> "Matching":
         settings, theirs = result.settings, reference.settings
         require_comparable(settings, theirs)
         keys = dict(zip(map(str.lower, settings.groups), list_group_keys(settings), strict=True))
@@ -91,7 +91,7 @@ class Matching:
 
     def select_result(self, part: Result, table: str, **columns: Column) -> DataFrame:
         """A table of the result, or of one of its parts, which may have fewer tags."""
-        rows = to_internal_names(part.table(table), part.settings)
+        rows = to_internal_names(part.get_table(table), part.settings)
         has = dict(zip((tag.name for tag in part.settings.tags), list_tag_keys(part.settings), strict=True))
         tags = [F.col(has[tag.name]) if tag.name in has else F.lit(None).cast(tag.type) for tag in self.settings.tags]
         groups = [_cast_key(key, kind, part) for key, kind in self.groups.items()]
@@ -99,7 +99,7 @@ class Matching:
         return rows.select(*values).toDF(*self.keys, *columns)
 
     def select_reference(self, part: Result, table: str, **columns: Column) -> DataFrame:
-        rows = to_internal_names(part.table(table), part.settings)
+        rows = to_internal_names(part.get_table(table), part.settings)
         if part.settings.groups and not self.shared:
             rows = rows.where("is_overall")
         groups = [_cast_key(their_key, self.groups[key], part) for key, their_key in self.shared.items()]
@@ -113,7 +113,7 @@ def _cast_key(key: str, kind: T.DataType, part: Result) -> Column:
 
 def require_each_curve_once(reference: Result) -> None:
     if len(reference.runs) > 1:
-        own = Matching.of(reference, reference)
+        own = Matching.from_results(reference, reference)
         if (
             not own.select_reference(reference, "summary")
             .groupBy(*own.reference_keys)

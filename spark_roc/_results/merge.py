@@ -20,8 +20,8 @@ from spark_roc._engines.tables import to_internal_names
 from spark_roc._metrics.buckets import GRID_VERSION
 from spark_roc._pipeline import measure_buckets, measure_nothing
 from spark_roc._results import origin
+from spark_roc._results.compatibility import describe_counting, describe_grouping, name_part, require_alike
 from spark_roc._results.faults import explain_bad_condition, explain_replaced_result
-from spark_roc._results.likeness import describe_counting, describe_grouping, name_part, require_alike
 from spark_roc._results.result import Result, RunMetadata
 from spark_roc._rows.columns import get_column, union_tables
 from spark_roc._rows.expressions import add_expressions
@@ -46,7 +46,7 @@ def merge_results(
         return _merge_parts(parts, scratch, group_by, overall, tags, figures | shared)
     except CutBucketError:
         # Results of before version 1.2 were not counted at their own thresholds.
-        rules = tuple(rule for rule in shared.get("at", ()) if parse_rule(rule).name != "threshold")
+        rules = tuple(rule for rule in shared.get("at", ()) if not parse_rule(rule).is_fixed)
         exact = {name: value for name, value in shared.items() if not isinstance(value, tuple)}
         exact |= {"at": rules} if "at" in shared else {}
         if exact == shared:
@@ -68,7 +68,7 @@ def _find_shared_figures(each: Sequence[Settings], given: dict[str, Any]) -> dic
 
 def _keeps_rule(settings: Settings, rule: str) -> bool:
     """In a merge each group picks its own threshold, so a rule whose threshold was shared would change its meaning."""
-    return rule in settings.at and (parse_rule(rule).name == "threshold" or not settings.shared_threshold)
+    return rule in settings.at and (parse_rule(rule).is_fixed or not settings.shared_threshold)
 
 
 def _merge_parts(
@@ -96,7 +96,7 @@ def _merge_parts(
     if filled[0].is_empty:
         types = [field.dataType for field in filled[0].tables["summary"].select(*groups[0]).schema]
         nothing = measure_nothing(inputs[0].sparkSession, settings, types)
-        return Result.of(nothing, inputs, origin.Origin(), sources=sources)
+        return Result.from_measurement(nothing, inputs, origin.Origin(), sources=sources)
     buckets = [_regroup_buckets(part, own, settings) for part, own in zip(filled, groups, strict=True)]
     if len(filled) > 1 and group_by is not None:
         _require_same_types(buckets, settings)
@@ -111,7 +111,7 @@ def _merge_parts(
             "Copy or write it again."
         )
     recorded = origin.combine_origins([run.origin for run in runs])
-    return Result.of(measured, inputs, recorded, sources=sources, source_checksums=checksums)
+    return Result.from_measurement(measured, inputs, recorded, sources=sources, source_checksums=checksums)
 
 
 def _list_slice_keys(settings: Settings) -> list[Column]:

@@ -60,14 +60,14 @@ def _digest_columns(columns: Mapping[str, str]) -> dict[str, str]:
 def combine_origins(origins: Sequence[Origin]) -> Origin:
     """What can be said of the rows of one or more runs together."""
 
-    def combine(values: list[Any]) -> Any:
+    def combine_values(values: list[Any]) -> Any:
         return values[0] if all(value == values[0] for value in values) else DIFFERS
 
     unlabelled = [origin.rows_unlabelled for origin in origins if origin.rows_unlabelled is not None]
     return Origin(
         input=list(dict.fromkeys(path for origin in origins for path in origin.input or ())) or None,
-        table=combine([origin.table for origin in origins]),
-        where=combine([origin.where for origin in origins]),
-        column=combine([origin.column for origin in origins]),
+        table=combine_values([origin.table for origin in origins]),
+        where=combine_values([origin.where for origin in origins]),
+        column=combine_values([origin.column for origin in origins]),
         rows_unlabelled=sum(unlabelled) if len(unlabelled) == len(origins) else None,
     )

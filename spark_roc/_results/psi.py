@@ -86,11 +86,11 @@ def _sum_psi_terms(rows: DataFrame, matching: Matching) -> DataFrame:
     own = F.map_from_entries(F.collect_list(F.struct("band", "weight")))
     curves = bands.groupBy(*keys).agg(own.alias("own"), F.sum("weight").alias("total"))
 
-    def term(weight: Column, position: Column) -> Column:
+    def compute_term(weight: Column, position: Column) -> Column:
         share = F.try_divide(F.try_element_at("own", position + 1), "total")
         return F.lit(compute_psi_term(OPS, share, F.try_divide(weight, "reference_total")))
 
-    psi = F.aggregate(F.transform("weights", term), F.lit(0.0), lambda total, each: total + each)
+    psi = F.aggregate(F.transform("weights", compute_term), F.lit(0.0), lambda total, each: total + each)
     # One band holds everything on both sides, so its 0 would say nothing.
     is_known = (F.least("total", "reference_total") > 0) & (F.size("weights") > 1)
     return curves.select(*matching.keys, F.when(is_known, psi).alias("psi"))

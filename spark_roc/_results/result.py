@@ -21,12 +21,13 @@ from spark_roc._config.keys import (
 )
 from spark_roc._config.messages import SparkRocError
 from spark_roc._config.schema import COLUMNS, TYPES
+from spark_roc._config.secrets import hide_credentials
 from spark_roc._config.settings import Settings
 from spark_roc._engines.outcome import Scratch
 from spark_roc._metrics.buckets import GRID_VERSION
 from spark_roc._metrics.summary import Summary
 from spark_roc._pipeline import Measurement, measure_rows
-from spark_roc._results.origin import Origin, record_origin
+from spark_roc._results.origin import Origin
 from spark_roc._rows.columns import get_column
 from spark_roc._version import __version__
 
@@ -59,15 +60,17 @@ class Result:
     unlike: tuple["Result", ...] = ()  # of a stack whose runs differ in their settings: a result for each kind
 
     @classmethod
-    def of(cls, measured: Measurement, inputs: Sequence[DataFrame], origin: Origin, **of_merge: Any) -> "Result":
+    def from_measurement(
+        cls, measured: Measurement, inputs: Sequence[DataFrame], origin: Origin, **of_merge: Any
+    ) -> "Result":
         tags, recompute = measured.settings.tags, measured.recompute
 
-        def with_tags(tables: dict[str, DataFrame]) -> dict[str, DataFrame]:
+        def tag_tables(tables: dict[str, DataFrame]) -> dict[str, DataFrame]:
             return {name: add_tags(table, tags) for name, table in tables.items()}
 
         run = RunMetadata(tags, origin, is_empty=not measured.outcome.stats, **of_merge)
-        again = None if recompute is None else lambda scratch: with_tags(recompute(scratch))
-        return cls(measured.settings, with_tags(measured.build_tables()), (run,), tuple(inputs), again)
+        again = None if recompute is None else lambda scratch: tag_tables(recompute(scratch))
+        return cls(measured.settings, tag_tables(measured.build_tables()), (run,), tuple(inputs), again)
 
     @property
     def run(self) -> RunMetadata:
@@ -91,7 +94,7 @@ class Result:
     def counted_runs(self) -> list[str]:
         return [each for run in self.runs for each in (run.id, *run.sources)]
 
-    def table(self, name: str) -> DataFrame:
+    def get_table(self, name: str) -> DataFrame:
         if name in self.tables:
             return self.tables[name]
         return to_current_format(name, self.tables["summary"], self.settings, known=()).limit(0)
@@ -114,7 +117,7 @@ def add_tags(table: DataFrame, tags: Tags) -> DataFrame:
     return table.select(*(F.lit(tag.value).cast(tag.type).alias(tag.name) for tag in tags), "*") if tags else table
 
 
-def give_way_to_tags(table: DataFrame, old: Settings, new: Settings) -> DataFrame:
+def rename_clashing_columns(table: DataFrame, old: Settings, new: Settings) -> DataFrame:
     """Renames our own columns where one of the new tags has their name."""
     before, after = old.public_names, new.public_names
     moved = {before[own]: after[own] for own in before if before[own] != after[own]}
@@ -133,7 +136,12 @@ def to_current_format(name: str, table: DataFrame, settings: Settings, known: Co
 
 def evaluate_rows(df: DataFrame, settings: Settings, scratch: Scratch | None, statistics: bool = True) -> Result:
     measured = measure_rows(df, Summary(settings, statistics), scratch)
-    return Result.of(measured, [df], record_origin({"rows_unlabelled": measured.rows_unlabelled} | measured.feed))
+    origin = Origin(rows_unlabelled=measured.rows_unlabelled)
+    if reason := measured.outcome.spark_feed_reason:
+        fed = replace(origin, feed_used="spark", feed_reason=hide_credentials(reason))
+    else:
+        fed = replace(origin, feed_used="parquet")
+    return Result.from_measurement(measured, [df], fed if measured.outcome.stats else origin)
 
 
 def format_key(name: str, key: str) -> Column:

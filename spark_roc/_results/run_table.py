@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from enum import StrEnum, auto
 
 from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
@@ -22,6 +23,11 @@ COLUMNS = {
 SCHEMA = ", ".join(f"{name} {kind}" for name, kind in COLUMNS.items())
 
 
+class RunState(StrEnum):
+    WRITING = auto()
+    COMPLETE = auto()
+
+
 def describe_run(result: Result, overwrite: bool) -> Row:
     run = result.run
     more = {"grid_version": run.grid_version, "is_empty": run.is_empty, "source_checksums": run.source_checksums}
@@ -35,11 +41,13 @@ def describe_run(result: Result, overwrite: bool) -> Row:
     )
 
 
-def build_run_table(spark: SparkSession, row: Row, state: str, file_counts: dict[str, int] | None = None) -> DataFrame:
+def build_run_table(
+    spark: SparkSession, row: Row, state: RunState, file_counts: dict[str, int] | None = None
+) -> DataFrame:
     settings = json.dumps(json.loads(row["settings"]) | {"file_counts": file_counts or {}})
     return spark.range(1, numPartitions=1).select(
         F.lit(row["run_id"]).alias("run_id"),
-        F.lit(state).alias("state"),
+        F.lit(state.value).alias("state"),
         F.lit(FORMAT_VERSION).alias("format_version"),
         F.lit(row["package_version"]).alias("package_version"),
         F.timestamp_micros(F.lit(row["created_at"])).alias("created_at"),
@@ -66,7 +74,7 @@ def collect_runs(table: DataFrame, most: int) -> list[Row]:
 
 def find_complete(rows: list[Row]) -> Row | None:
     """Of the rows of one result."""
-    return rows[0] if len(rows) == 1 and rows[0]["state"] == "complete" else None
+    return rows[0] if len(rows) == 1 and rows[0]["state"] == RunState.COMPLETE else None
 
 
 def get_file_counts(row: Row) -> dict[str, int]:

@@ -30,6 +30,7 @@ from spark_roc._results.faults import GONE
 from spark_roc._results.gaps import add_gaps
 from spark_roc._results.paths import STAGING, StagedCopy, find_staged_copies
 from spark_roc._results.result import Result
+from spark_roc._results.run_table import RunState
 
 TIE_SECONDS = 30  # how long to wait for a writer that staged its result at the same moment to give way
 _SPARKS_OWN_FILE = re.compile(r"part-\d+-[^/]*\.parquet")
@@ -59,7 +60,7 @@ def inspect_output(spark: SparkSession, path: str, staged: list[StagedCopy], inp
     if in_place is not None:
         return Contents(tables, in_place, True, any(row["run_id"] != in_place["run_id"] for row in staged_runs))
     # The command that was interrupted must work again. If it had overwrite, its result stands for an older one.
-    is_writing = [row["state"] for row in rows] == ["writing"] or (bool(staged) and "run" not in tables)
+    is_writing = [row["state"] for row in rows] == [RunState.WRITING] or (bool(staged) and "run" not in tables)
     needs_overwrite = (bool(tables) and not is_writing) or (newest is not None and run_table.was_overwriting(newest))
     return Contents(tables, newest, needs_overwrite, bool(staged))
 
@@ -155,13 +156,13 @@ class Output:
         result = add_gaps(result)
         with self.explain_rival():
             run = run_table.describe_run(result, self._overwrite)
-            tables = self._stage(result, run)
+            tables = self._stage_result(result, run)
         self._wait_for_turn()
-        self._publish(run, tables)
+        self._publish_result(run, tables)
         # A writer that was taken for killed may still be running, and would need this copy to undo its last step.
         if not self._old.is_unfinished:
             for number in sorted({copy.number for copy in (*self._old_copies, self._copy)}):
-                self._clear(f"{self._path}/{STAGING}/{number}")
+                self._clear_folder(f"{self._path}/{STAGING}/{number}")
         tables = {name: paths.read_back(table, f"{self._path}/{name}") for name, table in result.tables.items()}
         return replace(result, tables=tables, recompute=None)
 
@@ -169,9 +170,9 @@ class Output:
         """Give up what was staged or kept in scratch. The `run` goes first, so that no part of a copy ever counts."""
         own = self._copy.build_path(self._path)
         if self._copy in self._find_copies():
-            self._clear(f"{own}/run")
+            self._clear_folder(f"{own}/run")
         if paths.list_files(self._spark, escape_path(own)):
-            self._clear(own)
+            self._clear_folder(own)
 
     @contextmanager
     def explain_rival(self) -> Iterator[None]:
@@ -184,7 +185,7 @@ class Output:
             self.withdraw()
             raise self._refuse_as_slower() from None
 
-    def _stage(self, result: Result, run: Row) -> dict[str, DataFrame]:
+    def _stage_result(self, result: Result, run: Row) -> dict[str, DataFrame]:
         """Returns the tables to put in place."""
         folder, is_claim = self._copy.build_path(self._path), not (self._old.tables or self._old_copies)
         computed = result.tables if result.recompute is None else result.tables | result.recompute(self.scratch)
@@ -196,7 +197,8 @@ class Output:
         if self._has_changed():
             raise self._refuse_as_slower()
         _replace_table(
-            run_table.build_run_table(self._spark, run, "writing" if is_claim else "complete"), f"{folder}/run"
+            run_table.build_run_table(self._spark, run, RunState.WRITING if is_claim else RunState.COMPLETE),
+            f"{folder}/run",
         )
         return tables
 
@@ -210,7 +212,7 @@ class Output:
                 raise self._refuse_as_slower()
             time.sleep(0.2)
 
-    def _publish(self, run: Row, tables: dict[str, DataFrame]) -> None:
+    def _publish_result(self, run: Row, tables: dict[str, DataFrame]) -> None:
         """Copy into place. A later writer cannot tell this one from one that was killed, and so may overtake it."""
         copy, is_shared = self._copy, self._old.is_unfinished
         while True:
@@ -245,20 +247,20 @@ class Output:
             others = (name for name in COLUMNS if name not in tables | stale and self._list_files(name))
             stale |= {name: reader.parquet(escape_path(f"{self._path}/{name}")).limit(0) for name in others}
 
-        def place(name: str, table: DataFrame) -> None:
+        def place_table(name: str, table: DataFrame) -> None:
             _replace_table(table, f"{self._path}/{name}")
             if any(other.number > copy.number for other in self._find_copies()):
                 raise _OvertakenError
 
-        writing = run_table.build_run_table(self._spark, run, "writing")
+        writing = run_table.build_run_table(self._spark, run, RunState.WRITING)
         if self._old.tables or is_shared:
-            place("run", writing)
+            place_table("run", writing)
         for name, table in (tables | stale).items():
-            place(name, table)
+            place_table(name, table)
         file_counts = Counter(paths.find_write_id(file) for name in tables for file in self._list_files(name) or ())
-        place("run", run_table.build_run_table(self._spark, run, "complete", file_counts))
+        place_table("run", run_table.build_run_table(self._spark, run, RunState.COMPLETE, file_counts))
         if is_shared and not all(self._holds_table(name, table) for name, table in tables.items()):
-            place("run", writing)
+            place_table("run", writing)
             raise SparkRocError(
                 f"Two jobs wrote to {self._path} at once. `load` gives the later one's result, but the tables in "
                 "place are not whole: run that job again."
@@ -285,7 +287,7 @@ class Output:
     def _list_files(self, name: str) -> list[str] | None:
         return paths.list_files(self._spark, escape_path(f"{self._path}/{name}"))
 
-    def _clear(self, folder: str) -> None:
+    def _clear_folder(self, folder: str) -> None:
         """A partitioned table without rows leaves no file."""
         _replace_table(self._spark.range(0, numPartitions=1).selectExpr("id", "id AS none"), folder, "none")
 

@@ -65,7 +65,7 @@ class ClassColumns:
         return columns | dict(zip(flags, is_of, strict=True))
 
     def read_score(self, position: int) -> scores.Score:
-        target = self._settings.target(position)
+        target = self._settings.get_target(position)
         if self._settings.has_column_per_class:
             return scores.read_number(self._scores[target.column])
         vector = F.col(f"vector{target.model}")

@@ -98,7 +98,7 @@ def to_number(found: InputColumn, role: str) -> Column:
 
 
 def _search_fields(name: str, fields: list[T.StructField], parent: InputColumn | None) -> InputColumn | None:
-    def field(wanted: str) -> InputColumn | None:
+    def find_field(wanted: str) -> InputColumn | None:
         exact = [at for at, field in enumerate(fields) if field.name == wanted]
         positions = exact or [at for at, field in enumerate(fields) if field.name.lower() == wanted.lower()]
         if len(positions) > 1:
@@ -109,7 +109,7 @@ def _search_fields(name: str, fields: list[T.StructField], parent: InputColumn |
             return replace(parent, column=parent.column.getField(fields[at].name), type=fields[at].dataType)
         return None
 
-    return field(name) or _search_past_dot(name, field)
+    return find_field(name) or _search_past_dot(name, find_field)
 
 
 def _search_past_dot(name: str, step: Callable[[str], InputColumn | None]) -> InputColumn | None:

@@ -74,7 +74,7 @@ def parse_rows(df: DataFrame, settings: Settings) -> ParsedRows:
         is_valid = {f"is_valid{model}": ~_has_any_fault((faults | own).values()) for model, own in of_models.items()}
 
     def mask_score(position: int) -> Column:
-        target = settings.target(position)
+        target = settings.get_target(position)
         is_kept = F.col(f"is_valid{target.model if is_by_model else ''}")
         # Adding 0.0 turns -0.0 into 0.0.
         return F.when(is_kept, F.col(f"score{position}") * target.sign + 0.0).alias(f"score{position}")
@@ -123,7 +123,7 @@ def _list_score_faults(model: int, settings: Settings) -> dict[str, Fault]:
     positions = range(model, model + settings.targets_per_model)
     faults = {}
     for own in ([at] for at in positions) if settings.has_column_per_class else [positions]:
-        name, given = settings.target(own[0]).column, F.col(f"given_score{own[0]}")
+        name, given = settings.get_target(own[0]).column, F.col(f"given_score{own[0]}")
         numbers = [F.col(f"score{at}") for at in own]
         unread = f"is not a vector of {len(own)} numbers" if len(own) > 1 else "is null, NaN or not a number"
         faults[f"the score {name!r} {unread}"] = Fault(_is_any(number.isNull() for number in numbers), given)

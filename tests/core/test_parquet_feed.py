@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from sklearn.metrics import roc_auc_score
 
 from spark_roc import evaluate, roc_auc
-from spark_roc._config.messages import ShortcutError
+from spark_roc._config.messages import FallbackError
 from spark_roc._config.parsing import parse_settings
 from spark_roc._engines.arrow.parquet.scan import guess_scan
 from spark_roc._rows.observations import parse_rows
@@ -64,7 +64,7 @@ def test_anything_more_than_picking_columns_and_comparing_them_is_left_to_spark(
     def guessed(table):
         try:
             return guess_scan(parse_rows(table, parse_settings()))
-        except ShortcutError:
+        except FallbackError:
             return None
 
     assert [name for name, change in CHANGES.items() if guessed(change(rows))] == []

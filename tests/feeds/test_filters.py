@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from sklearn.metrics import roc_auc_score
 
 from spark_roc import evaluate, roc_auc
-from spark_roc._config.messages import ShortcutError
+from spark_roc._config.messages import FallbackError
 from spark_roc._config.parsing import parse_settings
 from spark_roc._engines.arrow import driver
 from spark_roc._engines.arrow.parquet import feed, scan
@@ -73,7 +73,7 @@ def test_a_simple_filter_keeps_the_rows_that_spark_keeps_and_any_other_is_left_t
     def kept(condition):
         try:
             guess = scan.guess_scan(parse_rows(rows.where(condition), parse_settings()))
-        except ShortcutError:
+        except FallbackError:
             return None
         columns = {name: TABLE[name].combine_chunks() for name in TABLE.column_names}
         return columns["id"].filter(apply_condition(guess.condition, columns)).to_pylist()

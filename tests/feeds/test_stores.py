@@ -2,7 +2,7 @@
 
 import pytest
 
-from spark_roc._config.messages import ShortcutError
+from spark_roc._config.messages import FallbackError
 from spark_roc._engines.arrow.parquet.stores import find_stores
 
 S3A = "org.apache.hadoop.fs.s3a.S3AFileSystem"
@@ -17,7 +17,7 @@ def chosen(spark, alone):
         try:
             (store,) = find_stores(spark, [uri]).values()
             return store.options
-        except ShortcutError as error:
+        except FallbackError as error:
             return str(error)
         finally:
             for name in settings:

@@ -79,7 +79,7 @@ def test_two_models_stand_side_by_side_with_the_money_that_each_catches(page, fl
         f"at most 10%, boosted's recall is {recall.value:.1%} against {recall.reference_value:.1%} "
         "(significantly better)"
     )
-    table = {name: rest for name, *rest in cells(page.locator(".contest").first.locator("tbody tr"))}
+    table = {name: rest for name, *rest in cells(page.locator(".comparison").first.locator("tbody tr"))}
     low, high = 100 * recall.difference_ci_low, 100 * recall.difference_ci_high
     assert table["Recall"][2:4] == [f"{100 * recall.difference:+.2f} points", f"{low:+.2f} to {high:+.2f}"]
     assert table["Share of the amount caught"][:2] == [f"{money.value:.1%}", f"{money.reference_value:.1%}"]

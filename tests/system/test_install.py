@@ -37,20 +37,16 @@ def test_the_git_url_installs_the_files_of_the_wheel(tmp_path):
     assert (scripts / "spark-roc").is_file()
 
 
-def test_the_wheel_and_the_git_url_run_the_demos_job(tmp_path):
+def test_the_wheel_runs_the_demos_job(tmp_path):
     scripts = install([f"spark-roc[spark,report] @ {next(ROOT.glob('dist/*.whl')).as_uri()}"], tmp_path)
     # More rows than the driver measures alone.
     flights = pd.read_parquet(FLIGHTS)
     pd.concat([flights] * (1 + FIRST_ROWS // len(flights))).to_parquet(tmp_path / "flights.parquet")
     demo = ("--config", ROOT / "conf/evaluate.toml", "--input", "flights.parquet", "--report", "demo.html")
     flown = flights.dropna(subset="late")
-    for reinstall in ([], ["--force-reinstall", "--no-deps", GIT_URL]):
-        if reinstall:
-            run(scripts / "pip", "install", "--no-compile", *reinstall, cwd=tmp_path)
-        printed = run(scripts / "spark-roc", "evaluate", *demo, "--engine", "arrow", "--overwrite", cwd=tmp_path)
-        assert f"{roc_auc_score(flown['late'], flown['boosted']):.4f}" in printed
-        assert "Where is it weak?" in (tmp_path / "demo.html").read_text()
-        (tmp_path / "demo.html").unlink()
+    printed = run(scripts / "spark-roc", "evaluate", *demo, "--engine", "arrow", cwd=tmp_path)
+    assert f"{roc_auc_score(flown['late'], flown['boosted']):.4f}" in printed
+    assert "Where is it weak?" in (tmp_path / "demo.html").read_text()
 
 
 def test_make_demo_prints_the_summary_and_ends_with_the_report():

@@ -25,7 +25,7 @@ from spark_roc._engines.arrow.shuffle import (
     unpack_shuffled,
 )
 from spark_roc._engines.arrow.stats import RunStats
-from spark_roc._engines.tables import Draft
+from spark_roc._engines.tables import InternalTable
 
 # Compressed. A table goes back to Spark inside a plan, and a message of Spark Connect holds 128 MiB.
 MAX_BYTES = 64 << 20
@@ -65,7 +65,7 @@ class CollectedPieces:
             stats.add_piece(piece)
         return stats
 
-    def restore_table(self, name: str, feed: Feed, settings: Settings) -> Draft:
+    def restore_table(self, name: str, feed: Feed, settings: Settings) -> InternalTable:
         groups = {key: feed.keys.get(key, TEXT_CODING) for key in list_group_keys(settings)}  # the slice is text
         types = {key: coding.type for key, coding in groups.items()}
         types |= {"is_overall": "boolean", "score_position": "int", "order": "double"}
@@ -80,7 +80,7 @@ class CollectedPieces:
         table = source.mapInArrow(restore, to_ddl(types))
         if groups:
             table = table.withColumns({key: coding.decode(F.col(key)) for key, coding in groups.items()})
-        return Draft(table, is_collected=self.has(name))
+        return InternalTable(table, is_collected=self.has(name))
 
     def _find_bodies(self, kind: str) -> list[bytes]:
         return [piece.body for piece in self.pieces if Address.from_number(piece.address).kind == kind]

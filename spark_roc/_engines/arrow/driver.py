@@ -18,7 +18,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from spark_roc._config.keys import list_groupings, list_measured_tables
-from spark_roc._config.messages import INPUT_CHANGED, ShortcutError, SparkRocError, log, log_phase
+from spark_roc._config.messages import INPUT_CHANGED, FallbackError, SparkRocError, log, log_phase
 from spark_roc._engines.arrow import collect
 from spark_roc._engines.arrow.collect import CollectedPieces
 from spark_roc._engines.arrow.feed import (
@@ -36,7 +36,7 @@ from spark_roc._engines.arrow.sizes import FEW_PARTS, MAX_SAMPLE_BYTES, Sizes, p
 from spark_roc._engines.arrow.stages import SortJob
 from spark_roc._engines.arrow.stats import RunStats
 from spark_roc._engines.outcome import Outcome, RowChecksum, Scratch
-from spark_roc._engines.tables import Draft
+from spark_roc._engines.tables import InternalTable
 from spark_roc._metrics.summary import Summary
 from spark_roc._rows.observations import ParsedRows
 from spark_roc._rows.validation import validate_so_far, validate_totals
@@ -51,20 +51,20 @@ _USUAL_BUCKETS = 100_000  # of one curve
 _probed: WeakSet[SparkSession] = WeakSet()
 
 
-def measure(rows: ParsedRows, summary: Summary, scratch: Scratch | None) -> Outcome:
+def measure_curves(rows: ParsedRows, summary: Summary, scratch: Scratch | None) -> Outcome:
     reason = "it was asked for"
     if rows.settings.feed == "auto":
         try:
             feed = ParquetFeed(rows)
             log.info("feed: parquet, because the workers can read the input's files")
-            return replace(_measure(rows, feed, summary, scratch), spark_feed_reason=None)
-        except ShortcutError as error:
+            return replace(_measure_feed(rows, feed, summary, scratch), spark_feed_reason=None)
+        except FallbackError as error:
             reason = str(error)
     log.info("feed: spark, because %s", reason)
-    return replace(_measure(rows, Feed(rows), summary, scratch), spark_feed_reason=reason)
+    return replace(_measure_feed(rows, Feed(rows), summary, scratch), spark_feed_reason=reason)
 
 
-def _measure(rows: ParsedRows, feed: Feed, summary: Summary, scratch: Scratch | None) -> Outcome:
+def _measure_feed(rows: ParsedRows, feed: Feed, summary: Summary, scratch: Scratch | None) -> Outcome:
     settings = summary.settings
     log_phase("Checking the first rows")
     first, is_whole = feed.read_first_rows()
@@ -82,11 +82,11 @@ def _measure(rows: ParsedRows, feed: Feed, summary: Summary, scratch: Scratch | 
             raise RuntimeError(f"The curves hold {counted:,.0f} rows of {read:,}. This is a fault in spark-roc.")
     validate_totals(rows, by_target)
 
-    def build_drafts() -> dict[str, Draft]:
+    def build_tables() -> dict[str, InternalTable]:
         return {name: collected.restore_table(name, feed, settings) for name in list_measured_tables(settings)}
 
     row_checksum = RowChecksum(feed.hash_row, stats.checksum)
-    return Outcome(by_target, build_drafts, stats.checksum, collected.is_lazy, row_checksum)
+    return Outcome(by_target, build_tables, stats.checksum, collected.is_lazy, row_checksum)
 
 
 def _sort_rows(first: pa.RecordBatch, feed: Feed, summary: Summary, scratch: Scratch | None) -> CollectedPieces:

@@ -13,7 +13,6 @@ import pyarrow as pa
 
 from spark_roc._config.keys import find_slice_key, map_bucket_columns
 from spark_roc._config.schema import order_columns
-from spark_roc._config.settings import Settings
 from spark_roc._engines.arrow.arrays import (
     BLOCK,
     OPS,
@@ -31,10 +30,17 @@ from spark_roc._engines.arrow.keys import (
     number_keys,
     split_by_shard,
     sum_by_key,
-    take_keys,
 )
-from spark_roc._engines.arrow.observations import ClassScores, CurveKind, CurveSet, carry_placements, complete_counts
+from spark_roc._engines.arrow.observations import ClassScores, CurveKind, CurveSet
 from spark_roc._engines.arrow.partition import Offsets, Part, Partitioner, receive_observations, send_observations
+from spark_roc._engines.arrow.placements import (
+    carry_placements,
+    compute_placements,
+    sum_cluster_chunks,
+    sum_cluster_errors,
+    sum_clusters,
+    sum_shifts,
+)
 from spark_roc._engines.arrow.points import (
     build_band_rows,
     build_curve_rows,
@@ -53,21 +59,16 @@ from spark_roc._engines.arrow.shuffle import (
 )
 from spark_roc._engines.arrow.sort import collapse_ties, sort_observations
 from spark_roc._engines.arrow.stats import RunStats
-from spark_roc._engines.arrow.sweep import ClassSweep, SweepResult, compute_placements, sweep_thresholds
+from spark_roc._engines.arrow.sweep import ClassSweep, SweepResult, sweep_thresholds
 from spark_roc._metrics.averages import compute_group_auc_columns, compute_member_terms
 from spark_roc._metrics.buckets import to_grid_key
 from spark_roc._metrics.clusters import (
-    compute_chunk_terms,
-    compute_cluster_terms,
     compute_error_columns,
-    count_cluster_pairs,
     has_few_clusters,
 )
 from spark_roc._metrics.comparison import (
     SHIFT_SUMS,
     compute_comparison_columns,
-    compute_curve_terms,
-    compute_shift_terms,
 )
 from spark_roc._metrics.stats import compute_count_stats, compute_sweep_stats
 from spark_roc._metrics.summary import Summary
@@ -92,7 +93,7 @@ class Reducer:
         lesser = {CurveKind.MEMBERS: whole.of_members, CurveKind.OVO: whole.of_members, CurveKind.MICRO: whole.of_micro}
         self.summary = lesser.get(self.curve_set.kind, whole)
         self.settings = self.summary.settings
-        self.sign = self.settings.target(self.curve_set.target).sign
+        self.sign = self.settings.get_target(self.curve_set.target).sign
 
     def reduce_address(self, address: Address, contents: list[Any]) -> Iterator[Message]:
         self.part_number = address.part_number
@@ -165,6 +166,7 @@ class Reducer:
             yield from self._pass_segments(keys, offsets, sum_shifts(observations, placements, self.settings))
 
     def _pass_segments(self, keys: Keys, offsets: Offsets | None, *tables: Table) -> Iterator[Message]:
+        """The segments, and then their points and bands, which a comparison does not have."""
         if offsets:
             yield Message(Stage.SEGMENTS, self.curve_set, offsets.curve, (keys, *tables))
         else:
@@ -248,44 +250,3 @@ class Reducer:
         constants = {name: value for name, value in values.items() if name not in columns}
         body = compress_table(KeyedTable(keys, columns).take_part(slice(None)), list(grouping.keys), constants)
         return Message(name, self.curve_set, self.part_number, body)
-
-
-def sum_shifts(pairs: Table, placements: Table, settings: Settings) -> Table:
-    """A row for each curve and block."""
-    sums, size = [], count_rows(pairs)
-    placed = pairs | {name: np.broadcast_to(column, size) for name, column in placements.items()}
-    for rows in split_slices(size, BLOCK):
-        block = complete_counts(take_rows(placed, rows))
-        terms = compute_shift_terms(block, settings) | compute_curve_terms(block)
-        sums.append(merge_by_curve(terms, SHIFT_SUMS, block["curve"]))
-    return concatenate_tables(sums)
-
-
-def sum_clusters(
-    observations: KeyedTable, placements: Table, clusters: pa.Array, is_difference: bool
-) -> KeyedTable | None:
-    """The cluster becomes the last key. None if no observation has weight."""
-    keys, table = observations
-    terms = count_cluster_pairs(table | placements, is_difference) | {
-        name: table[name] for name in ("curve", "cluster")
-    }
-    has_weight = (table["pos"] + table["neg"]).astype(bool, copy=False)
-    if not count_rows(terms := terms if has_weight.all() else take_rows(terms, has_weight)):
-        return None
-    curves = [pa.array(terms["curve"].astype(np.int64))] if keys else []
-    own, numbers = number_keys([*curves, clusters.take(terms.pop("cluster"))], count_rows(terms))
-    return sum_by_key([*(take_keys(keys, own[0].to_numpy()) if keys else []), own[-1]], numbers, terms)
-
-
-def sum_cluster_chunks(parts: KeyedTable) -> KeyedTable:
-    """From all the parts of some clusters: one chunk for each curve."""
-    keys, clusters = sum_by_key(parts.keys, parts.table["curve"], parts.table)
-    groups, curve = number_keys(keys[:-1], count_rows(clusters))
-    chunks = sum_by_key(groups, curve, clusters).table
-    return sum_by_key(groups, curve, compute_cluster_terms(OPS, clusters, take_rows(chunks, curve)))
-
-
-def sum_cluster_errors(chunks: KeyedTable) -> KeyedTable:
-    keys, table = chunks
-    curves = sum_by_key(keys, table["curve"], table).table
-    return sum_by_key(keys, table["curve"], compute_chunk_terms(OPS, table, take_rows(curves, table["curve"])))

@@ -57,7 +57,7 @@ class CurveSet(NamedTuple):
         return [*self.grouping.keys, *([MEMBER] if self.kind == CurveKind.MEMBERS else [])]
 
     def find_sort_target(self, settings: Settings) -> int:
-        return settings.target(self.target).class_position if self.kind == CurveKind.BASELINE else self.target
+        return settings.get_target(self.target).class_position if self.kind == CurveKind.BASELINE else self.target
 
     def count_copies(self, settings: Settings) -> int:
         """How many observations a row gives."""
@@ -192,7 +192,7 @@ class Batch:
             ]
             pool = pool_classes if curve_set.kind == CurveKind.MICRO else pair_classes
             return pool(list(map(self.build_observations, each)))
-        own_class = settings.target(curve_set.target).class_position
+        own_class = settings.get_target(curve_set.target).class_position
         is_valid, is_of_class = score == score, self._columns.get(f"is_class{own_class}")
         if settings.weighted:
             pos, neg = (np.where(is_valid, self._columns[side], 0.0) for side in SIDES)
@@ -281,18 +281,6 @@ def _normalize_doubles(values: Array) -> Array:
 
 def swap_scores(pairs: Table) -> Table:
     return pairs | {"sort_key": pairs["other"], "other": pairs["sort_key"]}
-
-
-def carry_placements(pairs: Table, placements: Table) -> Table:
-    """From the baseline's sort to the challenger's. A tie or an aggregated row of both classes becomes two."""
-    has_pos, has_neg = (pairs[side].astype(bool, copy=False) for side in SIDES)
-    carried = swap_scores(pairs) | {"other": np.where(has_pos, placements["neg_above"], placements["pos_above"])}
-    if not (has_both := has_pos & has_neg).any():
-        return carried
-    negatives = take_rows(carried | {"other": placements["pos_above"]}, has_both)
-    negatives |= {name: column * False for name, column in negatives.items() if name.startswith("pos")}
-    carried |= {name: column * ~has_both for name, column in carried.items() if name.startswith("neg")}
-    return concatenate_tables([carried, negatives])
 
 
 def add_weighted_counts(observations: Table) -> Table:

@@ -82,7 +82,7 @@ def pick_operating_points(points: Table, curves: Table, settings: Settings, sign
     for position, rule in enumerate(settings.swept_rules):
         rows, merits = _apply_rule(points["curve"], _build_point(points, curves, sign), rule, settings)
         best = _build_point(take_rows(points, rows), curves, sign)
-        columns = compute_chosen_columns(best, merits, rule.name == "threshold", curves, settings)
+        columns = compute_chosen_columns(best, merits, rule.is_fixed, curves, settings)
         own = {
             "order": np.full(count_rows(curves), float(position)),
             "rule": np.full(count_rows(curves), rule.text, object),

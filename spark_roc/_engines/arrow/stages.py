@@ -155,6 +155,7 @@ class SortJob:
         # Segments share one checksum, and so stay in the order of their senders, which is that of the sweep.
         contents = [content for _, content in sorted(kept, key=itemgetter(0))]
         kept.clear()
+        # If the checksums differ, `stats` fails the run, so any of them will do.
         for message in Reducer(self.summary, curve_set, self.partitioners, stats).reduce_address(address, contents):
             yield self._pack_piece(message, address.number, min(seen))
 

@@ -30,14 +30,13 @@ from spark_roc._engines.arrow.arrays import (
 from spark_roc._engines.arrow.observations import ClassScores, complete_counts
 from spark_roc._engines.arrow.partition import Offsets
 from spark_roc._engines.arrow.points import STRETCH, pick_best_scores, sum_band_parts
-from spark_roc._metrics.auc import compute_weight_above, count_unsure_pairs
+from spark_roc._metrics.auc import count_unsure_pairs
 from spark_roc._metrics.bands import assign_band
 from spark_roc._metrics.curve import assign_cell
 from spark_roc._metrics.probability import PROBABILITY_SUMS, compute_probability_sums
 from spark_roc._metrics.summary import Summary
 from spark_roc._metrics.terms import (
     COUNTS,
-    SIDES,
     Sweep,
     Terms,
     Values,
@@ -48,7 +47,7 @@ from spark_roc._metrics.terms import (
     pin_running_sum,
 )
 
-_RUNNING = (("pos", "tp", "positives"), ("neg", "fp", "negatives"))
+RUNNING = (("pos", "tp", "positives"), ("neg", "fp", "negatives"))
 
 
 class SweepResult(NamedTuple):
@@ -63,7 +62,7 @@ def sweep_thresholds(
     thresholds: Table, offsets: Offsets | None, summary: Summary, sign: float
 ) -> Iterator[SweepResult]:
     """`thresholds` are collapsed observations. Without `offsets` they make up whole curves."""
-    running, curves = _accumulate_counts(thresholds, offsets)
+    running, curves = accumulate_counts(thresholds, offsets)
     running["next_score"] = _list_next_scores(thresholds, offsets)
     has_weight = (thresholds["pos"] + thresholds["neg"]).astype(bool, copy=False)
     curves["thresholds"] = merge_by_curve({"thresholds": has_weight}, summary.merges, thresholds["curve"])["thresholds"]
@@ -105,29 +104,11 @@ def _to_sweep(counts: Terms, known: Table, summary: Summary, sign: float) -> Swe
     return Sweep(OPS, score=counts["lowest"], sign=sign, **own, **known)
 
 
-def compute_placements(observations: Table, offsets: Offsets | None) -> Table:
-    """For each observation: the weight of each class that outscores it, and the totals of its curve."""
-    rows, starts = count_rows(observations), find_run_starts(observations["curve"], observations["sort_key"])
-    ties, has_ties = observations, len(starts) < rows or rows == 1  # one row may be this worker's share of a tie
-    if has_ties:
-        ties = merge_runs({side: observations[side] for side in SIDES}, COUNTS, starts, rows)
-        ties["curve"] = observations["curve"][starts]
-    running, curves = _accumulate_counts(ties, offsets)
-    found = take_by_curve(curves, observations["curve"], "positives", "negatives")
-    for side, count, _ in _RUNNING:
-        # Not the tie's own weight: a worker that shares a tie with others holds only some of it.
-        before = np.roll(running[count], 1)
-        before[find_run_starts(ties["curve"])] = curves[f"{count}_above"]
-        above = compute_weight_above(running[count], running[count] - before)
-        found[f"{side}_above"] = np.repeat(above, find_run_lengths(starts, rows)) if has_ties else above
-    return found
-
-
-def _accumulate_counts(thresholds: Table, offsets: Offsets | None) -> tuple[Table, Table]:
+def accumulate_counts(thresholds: Table, offsets: Offsets | None) -> tuple[Table, Table]:
     """`tp` and `fp` at each threshold; and for each curve, its totals and its counts at both ends of the range."""
     starts = find_run_starts(thresholds["curve"])
     running, curves = {}, {}
-    for position, (side, count, total) in enumerate(_RUNNING):
+    for position, (side, count, total) in enumerate(RUNNING):
         sums = accumulate_runs(thresholds[side], starts)
         own = sums[starts + find_run_lengths(starts, len(sums)) - 1] * 1.0
         above, end, curves[total] = np.array(offsets.counts)[:, position, None] if offsets else (own * 0.0, own, own)
@@ -267,6 +248,7 @@ class ClassSweep:
             neg_mass=neg,
             fp_above=self._fp_above,
             tp_end=self._tp_end,
+            # Sums over single scores, such as log loss, come from `_sweep_at` alone.
             buckets=sums or dict.fromkeys(PROBABILITY_SUMS, 0.0),
         )
 

@@ -104,7 +104,7 @@ def list_operating_points(curves: DataFrame, settings: Settings) -> tuple[DataFr
         F.struct(
             F.lit(position).alias("order"),
             F.lit(rule.text).alias("rule"),
-            F.lit(rule.name == "threshold").alias("is_given"),
+            F.lit(rule.is_fixed).alias("is_given"),
             F.col(f"best{position}").alias("best"),
         )
         for position, rule in enumerate(settings.swept_rules)
@@ -124,7 +124,7 @@ def list_bands(curves: DataFrame, settings: Settings) -> tuple[DataFrame, Terms]
 
 
 def _fill_band(number: Column) -> Column:
-    def filled(last: Column) -> Column:
+    def fill_sums(last: Column) -> Column:
         """From the last band with rows, up to this one. An empty band has only its running counts."""
         own = {
             name: last[name] if merge == Merge.MAX else F.when(last["band"] == number, last[name])
@@ -136,4 +136,4 @@ def _fill_band(number: Column) -> Column:
         return F.struct(number.alias("band"), *(value.alias(name) for name, value in values.items()))
 
     # As a lambda's argument, it is looked for only once.
-    return F.transform(F.array(F.array_max(F.filter("bands", lambda band: band["band"] <= number))), filled)[0]
+    return F.transform(F.array(F.array_max(F.filter("bands", lambda band: band["band"] <= number))), fill_sums)[0]

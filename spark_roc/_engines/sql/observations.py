@@ -42,7 +42,7 @@ def build_observations(
         codes = codes.bitwiseOR(F.col(of_score)) if of_score in rows.score_codes else codes
         own = {"score_position": F.lit(position), "score": F.col(f"score{position}"), "codes": codes}
         if flags:
-            is_of_class = F.col(flags[settings.target(position).class_position])
+            is_of_class = F.col(flags[settings.get_target(position).class_position])
             own |= zip(SIDES, split_weight(OPS.where, is_of_class, F.col("pos"), settings), strict=True)
         entries.append([column.alias(name) for name, column in own.items()])
     found = rows.observations.select(

@@ -26,7 +26,7 @@ def place_rows(rows: ParsedRows, plan: Plan) -> DataFrame:
 
 def place_pairs(rows: ParsedRows, plan: Plan, challenger: int) -> DataFrame:
     """Sorted by the baseline and then by the challenger, so that both placements meet on one row without any row id."""
-    settings, baseline = rows.settings, rows.settings.target(challenger).class_position
+    settings, baseline = rows.settings, rows.settings.get_target(challenger).class_position
     pairs = build_observations(rows, [baseline], F.col(f"score{challenger}").alias("other")).where(has_weight(settings))
     squares = {
         name: term for name, term in compute_weighted_counts(*map(F.col, SIDES)).items() if name.endswith("squares")
@@ -77,7 +77,7 @@ def sum_shifts(pairs: DataFrame, curves: DataFrame, challenger: int, settings: S
     own = curves.where(F.col("score_position") == challenger).select(
         *keys, *of_both, "positives", "negatives", "pos_rows", "neg_rows", (-F.col("checksum")).alias("checksum")
     )
-    baseline = curves.where(F.col("score_position") == settings.target(challenger).class_position)
+    baseline = curves.where(F.col("score_position") == settings.get_target(challenger).class_position)
     baseline = baseline.withColumn("score_position", F.lit(challenger))
     baseline = baseline.select(*keys, *(F.col(name).alias(f"baseline_{name}") for name in of_both))
     together = own.unionByName(baseline, allowMissingColumns=True).unionByName(shifts, allowMissingColumns=True)

@@ -164,13 +164,13 @@ def _find_need(gate: Gate, settings: Settings) -> str | None:
     rules = gate.list_rules(settings)
     if gate.is_at_rules and not rules:
         return f"a result that was evaluated with at={gate.rule.text if gate.rule else 'threshold=X'!r}"
-    is_held = rules and all(parse_rule(rule).name == gate.metric for rule in rules)
+    is_held = rules and all(parse_rule(rule).kind == gate.metric for rule in rules)
     if is_held and gate.drift_table and not settings.shared_threshold:
         return f'a fixed threshold, such as at="threshold=0.5": {rules[0]!r} keeps {gate.metric} the same'
     if gate.kind is Kind.REQUIRE_BETTER:
         if settings.baseline is None:
             return "a comparison: make the result with compare"
         for rule in map(parse_rule, rules):
-            if rule.name != "threshold" and rule.held_rate in (None, gate.metric):
+            if not rule.is_fixed and rule.held_rate in (None, gate.metric):
                 return f"a paired test, and {rule.text!r} has none. Name one rule, as in threshold=0.5:{gate.metric}"
     return None

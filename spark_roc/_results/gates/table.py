@@ -18,9 +18,9 @@ from spark_roc._engines.outcome import Scratch
 from spark_roc._engines.tables import to_internal_names, to_public_names
 from spark_roc._metrics.differences import LOWER_IS_BETTER, is_change_allowed
 from spark_roc._metrics.summary import compute_dropped_share
+from spark_roc._results.compatibility import list_group_types
 from spark_roc._results.drift import DRIFT_TABLES, add_drift
 from spark_roc._results.gates.limits import Gate, Gates, Kind
-from spark_roc._results.likeness import list_group_types
 from spark_roc._results.locate import build_tag_table
 from spark_roc._results.result import Result
 from spark_roc._rows.columns import join_by_keys, union_tables
@@ -41,8 +41,8 @@ class Finding(NamedTuple):
     value: Column  # null where there is nothing to judge
     is_met: Column
     reason: Column  # where there is a value
-    lack: Column  # where there is none: why, and what to do
-    may_lack: Column  # whether the gate can pass without this curve
+    missing_reason: Column  # where there is none: why, and what to do
+    is_optional: Column  # whether the gate can pass without this curve
 
 
 def judge_result(
@@ -89,7 +89,7 @@ def _judge_curves(result: Result, gate: Gate, min_positives: float) -> DataFrame
     cases = [
         (is_small, GateOutcome.NOT_JUDGED, F.lit(f"it has fewer than {min_positives:g} positives"), F.lit(False)),
         (is_unmet, GateOutcome.MISSED, F.lit("no threshold meets the rule"), F.lit(True)),
-        (found.value.isNull(), GateOutcome.NOT_JUDGED, found.lack, ~found.may_lack),
+        (found.value.isNull(), GateOutcome.NOT_JUDGED, found.missing_reason, ~found.is_optional),
         (found.is_met, GateOutcome.MET, found.reason, F.lit(False)),
         (F.lit(True), GateOutcome.MISSED, found.reason, F.lit(True)),
     ]
@@ -108,7 +108,7 @@ def _judge_curves(result: Result, gate: Gate, min_positives: float) -> DataFrame
 
 def _judge_empty_runs(result: Result, gate: Gate) -> DataFrame:
     settings, spark = result.settings, result.tables["summary"].sparkSession
-    stored = build_tag_table(spark, {run.id: run.tags for run in result.runs}, "run_id")
+    stored = build_tag_table(spark, {run.id: run.tags for run in result.runs})
     empty = stored.where(F.col("run_id").isin([run.id for run in result.runs if run.is_empty]))
     rows = empty.toDF(*list_tag_keys(settings), "run_id").select(*list_tag_keys(settings))
     rows = rows.withColumn("score_column", F.explode(F.array(*map(F.lit, settings.models.values()))))
@@ -140,7 +140,9 @@ def _find_level(curves: DataFrame, result: Result, gate: Gate) -> Finding:
     value, is_most = F.col("figure"), gate.kind is Kind.AT_MOST
     is_met = value <= gate.limit if is_most else value >= gate.limit
     name = "the lower bound of auc" if gate.kind is Kind.MIN_AUC and result.settings.method == "bucket" else gate.metric
-    return Finding(curves, value, is_met, _say(f"{name} is ", value), F.col("no_figure"), F.col("auc").isNull())
+    return Finding(
+        curves, value, is_met, _build_sentence(f"{name} is ", value), F.col("no_figure"), F.col("auc").isNull()
+    )
 
 
 def _join_tests(curves: DataFrame, result: Result, gate: Gate, table: str, other_auc: str) -> DataFrame:
@@ -165,24 +167,32 @@ def _find_change(curves: DataFrame, result: Result, gate: Gate) -> Finding:
     change, is_met = F.col("difference") * sign + 0.0, is_change_allowed(OPS, COLUMN, sign, gate.limit)
     noise = F.when(is_met & (change > gate.limit), ", which may be noise").otherwise("")
     reason = F.concat(
-        _say(f"{gate.metric} is ", F.col("figure"), " against the reference's ", F.col("reference_value")), noise
+        _build_sentence(f"{gate.metric} is ", F.col("figure"), " against the reference's ", F.col("reference_value")),
+        noise,
     )
     needed = [F.lit(f"the reference has no {gate.metric} for it: evaluate the reference again with the same settings")]
     needed += [F.lit(', and at="'), F.col("rule"), F.lit('"')] if gate.is_at_rules else []
     has_figure = F.col("figure").isNotNull()
-    lack = F.when(has_figure, F.concat(*needed)).otherwise(F.col("no_figure"))
-    may_lack = F.when(has_figure, _is_new_group()).otherwise(F.col("auc").isNull())
-    return Finding(rows, change, is_met, reason, lack, may_lack)
+    missing_reason = F.when(has_figure, F.concat(*needed)).otherwise(F.col("no_figure"))
+    is_optional = F.when(has_figure, _is_new_group()).otherwise(F.col("auc").isNull())
+    return Finding(rows, change, is_met, reason, missing_reason, is_optional)
 
 
 def _find_psi(curves: DataFrame, result: Result, gate: Gate) -> Finding:
     keys = _list_keys(result.settings)
     rows = join_by_keys(curves, _open_table(result, "drift").select(*keys, "psi", "reference_auc"), keys)
-    lack = F.when(F.col("rows") == 0, F.col("no_figure")).otherwise(
+    missing_reason = F.when(F.col("rows") == 0, F.col("no_figure")).otherwise(
         'psi needs this curve in the reference, and method="bucket" or the same edges in bands on both sides'
     )
     psi = F.col("psi")
-    return Finding(rows, psi, psi <= gate.limit, _say("psi is ", psi), lack, _is_new_group() & (F.col("rows") != 0))
+    return Finding(
+        rows,
+        psi,
+        psi <= gate.limit,
+        _build_sentence("psi is ", psi),
+        missing_reason,
+        _is_new_group() & (F.col("rows") != 0),
+    )
 
 
 def _is_new_group() -> Column:
@@ -203,13 +213,16 @@ def _find_advantage(curves: DataFrame, result: Result, gate: Gate) -> Finding:
     ending = (
         F.when(is_reversed, "; an AUC below 0.5 may be a reversed score")
         .when(low.isNull(), "; there is no test: it has too few rows, or weights without weight_kind")
-        .otherwise(_say("; the difference is from ", low, " to ", high))
+        .otherwise(_build_sentence("; the difference is from ", low, " to ", high))
     )
     reason = F.concat(
-        _say(f"{gate.metric} is ", F.col("figure"), " against the baseline's ", F.col("reference_value")), ending
+        _build_sentence(f"{gate.metric} is ", F.col("figure"), " against the baseline's ", F.col("reference_value")),
+        ending,
     )
-    lack = F.when(F.col("figure").isNull(), F.col("no_figure")).otherwise(f"it has no comparison of {gate.metric}")
-    return Finding(rows, difference, is_met, reason, lack, F.col("auc").isNull())
+    missing_reason = F.when(F.col("figure").isNull(), F.col("no_figure")).otherwise(
+        f"it has no comparison of {gate.metric}"
+    )
+    return Finding(rows, difference, is_met, reason, missing_reason, F.col("auc").isNull())
 
 
 def _find_dropped_share(result: Result, gate: Gate) -> Finding:
@@ -236,7 +249,7 @@ def _list_keys(settings: Settings) -> list[str]:
 
 
 def _open_table(result: Result, name: str) -> DataFrame:
-    return to_internal_names(result.table(name), result.settings)
+    return to_internal_names(result.get_table(name), result.settings)
 
 
 def _add_rules(rows: DataFrame, gate: Gate, settings: Settings) -> DataFrame:
@@ -250,7 +263,7 @@ def _pool_groups(rows: DataFrame, result: Result) -> DataFrame:
     return rows.withColumns(groups | {"is_overall": F.lit(bool(groups))})
 
 
-def _say(*parts: str | Column) -> Column:
+def _build_sentence(*parts: str | Column) -> Column:
     """A sentence of texts and numbers."""
 
     def format_number(value: Column) -> Column:

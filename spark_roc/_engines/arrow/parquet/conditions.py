@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spark_roc._config.messages import ShortcutError
+from spark_roc._config.messages import FallbackError
 from spark_roc._engines.arrow.parquet.values import FileColumn, to_arrow_type
 
 _TESTS = {"isnull": "is_null", "isnotnull": "is_valid", "isnan": "is_nan"}
@@ -43,7 +43,7 @@ class ConditionParser(NamedTuple):
 
     def parse_condition(self, text: str) -> Call:
         if text.count("(") > _MAX_BRACKETS:
-            raise ShortcutError("the filter is very long")
+            raise FallbackError("the filter is very long")
         if text in self.columns:
             return Call("equal", [self.columns[text], pa.scalar(True)])
         if text.startswith("NOT "):
@@ -59,13 +59,13 @@ class ConditionParser(NamedTuple):
                 if found[1] in _JOINS:
                     return Call(_JOINS[found[1]], [self.parse_condition(left), self.parse_condition(right)])
                 return Call(_COMPARISONS[found[1]], [self._parse_side(left, right), self._parse_side(right, left)])
-        raise ShortcutError(_NOT_SIMPLE)
+        raise FallbackError(_NOT_SIMPLE)
 
     def _parse_side(self, text: str, other_side: str) -> FileColumn | pa.Scalar:
         if text in self.columns:
             return self.columns[text]
         if other_side not in self.columns or re.search(r"#\d", text):
-            raise ShortcutError(_NOT_SIMPLE)
+            raise FallbackError(_NOT_SIMPLE)
         return self._parse_constants([text], self.columns[other_side])[0]
 
     def _parse_constants(self, texts: list[str], column: FileColumn) -> pa.Array:
@@ -73,7 +73,7 @@ class ConditionParser(NamedTuple):
         try:
             return pa.array(values).cast(to_arrow_type(column))
         except pa.ArrowException:
-            raise ShortcutError(_NOT_SIMPLE) from None
+            raise FallbackError(_NOT_SIMPLE) from None
 
 
 def apply_condition(call: Call, columns: Mapping[str, pa.Array]) -> pa.Array:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from spark_roc._config.messages import ShortcutError
+from spark_roc._config.messages import FallbackError
 from spark_roc._engines.arrow.parquet.conditions import Call, ConditionParser
 from spark_roc._engines.arrow.parquet.values import FileColumn
 from spark_roc._rows.columns import explain_plan
@@ -37,26 +37,26 @@ class Scan(NamedTuple):
 
 def guess_scan(rows: ParsedRows) -> Scan:
     if rows.settings.classes:
-        raise ShortcutError("there are several classes")
+        raise FallbackError("there are several classes")
     used = rows.used_columns()
     plan = explain_plan(used.toDF(*(f"spark_roc_{role}" for role in used.columns)), "FORMATTED")
     scan, selected, steps = _SCAN.search(plan), _SELECTED.findall(plan), set(_STEP.findall(plan))
     if scan is None or len(selected) != 1 or steps - _SIMPLE_STEPS:
-        raise ShortcutError("the input is more than a filtered read of Parquet files")
+        raise FallbackError("the input is more than a filtered read of Parquet files")
     scanned = _list_scanned_columns(scan["scanned"], scan["stored"])
     renamed = [_RENAMED.fullmatch(each) for each in selected[0].split(", ")]
     sources = {found["role"]: scanned.get(found["column"]) for found in renamed if found}
     columns = {}
     for field in used.schema:
         if (source := sources.get(field.name)) is None:
-            raise ShortcutError("a column is computed, or lies inside another")
+            raise FallbackError("a column is computed, or lies inside another")
         columns[field.name] = source._replace(type=field.dataType.simpleString())
     parser = ConditionParser(scanned, partial(_to_micros, used.sparkSession))
     conditions = list(map(parser.parse_condition, _CONDITION.findall(plan)))
 
     uris = sorted(uri for uri in used.inputFiles() if not _HIDDEN.search(uri))
     if not 0 < len(uris) <= MAX_FILES:
-        raise ShortcutError(f"there are {len(uris):,} files")
+        raise FallbackError(f"there are {len(uris):,} files")
     # Spark prunes this list for a catalog's table, but not for a path.
     has_one_folder = len({uri.rpartition("/")[0] for uri in uris}) == 1
     are_all_used = bool(scan["table"]) or "\nPartitionFilters:" not in plan or has_one_folder

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
-from spark_roc._config.messages import ShortcutError
+from spark_roc._config.messages import FallbackError
 from spark_roc._engines.arrow.parquet.reader import Store
 
 # Without a limit, a worker that has no credentials for GCS tries for 15 minutes.
@@ -23,7 +23,7 @@ def find_stores(spark: SparkSession, uris: list[str]) -> dict[tuple[str, str], S
     try:
         return {place: _find_store(spark, *place) for place in sorted({urlsplit(uri)[:2] for uri in uris})}
     except PySparkException:
-        raise ShortcutError(_HIDDEN) from None
+        raise FallbackError(_HIDDEN) from None
 
 
 def _find_store(spark: SparkSession, scheme: str, bucket: str) -> Store:
@@ -36,14 +36,14 @@ def _find_store(spark: SparkSession, scheme: str, bucket: str) -> Store:
         return _find_gcs_store(spark, bucket)
     if scheme == "s3a" or (scheme == "s3" and _read_setting(spark, "fs.s3.impl").endswith(".S3AFileSystem")):
         return _find_s3_store(spark, bucket)
-    raise ShortcutError(f"only Spark knows how to reach {scheme}:// paths")
+    raise FallbackError(f"only Spark knows how to reach {scheme}:// paths")
 
 
 def _find_gcs_store(spark: SparkSession, bucket: str) -> Store:
     # SET hides every setting that has "url" in its name.
     named = spark.conf.get(_GCS_ROOT, "") or spark.conf.get(f"spark.hadoop.{_GCS_ROOT}", "") or ""
     if named.rstrip("/") != _GOOGLE:
-        raise ShortcutError(f"the workers read from GCS only where the session names Google's as its {_GCS_ROOT}")
+        raise FallbackError(f"the workers read from GCS only where the session names Google's as its {_GCS_ROOT}")
     return Store("GcsFileSystem", {"retry_time_limit": timedelta(seconds=_PATIENCE_SECONDS)}, bucket)
 
 
@@ -53,9 +53,9 @@ def _find_s3_store(spark: SparkSession, bucket: str) -> Store:
 
     # With none named, the reader's options may still name a private one, and those cannot be seen from here.
     if (endpoint := read("endpoint")) in ("", _FILLED_IN_BY_SPARK):
-        raise ShortcutError("the workers read from S3 only where the session names its fs.s3a.endpoint")
+        raise FallbackError("the workers read from S3 only where the session names its fs.s3a.endpoint")
     if read("proxy.host"):
-        raise ShortcutError("Spark reaches S3 through a proxy")
+        raise FallbackError("Spark reaches S3 through a proxy")
     if "://" not in endpoint:
         endpoint = f"{'http' if read('connection.ssl.enabled').lower() == 'false' else 'https'}://{endpoint}"
     # Without a region, pyarrow would ask Amazon for it.
@@ -67,8 +67,8 @@ def _find_s3_store(spark: SparkSession, bucket: str) -> Store:
 def _read_setting(spark: SparkSession, name: str) -> str:
     """Empty if it is not set. Unlike `conf.get`, SET also sees `spark.hadoop.*` and core-site.xml."""
     if not re.fullmatch(r"[\w.-]+", name):
-        raise ShortcutError("a bucket has an unusual name")
+        raise FallbackError("a bucket has an unusual name")
     value = str(spark.sql(f"SET `{name}`").collect()[0][1]).strip()
     if value.endswith("(redacted)"):
-        raise ShortcutError(_HIDDEN)
+        raise FallbackError(_HIDDEN)
     return "" if value == "<undefined>" else value

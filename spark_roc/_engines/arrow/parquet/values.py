@@ -4,30 +4,21 @@ Columns go by their roles: `label`, `weight`, `amount`, `scoreN`, `groupN`, `mem
 Types are named as Spark names them. Where Spark reads a value in a way of its own, the feed's checksum shows it.
 """
 
-import math
 import re
 from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple
 from urllib.parse import unquote
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_roc._config.keys import CLUSTER, MEMBER
-from spark_roc._config.messages import ShortcutError
+from spark_roc._config.messages import FallbackError
 from spark_roc._config.settings import Settings
-from spark_roc._engines.arrow.arrays import OPS, Array
 from spark_roc._rows.codes import (
     EXACT_DIGITS,
     EXACT_INTEGERS,
-    ONE,
-    is_fit_count,
-    is_fit_weight,
-    is_positive,
-    is_probability,
-    split_weight,
 )
 
 _ARROW_TYPES = {
@@ -35,7 +26,7 @@ _ARROW_TYPES = {
     **{"float": pa.float32(), "double": pa.float64(), "string": pa.string(), "binary": pa.binary()},
     **{"date": pa.date32(), "timestamp": pa.timestamp("us"), "timestamp_ntz": pa.timestamp("us")},
 }
-_KEY_ROLES = ("group", MEMBER, CLUSTER)
+KEY_ROLES = ("group", MEMBER, CLUSTER)
 NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -45,18 +36,11 @@ class FileColumn(NamedTuple):
     is_in_folders: bool
 
 
-class Labels(NamedTuple):
-    """Some values of the label, and the codes that Spark gives them. A missing label's is 0."""
-
-    values: pa.Array
-    codes: Array
-
-
 def to_arrow_type(column: FileColumn) -> pa.DataType:
     if digits := re.fullmatch(r"decimal\((\d+),(\d+)\)", column.type):
         return pa.decimal128(int(digits[1]), int(digits[2]))
     if column.type not in _ARROW_TYPES:
-        raise ShortcutError(f"only Spark can read {column.name!r}, whose type is {column.type}")
+        raise FallbackError(f"only Spark can read {column.name!r}, whose type is {column.type}")
     return _ARROW_TYPES[column.type]
 
 
@@ -64,7 +48,7 @@ def read_folder_value(column: FileColumn, path: str) -> pa.Scalar:
     folders = (folder.partition("=") for folder in path.split("/")[:-1])
     texts = [text for name, _, text in folders if text and unquote(name).lower() == column.name.lower()]
     if len(texts) != 1:
-        raise ShortcutError(f"only Spark can tell {column.name!r} from the folders of {path}")
+        raise FallbackError(f"only Spark can tell {column.name!r} from the folders of {path}")
     text = None if texts[0] == NULL_FOLDER else unquote(texts[0])
     return pa.array([text], pa.string()).cast(to_arrow_type(column))[0]
 
@@ -75,63 +59,17 @@ def convert_column(role: str, column: FileColumn, values: pa.Array, settings: Se
     values = values.cast(to_arrow_type(column))
     if role == "label" and settings.trials is None:
         return values
-    if role.startswith(_KEY_ROLES):
+    if role.startswith(KEY_ROLES):
         return _to_key(column, values)
     numbers = _to_number(column, values)
     if role.startswith("score") and _loses_digits(values, numbers):
-        raise ShortcutError(f"{column.name!r} has more digits than a double, and Spark's feed flags such scores")
+        raise FallbackError(f"{column.name!r} has more digits than a double, and Spark's feed flags such scores")
     return numbers
-
-
-def build_batch(columns: dict[str, pa.Array], labels: Labels | None, settings: Settings) -> pa.RecordBatch:
-    """What `_rows/observations.py` makes of such columns, with NaN for the score of an invalid row."""
-    numbers = {
-        role: values.to_numpy(zero_copy_only=False)
-        for role, values in columns.items()
-        if role.startswith(("score", "weight", "amount")) or (role == "label" and labels is None)
-    }
-    is_counted = settings.trials is not None
-    if labels is None:
-        codes = np.full(len(columns["score0"]), 0 if is_counted else ONE, np.int16)
-    else:
-        codes = _encode_labels(columns["label"], labels)
-    is_valid = is_fit_count(numbers["label"], numbers["weight"]) if is_counted else codes != 0
-    fed = {"label_code": codes}
-    if settings.weighted:
-        weight = numbers["weight"]
-        positives = numbers["label"] if is_counted else is_valid & is_positive(codes)
-        fed["pos"], fed["neg"] = split_weight(OPS.where, positives, weight, settings)
-        is_valid &= is_fit_weight(weight)
-    scores = {f"score{position}": sign for position, sign in enumerate(settings.signs)}
-    if "amount" in numbers:
-        is_valid &= is_fit_weight(numbers["amount"])
-    if CLUSTER in columns:
-        is_valid &= columns[CLUSTER].is_valid().to_numpy(zero_copy_only=False)
-    for name in scores if settings.probability else ():
-        numbers[name] = OPS.where(is_probability(numbers[name]), numbers[name], math.nan)
-    for name in scores if settings.baseline is not None else ():
-        is_valid &= ~np.isnan(numbers[name])
-    for name, sign in scores.items():
-        fed[name] = OPS.where(is_valid, numbers[name] if sign > 0 else -numbers[name], math.nan)
-    keys = {role: values for role, values in columns.items() if role.startswith(_KEY_ROLES)}
-    return pa.RecordBatch.from_pydict(fed | keys)
-
-
-def _encode_labels(values: pa.Array, known: Labels) -> Array:
-    if pa.types.is_integer(values.type) and len(values) and not values.null_count:
-        integers, codes = values.to_numpy(), dict(zip(known.values.to_pylist(), known.codes.tolist(), strict=True))
-        # The usual 0 and 1 need no lookup.
-        if integers.min() >= 0 and integers.max() <= 1:
-            return np.asarray(integers.astype(np.int16) * np.int16(codes[1] - codes[0]) + np.int16(codes[0]))
-    positions = pc.index_in(values.cast(known.values.type), known.values)
-    if positions.null_count > values.null_count:
-        raise ShortcutError("the label has values that the first rows of the files do not show")
-    return np.asarray(np.append(known.codes, np.int16(0)).take(positions.fill_null(-1).to_numpy()))
 
 
 def _to_number(column: FileColumn, values: pa.Array) -> pa.Array:
     if column.type in ("string", "binary"):
-        raise ShortcutError(f"{column.name!r} holds numbers as text")
+        raise FallbackError(f"{column.name!r} holds numbers as text")
     if not pa.types.is_decimal(values.type):
         return values.cast(pa.float64(), safe=False)
     # Arrow's own cast can miss the nearest double, which Spark's finds.
@@ -150,7 +88,7 @@ def _loses_digits(values: pa.Array, numbers: pa.Array) -> bool:
 def _to_key(column: FileColumn, values: pa.Array) -> pa.Array:
     """As `choose_key_coding` has Spark encode it."""
     if column.type in ("float", "double"):
-        raise ShortcutError(f"the group {column.name!r} is a floating-point number")
+        raise FallbackError(f"the group {column.name!r} is a floating-point number")
     if column.type in ("string", "binary"):
         return values.cast(pa.binary())
     if column.type.startswith("decimal") or column.type == "timestamp_ntz":
