@@ -1,11 +1,12 @@
 """Seeded cases full of ties, weights and extreme scores, and what every engine must make of them."""
 
 import math
+import struct
+import sys
+from random import Random
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, seed, settings
-from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, brier_score_loss, log_loss, roc_auc_score
 
 from tests import reference
@@ -13,25 +14,35 @@ from tests.support import INF, WEIGHTED, close, points
 
 RULES = ["fpr=0", "fpr=0.3", "tpr=0", "tpr=0.5", "precision=0.6", "alert_rate=0.25", "threshold=0.5"]
 RULES += ["alerts=3", "youden", "f1", "cost=0.1:0.3"]
-SCORES = st.one_of(
-    st.sampled_from([-INF, -0.0, 0.0, 0.25, 0.5, 1.0, INF]),
-    st.integers(0, 12).map(lambda step: 0.3 + step * 1e-13),
-    st.floats(allow_nan=False),
-)
-ROWS = st.tuples(SCORES, st.integers(0, 1), st.sampled_from([0.0, 0.1, 0.7, 1.0, 3.0, 25.0]), SCORES, st.integers(0, 2))
 SCHEMA = f"{WEIGHTED}, challenger double, user int"
 
 
+def draw_score(random):
+    (any_double,) = struct.unpack("d", random.randbytes(8))
+    kinds = (
+        random.choice([-INF, -0.0, 0.0, 0.25, 0.5, 1.0, INF]),
+        0.3 + random.randint(0, 12) * 1e-13,
+        random.choice([5e-324, sys.float_info.min, 1 - 2**-53, 2.0**53, sys.float_info.max]) * random.choice([-1, 1]),
+        random.random(),
+        0.0 if math.isnan(any_double) else any_double,
+    )
+    return random.choices(kinds, weights=[3, 3, 1, 1, 1])[0]
+
+
 def draw_cases(count):
-    drawn = []
+    """Mostly short ones, which often have one class or no weight."""
+    random, weights = Random(2006), [0.0, 0.1, 0.7, 1.0, 3.0, 25.0]
 
-    @seed(2006)
-    @settings(max_examples=count, database=None, deadline=None, suppress_health_check=list(HealthCheck))
-    @given(st.integers(1, 40).flatmap(lambda size: st.lists(ROWS, min_size=size, max_size=size)))
-    def keep(rows):
-        drawn.append(rows)
+    def draw_row():
+        return (
+            draw_score(random),
+            random.randint(0, 1),
+            random.choice(weights),
+            draw_score(random),
+            random.randint(0, 2),
+        )
 
-    keep()
+    drawn = [[draw_row() for _ in range(1 + int(40 * random.random() ** 2))] for _ in range(count)]
     # A huge tie changes which code runs, so it is tested apart.
     return {str(at): rows for at, rows in enumerate(drawn) if not has_huge_tie(rows)}
 

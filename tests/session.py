@@ -54,7 +54,8 @@ def describe_gateway():
 
 def join_session(gateway):
     if IS_CONNECT:
-        return SparkSession.builder.remote("sc://localhost").getOrCreate()
+        os.environ["SPARK_REMOTE"] = "sc://localhost"
+        return SparkSession.builder.getOrCreate()
     with patch.dict(os.environ, gateway):
         SparkContext._ensure_initialized(gateway=launch_gateway())
     jvm = SparkContext._jvm
