@@ -20,6 +20,8 @@ QUICK := -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Djdk.la
 INTERPRETED := -Dspark.sql.codegen.factoryMode=NO_CODEGEN
 # With less inlining, the JIT gets through Spark's planner sooner.
 QUICK += -XX:MaxInlineLevel=3 -XX:FreqInlineSize=50 -XX:InlineSmallCode=500 -XX:-DoEscapeAnalysis
+# Fresh pages and a growing heap cost a short job much of its time.
+QUICK += -XX:+UseParallelGC -XX:InitialRAMPercentage=4 -XX:+UseTransparentHugePages
 # Short-lived ones gain nothing by the slow compiler, and start sooner from an archive of Spark's classes.
 BRIEF := $(QUICK) -XX:TieredStopAtLevel=1 -Xlog:cds*=off
 CLASSES := .venv/classes.jsa

@@ -18,6 +18,14 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 SPARK_BIN = ROOT / ".venv" / "bin"
 STEADY = [(0.9, 1), (0.8, 0), (0.8, 1), (0.6, 1), (0.4, 0), (0.4, 0), (0.4, 1), (0.1, 0)] * 100  # AUC 25/32
+QUICK = ["ui.enabled=false", "log.level=WARN", "buffer.pageSize=1m", "python.sql.dataFrameDebugging.enabled=false"]
+QUICK += [
+    "sql.codegen.wholeStage=false",
+    "sql.adaptive.enabled=false",
+    "sql.shuffle.partitions=2",
+    "sql.ui.explainMode=simple",
+]
+QUICK += ["sql.artifact.isolation.enabled=false", "sql.constraintPropagation.enabled=false"]
 
 # Airflow reads these when it is first imported.
 HOME = tempfile.TemporaryDirectory()
@@ -32,8 +40,7 @@ os.environ.update(
     SPARK_LOCAL_IP="127.0.0.1",
     PYSPARK_PYTHON=str(SPARK_BIN / "python"),
     # Spark takes settings from Java's properties too. These shorten a job on two rows.
-    JDK_JAVA_OPTIONS="-Dspark.ui.enabled=false -Dspark.sql.codegen.wholeStage=false -Dspark.sql.adaptive.enabled=false"
-    " -Dspark.sql.shuffle.partitions=2",
+    JDK_JAVA_OPTIONS=" ".join(f"-Dspark.{setting}" for setting in QUICK),
 )
 
 

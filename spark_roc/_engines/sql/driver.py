@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
@@ -78,14 +79,20 @@ def merge_buckets(stored: DataFrame, summary: Summary, scratch: Scratch | None) 
     return job.build_outcome()
 
 
+class _TablePart(NamedTuple):
+    name: str
+    rows: DataFrame
+    columns: Terms
+    sources: tuple[DataFrame, ...]  # the materialized tables under the rows
+
+
 class _SqlJob:
     def __init__(self, summary: Summary, scratch: Scratch | None, recounted: DataFrame) -> None:
         self._summary, self._settings, self.keys = summary, summary.settings, list_curve_keys(summary.settings)
         self._materializer, self._recounted = Materializer(scratch), recounted
         self.stats = [ScoreStats()] * summary.settings.target_count
         self.checksum: list[int] = []
-        # For each table, or part of one: its name, its rows, its columns, and the materialized tables under it.
-        self._parts: list[tuple[str, DataFrame, Terms, tuple[DataFrame, ...]]] = []
+        self._parts: list[_TablePart] = []
 
     def count_curves(self, observed: DataFrame, keys: list[str]) -> tuple[DataFrame, list[Row], list[Row]]:
         """The counts of each curve, and the totals of each target. Without groups, the same read counts the ranges."""
@@ -197,14 +204,14 @@ class _SqlJob:
 
     def keep_table(self, name: str, table: DataFrame, columns: Terms, *sources: DataFrame) -> None:
         """Without `sources`, the table itself is materialized."""
-        self._parts.append((name, table, columns, sources or (table,)))
+        self._parts.append(_TablePart(name, table, columns, sources or (table,)))
 
     def build_outcome(self) -> Outcome:
         def build_tables() -> dict[str, InternalTable]:
             return {name: self._build_table(name) for name in dict.fromkeys(names)}
 
-        names = [name for name, *_ in self._parts]
-        is_lazy = any(self._materializer.is_lazy(source) for *_, sources in self._parts for source in sources)
+        names = [part.name for part in self._parts]
+        is_lazy = any(self._materializer.is_lazy(source) for part in self._parts for source in part.sources)
         return Outcome(self.stats, build_tables, self.checksum, is_lazy)
 
     def _materialize_checked(self, sums: DataFrame) -> DataFrame:
@@ -214,13 +221,13 @@ class _SqlJob:
         return stored
 
     def _build_table(self, name: str) -> InternalTable:
-        parts = [part[1:] for part in self._parts if part[0] == name]
-        sources = [source for *_, own in parts for source in own]
+        parts = [part for part in self._parts if part.name == name]
+        sources = [source for part in parts for source in part.sources]
         is_collected = all(map(self._materializer.is_collected, sources))
         rows = union_tables(
             [
-                InternalTable.from_terms(name, table, columns, self._settings, is_collected).rows
-                for table, columns, _ in parts
+                InternalTable.from_terms(name, part.rows, part.columns, self._settings, is_collected).rows
+                for part in parts
             ]
         )
         if any(map(self._materializer.is_lazy, sources)):
