@@ -9,8 +9,9 @@ CORE := -m "not once" tests/core
 CSV := tests/jobs/test_files.py::test_every_variant_gives_the_clean_result
 CASTS := tests/jobs/test_sql.py::test_a_cast_gives_the_same_rows_or_the_same_error_in_both_modes
 FILTERS := tests/feeds/test_filters.py::test_a_simple_filter_keeps_the_rows_that_spark_keeps_and_any_other_is_left_to_it
+# Its slowest test is of serverless compute, and runs under Spark Connect alone.
 DATABRICKS := tests/jobs/test_databricks.py
-JOBS := tests/jobs tests/feeds tests/test_manual.py --ignore $(DATABRICKS)
+JOBS := tests/jobs tests/feeds tests/test_manual.py --deselect $(DATABRICKS)::test_the_monitor
 INSTALL := install --quiet --no-compile
 # Or every driver and worker would compile pandas and pyspark anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -24,6 +25,7 @@ QUICK += -XX:MaxInlineLevel=3 -XX:FreqInlineSize=50 -XX:InlineSmallCode=500 -XX:
 QUICK += -XX:+UseParallelGC -XX:InitialRAMPercentage=4 -XX:+UseTransparentHugePages
 # Short-lived ones gain nothing by the slow compiler, and start sooner from an archive of Spark's classes.
 BRIEF := $(QUICK) -XX:TieredStopAtLevel=1 -Xlog:cds*=off
+# The targets that start many make it, and the others use it if it is there.
 CLASSES := .venv/classes.jsa
 ARCHIVED := -XX:SharedArchiveFile=$(CURDIR)/$(CLASSES) -Xlog:cds*=off
 test-spark35: export JAVA_TOOL_OPTIONS := $(QUICK)

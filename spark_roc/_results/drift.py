@@ -6,7 +6,7 @@ from dataclasses import replace
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_roc._config.arguments import parse_rule
+from spark_roc._config.arguments import is_number, parse_rule
 from spark_roc._config.keys import list_tag_keys
 from spark_roc._config.schema import COLUMNS, order_columns
 from spark_roc._config.settings import Settings
@@ -115,7 +115,8 @@ def _list_figures(part: Result, select: Callable[..., DataFrame], settings: Sett
         names = F.array(*(F.struct(F.lit(own).alias("own"), F.lit(rule).alias("rule")) for own, rule in shared))
         points = rows.withColumn("rule", F.explode(F.filter(names, lambda each: each["own"] == F.col("rule"))["rule"]))
         points = points.withColumn("order", find_position("rule", settings.at))
-    arguments = {metric: repr(getattr(part.settings, name)) for metric, name in _ARGUMENTS.items()}
+    given = {metric: getattr(part.settings, name) for metric, name in _ARGUMENTS.items()}
+    arguments = {metric: repr(float(value) if is_number(value) else value) for metric, value in given.items()}
     argument = F.coalesce(*(F.when(F.col("metric") == metric, text) for metric, text in arguments.items()))
     return list_figures(summary, points, keys, part.settings).drop("size").withColumn("argument", argument)
 

@@ -165,6 +165,16 @@ def test_a_figure_that_the_reference_lacks_fails_and_a_new_group_is_skipped(spar
 
 
 @pytest.mark.once
+def test_a_figure_that_the_reference_lacks_fails_without_labels_too(spark):
+    rows, asked = as_groups(spark, {"a": R}), {"group_by": "case", "overall": True, "at": "alert_rate=0.5", "points": 0}
+    result = evaluate(rows, label=None, shared_threshold=True, **asked)
+    assert outcomes(result.gates(reference=evaluate(rows, **asked), max_rise={"alert_rate": 0.5}), "case") == {
+        None: (close(0), "met", False),
+        "a": (None, "not_judged", True),
+    }
+
+
+@pytest.mark.once
 def test_among_days_only_those_with_the_references_bands_compare_their_ece(spark, tmp_path):
     rows, asked = spark.createDataFrame(R, SCORED), {"probability": True, "points": 0}
     for day, bands in enumerate((2, [0.5])):

@@ -86,7 +86,8 @@ class Gates:
 
     @property
     def drift_tables(self) -> set[str]:
-        return {gate.drift_table for gate in self.each if gate.drift_table}
+        """`drift` also tells which groups the reference has."""
+        return {name for gate in self.each if gate.drift_table for name in ("drift", gate.drift_table)}
 
     def require_reference(self, at_hand: bool) -> None:
         for gate in (gate for gate in self.each if gate.drift_table and not at_hand):

@@ -156,13 +156,7 @@ def _join_tests(curves: DataFrame, result: Result, gate: Gate, table: str, other
 
 
 def _find_change(curves: DataFrame, result: Result, gate: Gate) -> Finding:
-    rows = _join_tests(curves, result, gate, "drift", "reference_auc")
-    keys, reference_auc = _list_keys(result.settings), F.col("reference_value").alias("reference_auc")
-    if gate.metric == "auc":
-        rows = rows.select("*", reference_auc)
-    else:
-        aucs = _open_table(result, "metric_drift").where("metric = 'auc'")
-        rows = join_by_keys(rows, aucs.select(*keys, reference_auc), keys)
+    rows = _join_drift(_join_tests(curves, result, gate, "drift", "reference_auc"), result)
     sign = 1.0 if gate.kind is Kind.MAX_RISE else -1.0
     change, is_met = F.col("difference") * sign + 0.0, is_change_allowed(OPS, COLUMN, sign, gate.limit)
     noise = F.when(is_met & (change > gate.limit), ", which may be noise").otherwise("")
@@ -170,7 +164,8 @@ def _find_change(curves: DataFrame, result: Result, gate: Gate) -> Finding:
         _build_sentence(f"{gate.metric} is ", F.col("figure"), " against the reference's ", F.col("reference_value")),
         noise,
     )
-    needed = [F.lit(f"the reference has no {gate.metric} for it: evaluate the reference again with the same settings")]
+    cause = f"the reference has no {gate.metric} for it: " + "if it flags any rows, " * (gate.metric == "precision")
+    needed = [F.lit(f"{cause}evaluate the reference again with the same settings")]
     needed += [F.lit(', and at="'), F.col("rule"), F.lit('"')] if gate.is_at_rules else []
     has_figure = F.col("figure").isNotNull()
     missing_reason = F.when(has_figure, F.concat(*needed)).otherwise(F.col("no_figure"))
@@ -179,8 +174,7 @@ def _find_change(curves: DataFrame, result: Result, gate: Gate) -> Finding:
 
 
 def _find_psi(curves: DataFrame, result: Result, gate: Gate) -> Finding:
-    keys = _list_keys(result.settings)
-    rows = join_by_keys(curves, _open_table(result, "drift").select(*keys, "psi", "reference_auc"), keys)
+    rows = _join_drift(curves, result)
     missing_reason = F.when(F.col("rows") == 0, F.col("no_figure")).otherwise(
         'psi needs this curve in the reference, and method="bucket" or the same edges in bands on both sides'
     )
@@ -193,6 +187,11 @@ def _find_psi(curves: DataFrame, result: Result, gate: Gate) -> Finding:
         missing_reason,
         _is_new_group() & (F.col("rows") != 0),
     )
+
+
+def _join_drift(curves: DataFrame, result: Result) -> DataFrame:
+    keys = _list_keys(result.settings)
+    return join_by_keys(curves, _open_table(result, "drift").select(*keys, "psi", "reference_auc"), keys)
 
 
 def _is_new_group() -> Column:
