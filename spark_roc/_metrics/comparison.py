@@ -52,11 +52,11 @@ def compute_curve_terms(placed: Sums) -> Terms:
 
 
 def compute_comparison_columns(ops: Ops, sums: Sums, settings: Settings) -> Terms:
-    drift = TOLERANCE if settings.weighted else 0.0
+    tolerance = TOLERANCE if settings.weighted else 0.0
     errors = {}
     for side, own, rivals in (("pos", "positives", "negatives"), ("neg", "negatives", "positives")):
         spread = sum_squared_errors(ops, sums, side, ops.divide(sums[f"{side}_shift"], sums[own]))
-        noise = sums[rivals] * drift
+        noise = sums[rivals] * tolerance
         errors[side] = ops.where(spread > sums[f"{side}_m0"] * noise * noise, spread, 0.0)
     # Not auc - baseline_auc: past 2^53 pairs, those round differently even for the same ranking.
     difference = divide_by_pairs(ops, sums, sums["neg_shift"])

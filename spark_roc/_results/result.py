@@ -21,13 +21,12 @@ from spark_roc._config.keys import (
 )
 from spark_roc._config.messages import SparkRocError
 from spark_roc._config.schema import COLUMNS, TYPES
-from spark_roc._config.secrets import hide_credentials
 from spark_roc._config.settings import Settings
 from spark_roc._engines.outcome import Scratch
 from spark_roc._metrics.buckets import GRID_VERSION
 from spark_roc._metrics.summary import Summary
 from spark_roc._pipeline import Measurement, measure_rows
-from spark_roc._results.origin import Origin
+from spark_roc._results.origin import Origin, record_origin
 from spark_roc._rows.columns import get_column
 from spark_roc._version import __version__
 
@@ -136,12 +135,9 @@ def to_current_format(name: str, table: DataFrame, settings: Settings, known: Co
 
 def evaluate_rows(df: DataFrame, settings: Settings, scratch: Scratch | None, statistics: bool = True) -> Result:
     measured = measure_rows(df, Summary(settings, statistics), scratch)
-    origin = Origin(rows_unlabelled=measured.rows_unlabelled)
-    if reason := measured.outcome.spark_feed_reason:
-        fed = replace(origin, feed_used="spark", feed_reason=hide_credentials(reason))
-    else:
-        fed = replace(origin, feed_used="parquet")
-    return Result.from_measurement(measured, [df], fed if measured.outcome.stats else origin)
+    reason = measured.outcome.spark_feed_reason
+    feed = {"feed_used": "spark" if reason else "parquet", "feed_reason": reason} if measured.outcome.stats else {}
+    return Result.from_measurement(measured, [df], record_origin({"rows_unlabelled": measured.rows_unlabelled} | feed))
 
 
 def format_key(name: str, key: str) -> Column:

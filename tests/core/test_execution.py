@@ -196,7 +196,7 @@ def test_the_size_of_the_input_decides_the_number_of_ranges(spark, alone):
     rows = spark.range(10**9)
     assert 4e9 < estimate(rows) < 2e10
     assert 4e9 < estimate(rows.join(spark.range(10**6), "id")) < 2e10
-    assert spark.sql("SHOW VIEWS LIKE 'spark_roc*'").collect() == []
+    assert spark.sql("SHOW VIEWS LIKE '*spark_roc*'").collect() == []
 
 
 @pytest.mark.once

@@ -10,18 +10,14 @@ PRIVATE = {"fs.s3a.endpoint": "store.invalid:9000"}
 
 
 @pytest.fixture
-def chosen(spark, alone):
+def chosen(spark, changed_settings):
     def choose(uri, settings):
-        for name, value in settings.items():
-            spark.conf.set(name, value)
         try:
-            (store,) = find_stores(spark, [uri]).values()
+            with changed_settings(settings):
+                (store,) = find_stores(spark, [uri]).values()
             return store.options
         except FallbackError as error:
             return str(error)
-        finally:
-            for name in settings:
-                spark.conf.unset(name)
 
     return choose
 
