@@ -6,7 +6,8 @@ import re
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -15,11 +16,19 @@ import pyarrow.fs
 PROGRAMS = Path(__file__).parents[2] / ".stores"
 HOST, BUCKET, KEY, SECRET = "127.0.0.1", "lake", "made-up-key", "made-up-secret"
 PATIENCE = 120  # seconds
+# Each is offered once. They lie below those that the system gives to whoever asks for any port, as the NameNode's
+# web server does, so none is taken between our choosing it and a server's binding it.
+PORTS = iter(range(20_000, 32_768))
 
 
 def find_free_ports(count):
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
+    return list(islice(filter(is_free, PORTS), count))
+
+
+def is_free(port):
+    with suppress(OSError), socket.create_server((HOST, port)):
+        return True
+    return False
 
 
 @contextmanager
