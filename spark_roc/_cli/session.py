@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 
-import numpy as np
 import pyspark
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
+from spark_roc._config.cpu import avoid_slow_sort
 from spark_roc._config.messages import SparkRocError, log
-from spark_roc._config.spark import AVX512_FEATURES, is_connect
+from spark_roc._config.spark import is_connect
 
 # conf/spark.properties gives the reason for each.
 JOB_SETTINGS = {
@@ -85,8 +85,7 @@ def start_session(job: str) -> SparkSession:
         _require_java()
         # Workers must find the NumPy of this environment, activated or not.
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        if not np.__version__.startswith("1.") and "NPY_ENABLE_CPU_FEATURES" not in os.environ:
-            os.environ.setdefault("NPY_DISABLE_CPU_FEATURES", AVX512_FEATURES)
+        avoid_slow_sort()
         builder = builder.appName(f"spark-roc {job}").config(map=dict(LAUNCH_SETTINGS))
         # In the API mode connect, pyspark starts the JVM with these, and then complains that it cannot set them again.
         warnings.filterwarnings("ignore", f"Failed to set ({'|'.join(LAUNCH_SETTINGS)}) ")

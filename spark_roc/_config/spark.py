@@ -5,9 +5,6 @@ from urllib.parse import unquote
 
 from spark_roc._config.messages import SparkRocError, describe_value
 
-# For NumPy 2's NPY_DISABLE_CPU_FEATURES. On AMD's Zen 4, its AVX-512 sort is several times slower than its AVX2 one.
-AVX512_FEATURES = "X86_V4 AVX512_SKX"
-
 # By the start of the type's module.
 _MENDS = {
     "pandas": "Convert it with spark.createDataFrame(df).",
