@@ -106,7 +106,7 @@ def hash_keys(keys: Keys) -> Array:
 def to_words(key: pa.Array) -> Array:
     """What is hashed of each value."""
     if pa.types.is_integer(key.type):
-        return np.asarray(key.fill_null(NULL_WORD).to_numpy())
+        return np.asarray((key.fill_null(NULL_WORD) if key.null_count else key).to_numpy())
     encoded = key.dictionary_encode()
     distinct = np.fromiter(map(zlib.crc32, encoded.dictionary.to_numpy(zero_copy_only=False)), np.int64)
     return np.asarray(np.append(distinct, NULL_WORD).take(encoded.indices.fill_null(-1).to_numpy()))

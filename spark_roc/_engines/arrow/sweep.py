@@ -77,7 +77,9 @@ def sweep_thresholds(
         terms = {name: counts[name] for name in COUNTS} | summary.compute_terms(at)
         terms["thresholds"] = 1.0 if has_weight[rows].all() else has_weight[rows]
         terms["unsure_pairs"] = count_unsure_pairs(OPS, counts) if "lowest" in thresholds else 0.0
-        segments = merge_by_curve(terms, summary.merges, curve)
+        # What holds for a whole curve need not be merged over its rows.
+        segments = merge_by_curve({name: terms[name] for name in terms if name not in stats}, summary.merges, curve)
+        segments |= take_rows({name: curves[name] for name in terms if name in stats}, segments["curve"])
         points = {"curve": curve, "score": counts["lowest"], **through}
         is_point = has_weight[rows] & (is_defined(stats) | is_one_class_enough) & has_points
         bands = sum_band_parts(curve, at, summary.settings) if summary.settings.bands else {"curve": curve[:0]}
@@ -192,7 +194,7 @@ class ClassSweep:
             yield _Placements(key, tp[:-1], tp[1:], before + float(start), through + float(start))
 
     def _find_needed_keys(self, best: Array, thresholds: int) -> Array:
-        """Every so many scores, and all between two of those that differ in their cell, band or given thresholds."""
+        """Looks at every so many scores, and keeps all between two that differ in their cell, band or thresholds."""
         settings, classes = self._settings, (self._pos, self._neg)
         if settings.points == "all" or thresholds < settings.thinned_points:
             return np.unique(np.concatenate(classes))
@@ -207,7 +209,8 @@ class ClassSweep:
         between = (
             own[np.repeat(is_needed, np.diff(ends, prepend=0))] for own, ends in zip(classes, counts, strict=True)
         )
-        return np.unique(np.concatenate([keys, best, *between]))
+        # The key before each such stretch keeps the stretch's first step apart from all that precedes it.
+        return np.unique(np.concatenate([keys[[0, -1]], keys[np.roll(is_needed, -1)], best, *between]))
 
     def _sweep_at(self, keys: Array) -> Sweep:
         """Each step stands for the rows since the one before, as a bucket does."""
