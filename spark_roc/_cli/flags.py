@@ -12,9 +12,9 @@ from spark_roc._config.options import (
     CompareOptions,
     EvaluateOptions,
     GateOptions,
-    Kind,
     MergeOptions,
     Option,
+    OptionKind,
     RowOptions,
     list_options,
 )
@@ -36,63 +36,65 @@ def _parse_bands(texts: list[str]) -> int | list[float]:
 
 
 # For each kind: how argparse reads the flag, and the TOML types that the key may have.
-_KINDS: dict[Kind, tuple[dict[str, Any], tuple[type, ...]]] = {
-    Kind.TEXT: ({}, (str,)),
-    Kind.SCALAR: ({}, (str, int, float, bool)),
-    Kind.TEXTS: ({"action": "extend", "nargs": "+"}, (str, list)),
-    Kind.TEXTS_OR_ALL: ({"action": "extend", "nargs": "*"}, (str, list, bool)),
-    Kind.TEXTS_OR_NONE: ({"action": "extend", "nargs": "*"}, (str, list)),
-    Kind.SCALARS: ({"action": "extend", "nargs": "+"}, (list,)),
-    Kind.BANDS: ({"action": "extend", "nargs": "+"}, (int, list)),
-    Kind.SLICES: (
+_KINDS: dict[OptionKind, tuple[dict[str, Any], tuple[type, ...]]] = {
+    OptionKind.TEXT: ({}, (str,)),
+    OptionKind.SCALAR: ({}, (str, int, float, bool)),
+    OptionKind.TEXTS: ({"action": "extend", "nargs": "+"}, (str, list)),
+    OptionKind.TEXTS_OR_ALL: ({"action": "extend", "nargs": "*"}, (str, list, bool)),
+    OptionKind.TEXTS_OR_NONE: ({"action": "extend", "nargs": "*"}, (str, list)),
+    OptionKind.SCALARS: ({"action": "extend", "nargs": "+"}, (list,)),
+    OptionKind.BANDS: ({"action": "extend", "nargs": "+"}, (int, list)),
+    OptionKind.SLICES: (
         {"action": "extend", "nargs": "+", "type": lambda text: list(map(str.strip, text.split(",")))},
         (str, list),
     ),
-    Kind.PAIRS: ({"action": "append"}, (dict, list)),
-    Kind.LIMITS: ({"action": "extend", "nargs": "+"}, (int, float, dict)),
-    Kind.OFF: ({"action": "store_true"}, (bool,)),
-    Kind.SWITCH: ({"action": argparse.BooleanOptionalAction}, (bool,)),
-    Kind.INTEGER: ({"type": int}, (int,)),
-    Kind.NUMBER: ({"type": float}, (int, float)),
-    Kind.POINTS: ({"type": _parse_points}, (int, str)),
+    OptionKind.PAIRS: ({"action": "append"}, (dict, list)),
+    OptionKind.LIMITS: ({"action": "extend", "nargs": "+"}, (int, float, dict)),
+    OptionKind.OFF: ({"action": "store_true"}, (bool,)),
+    OptionKind.SWITCH: ({"action": argparse.BooleanOptionalAction}, (bool,)),
+    OptionKind.INTEGER: ({"type": int}, (int,)),
+    OptionKind.NUMBER: ({"type": float}, (int, float)),
+    OptionKind.POINTS: ({"type": _parse_points}, (int, str)),
 }
 _SOURCE = {
-    "input": Option(Kind.TEXTS, "PATH", "files, folders or patterns of scored rows"),
-    "table": Option(Kind.TEXT, "NAME", "a catalog table, in place of --input"),
-    "format": Option(Kind.TEXT, "F", "parquet, csv, json, orc or another Spark format (default: by file ending)"),
-    "option": Option(Kind.PAIRS, "KEY=VALUE", "an option of Spark's reader, or decimal=, for CSV"),
-    "column": Option(Kind.PAIRS, "NAME=SQL", "add a column, before --where applies"),
-    "where": Option(Kind.TEXT, "SQL", "keep only the rows that meet this condition"),
+    "input": Option(OptionKind.TEXTS, "PATH", "files, folders or patterns of scored rows"),
+    "table": Option(OptionKind.TEXT, "NAME", "a catalog table, in place of --input"),
+    "format": Option(OptionKind.TEXT, "F", "parquet, csv, json, orc or another Spark format (default: by file ending)"),
+    "option": Option(OptionKind.PAIRS, "KEY=VALUE", "an option of Spark's reader, or decimal=, for CSV"),
+    "column": Option(OptionKind.PAIRS, "NAME=SQL", "add a column, before --where applies"),
+    "where": Option(OptionKind.TEXT, "SQL", "keep only the rows that meet this condition"),
 }
 _REPORT = {
-    "report": Option(Kind.TEXT, "FILE.html", "write the report, one offline page, to this local or Volume path"),
-    "title": Option(Kind.TEXT, "TEXT", "the report's heading"),
-    "notes": Option(Kind.TEXT, "TEXT", "plain text for the top of the report"),
+    "report": Option(OptionKind.TEXT, "FILE.html", "write the report, one offline page, to this local or Volume path"),
+    "title": Option(OptionKind.TEXT, "TEXT", "the report's heading"),
+    "notes": Option(OptionKind.TEXT, "TEXT", "plain text for the top of the report"),
 }
 _TRACKING = {
-    "mlflow": Option(Kind.SWITCH, "", "log the overall figures, the settings and the report to MLflow"),
-    "mlflow_experiment": Option(Kind.TEXT, "NAME", "the experiment for --mlflow, which a Databricks task needs"),
+    "mlflow": Option(OptionKind.SWITCH, "", "log the overall figures, the settings and the report to MLflow"),
+    "mlflow_experiment": Option(OptionKind.TEXT, "NAME", "the experiment for --mlflow, which a Databricks task needs"),
 }
 _OUTPUT = {
-    "output": Option(Kind.TEXT, "DIR", "the folder for the result"),
-    "output_table": Option(Kind.TEXT, "NAME", "write the catalog tables NAME_summary, NAME_curve and so on"),
-    "overwrite": Option(Kind.SWITCH, "", "replace an earlier result"),
+    "output": Option(OptionKind.TEXT, "DIR", "the folder for the result"),
+    "output_table": Option(OptionKind.TEXT, "NAME", "write the catalog tables NAME_summary, NAME_curve and so on"),
+    "overwrite": Option(OptionKind.SWITCH, "", "replace an earlier result"),
     **_REPORT,
     **_TRACKING,
 }
 _GATES = list_options(GateOptions)
 _BETTER = {
     "require_better": _GATES.pop("require_better"),
-    "no_require_better": Option(Kind.OFF, "", "turn off the require_better of --config"),
+    "no_require_better": Option(OptionKind.OFF, "", "turn off the require_better of --config"),
 }
-_NO_LABEL = {"no_label": Option(Kind.OFF, "", "there are no labels yet: give the scores' bands, alert rates and PSI")}
+_NO_LABEL = {
+    "no_label": Option(OptionKind.OFF, "", "there are no labels yet: give the scores' bands, alert rates and PSI")
+}
 # What each of these is, where its flag that starts with --no- is given.
 _TURNED_OFF = {"label": None, "require_better": False}
 _RESULTS = {
-    "input": Option(Kind.TEXTS, "RESULT_DIR", "the results' folders, or patterns"),
-    "folder_tag": Option(Kind.TEXT, "NAME", "give this tag to results that lack it, from their folders' names"),
-    "where": Option(Kind.TEXT, "SQL", "keep only the results whose tags meet this condition"),
-    "skip_missing": Option(Kind.SWITCH, "", "leave out, with a warning, folders that hold no result at all"),
+    "input": Option(OptionKind.TEXTS, "RESULT_DIR", "the results' folders, or patterns"),
+    "folder_tag": Option(OptionKind.TEXT, "NAME", "give this tag to results that lack it, from their folders' names"),
+    "where": Option(OptionKind.TEXT, "SQL", "keep only the results whose tags meet this condition"),
+    "skip_missing": Option(OptionKind.SWITCH, "", "leave out, with a warning, folders that hold no result at all"),
 }
 
 
@@ -152,11 +154,11 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
     given = (
         configured
         | flags
-        | {key: True for key in flags if flags[key] == [] and job.options[key].kind is Kind.TEXTS_OR_ALL}
+        | {key: True for key in flags if flags[key] == [] and job.options[key].kind is OptionKind.TEXTS_OR_ALL}
     )
-    for key in (key for key in given if job.options[key].kind is Kind.PAIRS):
+    for key in (key for key in given if job.options[key].kind is OptionKind.PAIRS):
         given[key] = _parse_pairs(key, configured.get(key, {}), job) | _parse_pairs(key, flags.get(key, {}), job)
-    for key in (key for key in flags if job.options[key].kind is Kind.LIMITS):
+    for key in (key for key in flags if job.options[key].kind is OptionKind.LIMITS):
         given[key] = _parse_limits(key, configured.get(key, {}), flags[key])
     for key, off in _TURNED_OFF.items():
         if key in flags and f"no_{key}" in flags:
@@ -216,16 +218,20 @@ def _read_config(path: str, job: Job) -> dict[str, Any]:
             )
         kind = job.options[key].kind
         types = _KINDS[kind][1]
-        items = value if isinstance(value, list) and kind not in (Kind.SCALARS, Kind.BANDS, Kind.SLICES) else []
+        items = (
+            value
+            if isinstance(value, list) and kind not in (OptionKind.SCALARS, OptionKind.BANDS, OptionKind.SLICES)
+            else []
+        )
         if type(value) not in types or not all(isinstance(item, str) for item in items):
-            as_list = "list" if kind in (Kind.SCALARS, Kind.BANDS, Kind.SLICES) else "list of str"
+            as_list = "list" if kind in (OptionKind.SCALARS, OptionKind.BANDS, OptionKind.SLICES) else "list of str"
             expected = " or ".join(as_list if allowed is list else allowed.__name__ for allowed in types)
             raise SparkRocError(f"In {path}, {key} must be of type {expected}.")
         if isinstance(value, dict) and (
             nested := [name for name, own in value.items() if isinstance(own, dict | list)]
         ):
             raise SparkRocError(f"In {path}, {key}.{nested[0]} must be one value. Put quotes around a name with dots.")
-        if kind in (Kind.TEXTS, Kind.TEXTS_OR_ALL, Kind.TEXTS_OR_NONE) and isinstance(value, str):
+        if kind in (OptionKind.TEXTS, OptionKind.TEXTS_OR_ALL, OptionKind.TEXTS_OR_NONE) and isinstance(value, str):
             config[key] = [value]
     return config
 

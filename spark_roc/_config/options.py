@@ -24,7 +24,7 @@ Folder: TypeAlias = str | PathLike[str]
 Points: TypeAlias = int | Literal["all"]
 
 
-class Kind(Enum):
+class OptionKind(Enum):
     """How a flag or a `--config` value is read."""
 
     TEXT = auto()
@@ -45,12 +45,12 @@ class Kind(Enum):
 
 
 class Option(NamedTuple):
-    kind: Kind
+    kind: OptionKind
     value: str  # what stands for the value in `--help`
     help: str
 
 
-def declare_option(default: object, kind: Kind, value: str, help: str) -> Any:
+def declare_option(default: object, kind: OptionKind, value: str, help: str) -> Any:
     return field(default=default, metadata={"option": Option(kind, value, help)})
 
 
@@ -68,102 +68,119 @@ def list_options(options: Any) -> dict[str, Option]:
 @dataclass(frozen=True, kw_only=True)
 class RowOptions:
     label: OneColumn | None = declare_option(
-        "label", Kind.TEXT, "COLUMN", "the label column: 0/1, -1/1, true/false, yes/no, Y/N or T/F"
+        "label", OptionKind.TEXT, "COLUMN", "the label column: 0/1, -1/1, true/false, yes/no, Y/N or T/F"
     )
     score: Columns = declare_option(
-        "score", Kind.TEXTS, "COLUMN", "one or more score columns: numbers, arrays or ML vectors"
+        "score", OptionKind.TEXTS, "COLUMN", "one or more score columns: numbers, arrays or ML vectors"
     )
     positive: str | float | bool | None = declare_option(
-        None, Kind.SCALAR, "VALUE", "the label of the positive class, such as fraud; all other labels are negative"
+        None,
+        OptionKind.SCALAR,
+        "VALUE",
+        "the label of the positive class, such as fraud; all other labels are negative",
     )
     classes: Iterable[str | float | bool] | None = declare_option(
-        None, Kind.SCALARS, "VALUE", "multiclass (one-vs-rest): the labels, in the order of their scores"
+        None, OptionKind.SCALARS, "VALUE", "multiclass (one-vs-rest): the labels, in the order of their scores"
     )
     score_index: int | None = declare_option(
-        None, Kind.INTEGER, "N", "the element of a vector or array that is the score"
+        None, OptionKind.INTEGER, "N", "the element of a vector or array that is the score"
     )
     lower_is_positive: Columns | bool = declare_option(
-        (), Kind.TEXTS_OR_ALL, "COLUMN", "scores where low means positive, such as a credit score; no column means all"
+        (),
+        OptionKind.TEXTS_OR_ALL,
+        "COLUMN",
+        "scores where low means positive, such as a credit score; no column means all",
     )
     invalid: Literal["error", "drop"] = declare_option(
-        "error", Kind.TEXT, "error|drop", "what to do with invalid rows, such as those with a null label"
+        "error", OptionKind.TEXT, "error|drop", "what to do with invalid rows, such as those with a null label"
     )
-    weight: OneColumn | None = declare_option(None, Kind.TEXT, "COLUMN", "a column of sample weights")
+    weight: OneColumn | None = declare_option(None, OptionKind.TEXT, "COLUMN", "a column of sample weights")
     weight_kind: Literal["sampling", "frequency"] | None = declare_option(
-        None, Kind.TEXT, "sampling|frequency", "a weight undoes sampling, or counts repeated rows; needed for intervals"
+        None,
+        OptionKind.TEXT,
+        "sampling|frequency",
+        "a weight undoes sampling, or counts repeated rows; needed for intervals",
     )
     trials: OneColumn | None = declare_option(
-        None, Kind.TEXT, "COLUMN", "for aggregated rows, such as impressions; the label then counts the clicks"
+        None, OptionKind.TEXT, "COLUMN", "for aggregated rows, such as impressions; the label then counts the clicks"
     )
     method: Literal["exact", "bucket"] = declare_option(
-        "exact", Kind.TEXT, "exact|bucket", "bucket uses a fine histogram: it is faster, and days can be merged"
+        "exact", OptionKind.TEXT, "exact|bucket", "bucket uses a fine histogram: it is faster, and days can be merged"
     )
     engine: Literal["auto", "sql", "arrow"] = declare_option(
-        "auto", Kind.TEXT, "auto|sql|arrow", "arrow reads once; sql needs no Python on the executors"
+        "auto", OptionKind.TEXT, "auto|sql|arrow", "arrow reads once; sql needs no Python on the executors"
     )
     feed: Literal["auto", "spark"] = declare_option(
-        "auto", Kind.TEXT, "auto|spark", "who reads Parquet files: auto lets the Python workers, which is faster"
+        "auto", OptionKind.TEXT, "auto|spark", "who reads Parquet files: auto lets the Python workers, which is faster"
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class FigureOptions:
-    points: Points = declare_option(1000, Kind.POINTS, "N|all", "how many points of each ROC curve to keep; 0 for none")
-    confidence: float = declare_option(0.95, Kind.NUMBER, "LEVEL", "the level of the confidence intervals")
+    points: Points = declare_option(
+        1000, OptionKind.POINTS, "N|all", "how many points of each ROC curve to keep; 0 for none"
+    )
+    confidence: float = declare_option(0.95, OptionKind.NUMBER, "LEVEL", "the level of the confidence intervals")
     max_fpr: float | None = declare_option(
-        None, Kind.NUMBER, "X", "add the partial AUC up to this false positive rate, such as 0.1"
+        None, OptionKind.NUMBER, "X", "add the partial AUC up to this false positive rate, such as 0.1"
     )
     at: Names = declare_option(
         (),
-        Kind.TEXTS,
+        OptionKind.TEXTS,
         "RULE",
         "pick thresholds: fpr=X, tpr=X (or recall=X), precision=X, alert_rate=X, alerts=N, threshold=X, youden, f1 "
         "or cost=A:B",
     )
     bands: int | Iterable[float] | None = declare_option(
-        None, Kind.BANDS, "N|EDGE", "add a gains and lift table: 10 for deciles, or edges such as 0.1 0.5"
+        None, OptionKind.BANDS, "N|EDGE", "add a gains and lift table: 10 for deciles, or edges such as 0.1 0.5"
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class TagOption:
     tags: Mapping[str, TagValue] | None = declare_option(
-        None, Kind.PAIRS, "NAME=VALUE", "add a constant column to every table, such as day=2026-03-01"
+        None, OptionKind.PAIRS, "NAME=VALUE", "add a constant column to every table, such as day=2026-03-01"
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(TagOption, FigureOptions, RowOptions):
-    group_by: Columns = declare_option((), Kind.TEXTS, "COLUMN", "give a result for each group, such as each country")
-    overall: bool = declare_option(False, Kind.SWITCH, "", "add a result for all rows, and compare each group with it")
+    group_by: Columns = declare_option(
+        (), OptionKind.TEXTS, "COLUMN", "give a result for each group, such as each country"
+    )
+    overall: bool = declare_option(
+        False, OptionKind.SWITCH, "", "add a result for all rows, and compare each group with it"
+    )
     slices: Slices = declare_option(
-        (), Kind.SLICES, "COLUMN[,COLUMN]", "group in several ways in one run, such as origin and carrier,month"
+        (), OptionKind.SLICES, "COLUMN[,COLUMN]", "group in several ways in one run, such as origin and carrier,month"
     )
     shared_threshold: bool = declare_option(
-        False, Kind.SWITCH, "", "pick each threshold on all rows, and use it for every group"
+        False, OptionKind.SWITCH, "", "pick each threshold on all rows, and use it for every group"
     )
     amount: OneColumn | None = declare_option(
-        None, Kind.TEXT, "COLUMN", "a column of money: add how much each threshold catches"
+        None, OptionKind.TEXT, "COLUMN", "a column of money: add how much each threshold catches"
     )
     average: Names = declare_option(
-        ("macro", "weighted"), Kind.TEXTS, "KIND", "over the classes: macro, weighted, micro or ovo"
+        ("macro", "weighted"), OptionKind.TEXTS, "KIND", "over the classes: macro, weighted, micro or ovo"
     )
     within: OneColumn | None = declare_option(
-        None, Kind.TEXT, "COLUMN", "add the per-user AUC (GAUC): give the user id column"
+        None, OptionKind.TEXT, "COLUMN", "add the per-user AUC (GAUC): give the user id column"
     )
     cluster: OneColumn | None = declare_option(
-        None, Kind.TEXT, "COLUMN", "widen the intervals for rows that share this, such as a customer id"
+        None, OptionKind.TEXT, "COLUMN", "widen the intervals for rows that share this, such as a customer id"
     )
     probability: bool = declare_option(
-        False, Kind.SWITCH, "", "the scores are probabilities: add log loss, Brier, ECE and bands"
+        False, OptionKind.SWITCH, "", "the scores are probabilities: add log loss, Brier, ECE and bands"
     )
-    allow_empty: bool = declare_option(False, Kind.SWITCH, "", "accept an input without rows; it fails every gate")
+    allow_empty: bool = declare_option(
+        False, OptionKind.SWITCH, "", "accept an input without rows; it fails every gate"
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScratchOption:
     scratch: Folder | None = declare_option(
-        None, Kind.TEXT, "DIR", "a folder for tables too large to collect; a job has one inside its output"
+        None, OptionKind.TEXT, "DIR", "a folder for tables too large to collect; a job has one inside its output"
     )
 
 
@@ -175,51 +192,54 @@ class EvaluateOptions(ScratchOption, RunOptions):
 @dataclass(frozen=True, kw_only=True)
 class CompareOptions(EvaluateOptions):
     baseline: OneColumn = declare_option(
-        MISSING, Kind.TEXT, "COLUMN", "the score column that each other one is tested against"
+        MISSING, OptionKind.TEXT, "COLUMN", "the score column that each other one is tested against"
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class MergeOptions(ScratchOption, TagOption, FigureOptions):
     group_by: Columns | None = declare_option(
-        None, Kind.TEXTS_OR_NONE, "NAME", "the groups and tags to keep; no name means one result for all rows"
+        None, OptionKind.TEXTS_OR_NONE, "NAME", "the groups and tags to keep; no name means one result for all rows"
     )
     overall: bool | None = declare_option(
-        None, Kind.SWITCH, "", "add a result for all rows (default: as the inputs do)"
+        None, OptionKind.SWITCH, "", "add a result for all rows (default: as the inputs do)"
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class GateOptions:
-    min_auc: float | None = declare_option(None, Kind.NUMBER, "X", "a gate: the AUC must be at least this")
+    min_auc: float | None = declare_option(None, OptionKind.NUMBER, "X", "a gate: the AUC must be at least this")
     at_least: Limits | None = declare_option(
-        None, Kind.LIMITS, "FIGURE=X", "a gate: the figure must be at least this, as in fpr=0.01:tpr=0.6"
+        None, OptionKind.LIMITS, "FIGURE=X", "a gate: the figure must be at least this, as in fpr=0.01:tpr=0.6"
     )
     at_most: Limits | None = declare_option(
-        None, Kind.LIMITS, "FIGURE=X", "a gate: the figure must be at most this, as in calibration_ratio=1.2"
+        None, OptionKind.LIMITS, "FIGURE=X", "a gate: the figure must be at most this, as in calibration_ratio=1.2"
     )
     max_dropped: float | None = declare_option(
-        None, Kind.NUMBER, "SHARE", "a gate: at most this share of the rows may be dropped as invalid"
+        None, OptionKind.NUMBER, "SHARE", "a gate: at most this share of the rows may be dropped as invalid"
     )
     require_better: bool | Names = declare_option(
         False,
-        Kind.TEXTS_OR_ALL,
+        OptionKind.TEXTS_OR_ALL,
         "FIGURE",
         "a gate: each challenger must be significantly better in this figure, or else the AUC",
     )
     reference: Any = declare_option(
-        None, Kind.TEXT, "RESULT_DIR", "an earlier result to compare with; adds the tables `drift` and `metric_drift`"
+        None,
+        OptionKind.TEXT,
+        "RESULT_DIR",
+        "an earlier result to compare with; adds the tables `drift` and `metric_drift`",
     )
     max_drop: float | Limits | None = declare_option(
         None,
-        Kind.LIMITS,
+        OptionKind.LIMITS,
         "[FIGURE=]X",
         "a gate: the most that the figure, or else the AUC, may fall below the reference's",
     )
     max_rise: float | Limits | None = declare_option(
-        None, Kind.LIMITS, "[FIGURE=]X", "a gate: the most that the figure may rise above the reference's"
+        None, OptionKind.LIMITS, "[FIGURE=]X", "a gate: the most that the figure may rise above the reference's"
     )
     max_psi: float | None = declare_option(
-        None, Kind.NUMBER, "X", "a gate: the most that the scores may shift from the reference's, as PSI"
+        None, OptionKind.NUMBER, "X", "a gate: the most that the scores may shift from the reference's, as PSI"
     )
-    min_positives: float = declare_option(0, Kind.NUMBER, "N", "gates skip the groups that have fewer positives")
+    min_positives: float = declare_option(0, OptionKind.NUMBER, "N", "gates skip the groups that have fewer positives")

@@ -19,7 +19,7 @@ from spark_roc._config.arguments import (
     to_plain,
 )
 from spark_roc._config.messages import SparkRocError, describe_value, describe_values
-from spark_roc._config.options import Kind, RunOptions, list_options
+from spark_roc._config.options import OptionKind, RunOptions, list_options
 from spark_roc._config.settings import SLICE, Settings
 
 AVERAGES = ("macro", "weighted", "micro", "ovo")
@@ -78,7 +78,7 @@ def _check_each(settings: Settings) -> None:
     for name in ("label", "weight", "trials", "within", "cluster", "amount"):
         _expect_option(settings, name, isinstance(getattr(settings, name), str | None), "one column name")
     for name, option in list_options(RunOptions).items():
-        if option.kind is Kind.TEXT and "|" in option.value:
+        if option.kind is OptionKind.TEXT and "|" in option.value:
             choices = (*option.value.split("|"), *([None] if getattr(RunOptions, name) is None else []))
             _expect_option(settings, name, getattr(settings, name) in choices, f"one of {describe_values(choices)}")
     for name in ("overall", "shared_threshold", "probability", "allow_empty"):

@@ -19,7 +19,7 @@ from spark_roc._report.failures import Failures
 from spark_roc._report.listing import MAX_COMPARED, ListedCurve, Listing
 from spark_roc._report.trend import Figure, Line, Trend
 from spark_roc._report.views import BAND_VIEWS, VIEWS, compute_score_bars
-from spark_roc._results.gates.limits import Kind
+from spark_roc._results.gates.limits import GateKind
 from spark_roc._results.gates.verdicts import Verdict
 
 _BAND = (
@@ -188,7 +188,7 @@ def _encode_bars(points: pd.DataFrame, settings: Settings) -> Row:
 
 def _encode_trend(trend: Trend, verdicts: list[Verdict], series: dict[str, int]) -> Row:
     # This gate judges all rows of a run together, so its limit says nothing of a day among the groups.
-    verdicts = [own for own in verdicts if trend.axis.is_tag or own.gate != Kind.MAX_DROPPED]
+    verdicts = [own for own in verdicts if trend.axis.is_tag or own.gate != GateKind.MAX_DROPPED]
     figures = [
         {
             "title": wording.start_sentence(wording.name_figure(figure.metric, figure.rule)),

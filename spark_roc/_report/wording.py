@@ -12,7 +12,7 @@ from spark_roc._config.arguments import Rule, RuleKind
 from spark_roc._config.messages import shorten_text
 from spark_roc._config.settings import Settings
 from spark_roc._metrics.differences import OF_OPERATING_POINTS
-from spark_roc._results.gates.limits import Kind
+from spark_roc._results.gates.limits import GateKind
 from spark_roc._results.gates.verdicts import Verdict
 
 MAX_LABEL_LENGTH = 48  # in a chart
@@ -43,14 +43,14 @@ _RULES = {
     RuleKind.COST: "the lowest cost, with {0:g} for a false alert and {1:g} for a miss",
 }
 _GATES = {
-    Kind.MIN_AUC: "{figure} must be at least {limit}",
-    Kind.AT_LEAST: "{figure} must be at least {limit}",
-    Kind.AT_MOST: "{figure} must be at most {limit}",
-    Kind.MAX_DROPPED: "at most {limit} of all rows of a run may be dropped",
-    Kind.REQUIRE_BETTER: "{figure} must be significantly better than the baseline's",
-    Kind.MAX_DROP: "{figure} may fall at most {limit} below the reference, unless a test says that it may be noise",
-    Kind.MAX_RISE: "{figure} may rise at most {limit} above the reference, unless a test says that it may be noise",
-    Kind.MAX_PSI: "{figure} must be at most {limit}",
+    GateKind.MIN_AUC: "{figure} must be at least {limit}",
+    GateKind.AT_LEAST: "{figure} must be at least {limit}",
+    GateKind.AT_MOST: "{figure} must be at most {limit}",
+    GateKind.MAX_DROPPED: "at most {limit} of all rows of a run may be dropped",
+    GateKind.REQUIRE_BETTER: "{figure} must be significantly better than the baseline's",
+    GateKind.MAX_DROP: "{figure} may fall at most {limit} below the reference, unless a test says that it may be noise",
+    GateKind.MAX_RISE: "{figure} may rise at most {limit} above the reference, unless a test says that it may be noise",
+    GateKind.MAX_PSI: "{figure} must be at most {limit}",
 }
 
 
@@ -98,9 +98,11 @@ def describe_rule(rule: Rule) -> str:
 def describe_gate(verdict: Verdict) -> str:
     limit = f"{verdict.limit:,.10g}"
     if is_rate(verdict.metric):
-        limit = f"{verdict.limit * 100:.8g}" + (" points" if verdict.gate in (Kind.MAX_DROP, Kind.MAX_RISE) else "%")
+        limit = f"{verdict.limit * 100:.8g}" + (
+            " points" if verdict.gate in (GateKind.MAX_DROP, GateKind.MAX_RISE) else "%"
+        )
     figure = name_figure(verdict.metric, verdict.rule)
-    return start_sentence(_GATES[Kind(verdict.gate)].format(figure=figure, limit=limit))
+    return start_sentence(_GATES[GateKind(verdict.gate)].format(figure=figure, limit=limit))
 
 
 def is_rate(metric: str) -> bool:

@@ -16,7 +16,7 @@ from spark_roc._metrics.influence import LOSSES
 from spark_roc._metrics.rates import RATES
 
 
-class Kind(StrEnum):
+class GateKind(StrEnum):
     MIN_AUC = "min_auc"
     AT_LEAST = "at_least"
     AT_MOST = "at_most"
@@ -27,12 +27,12 @@ class Kind(StrEnum):
     MAX_PSI = "max_psi"
 
 
-FIXED_FIGURES = {Kind.MIN_AUC: "auc", Kind.MAX_DROPPED: "dropped_share", Kind.MAX_PSI: "psi"}
+FIXED_FIGURES = {GateKind.MIN_AUC: "auc", GateKind.MAX_DROPPED: "dropped_share", GateKind.MAX_PSI: "psi"}
 _STORED_FIGURES = [name for name in (*COLUMNS["summary"], *COLUMNS["operating_points"]) if TYPES[name] != "string"]
-_FIGURES: dict[Kind, Sequence[str]] = {
-    **dict.fromkeys((Kind.AT_LEAST, Kind.AT_MOST), _STORED_FIGURES),
-    **dict.fromkeys((Kind.MAX_DROP, Kind.MAX_RISE), (*OF_SUMMARY, *OF_OPERATING_POINTS)),
-    Kind.REQUIRE_BETTER: ("auc", *LOSSES, *RATES),
+_FIGURES: dict[GateKind, Sequence[str]] = {
+    **dict.fromkeys((GateKind.AT_LEAST, GateKind.AT_MOST), _STORED_FIGURES),
+    **dict.fromkeys((GateKind.MAX_DROP, GateKind.MAX_RISE), (*OF_SUMMARY, *OF_OPERATING_POINTS)),
+    GateKind.REQUIRE_BETTER: ("auc", *LOSSES, *RATES),
 }
 # The argument without which a figure is null.
 _ARGUMENTS = {
@@ -44,7 +44,7 @@ _ARGUMENTS = {
 
 
 class Gate(NamedTuple):
-    kind: Kind
+    kind: GateKind
     metric: str
     limit: float
     rule: Rule | None = None  # for a figure of `operating_points`, None means every rule
@@ -56,7 +56,7 @@ class Gate(NamedTuple):
     @property
     def drift_table(self) -> str | None:
         """The one that it reads, if it needs a reference. Format 2 stores `drift` alone."""
-        if self.kind not in (Kind.MAX_DROP, Kind.MAX_RISE, Kind.MAX_PSI):
+        if self.kind not in (GateKind.MAX_DROP, GateKind.MAX_RISE, GateKind.MAX_PSI):
             return None
         return "drift" if self.metric in ("auc", "psi") else "metric_drift"
 
@@ -76,11 +76,11 @@ class Gates:
         given = GateOptions(
             **{name: to_plain(arguments[name]) for name in list_options(GateOptions) if name in arguments}
         )
-        gates = tuple(dict.fromkeys(gate for kind in Kind for gate in _parse_gates(kind, getattr(given, kind))))
+        gates = tuple(dict.fromkeys(gate for kind in GateKind for gate in _parse_gates(kind, getattr(given, kind))))
         check_limit("gates", len(gates), "A figure without a rule, such as tpr, is one gate for all rules.")
         if not (is_number(given.min_positives) and given.min_positives >= 0):
             raise SparkRocError(f"min_positives must be 0 or more, not {describe_value(given.min_positives)}.")
-        if given.min_positives and all(gate.kind is Kind.MAX_DROPPED for gate in gates):
+        if given.min_positives and all(gate.kind is GateKind.MAX_DROPPED for gate in gates):
             raise SparkRocError("min_positives only says which groups a gate skips: give a gate too, such as min_auc.")
         return cls(gates, given.min_positives, given.reference)
 
@@ -101,18 +101,18 @@ class Gates:
                 raise SparkRocError(f"The gate {gate.kind} on {gate.metric} needs {need}.")
 
 
-def _parse_gates(kind: Kind, given: object) -> Iterator[Gate]:
-    if given is None or (given is False and kind is Kind.REQUIRE_BETTER):
+def _parse_gates(kind: GateKind, given: object) -> Iterator[Gate]:
+    if given is None or (given is False and kind is GateKind.REQUIRE_BETTER):
         return
     if kind in FIXED_FIGURES:
-        yield Gate(kind, FIXED_FIGURES[kind], _parse_limit(kind, given, inf if kind is Kind.MAX_PSI else 1))
-    elif kind is Kind.REQUIRE_BETTER:
+        yield Gate(kind, FIXED_FIGURES[kind], _parse_limit(kind, given, inf if kind is GateKind.MAX_PSI else 1))
+    elif kind is GateKind.REQUIRE_BETTER:
         yield from (
             _parse_figure(kind, figure, 0.0) for figure in (["auc"] if given is True else parse_texts(kind, given))
         )
     elif isinstance(given, Mapping):
         for figure, limit in given.items():
-            if kind in (Kind.MAX_DROP, Kind.MAX_RISE):
+            if kind in (GateKind.MAX_DROP, GateKind.MAX_RISE):
                 yield _parse_figure(
                     kind, figure, _parse_limit(kind, limit, inf if figure in ("log_loss", "calibration_ratio") else 1)
                 )
@@ -120,7 +120,7 @@ def _parse_gates(kind: Kind, given: object) -> Iterator[Gate]:
                 yield _parse_figure(kind, figure, float(limit))
             else:
                 raise SparkRocError(f"The limits of {kind} must be numbers, not {describe_value(limit)}.")
-    elif kind in (Kind.MAX_DROP, Kind.MAX_RISE):
+    elif kind in (GateKind.MAX_DROP, GateKind.MAX_RISE):
         yield Gate(kind, "auc", _parse_limit(kind, given, 1))
     else:
         raise SparkRocError(
@@ -128,14 +128,14 @@ def _parse_gates(kind: Kind, given: object) -> Iterator[Gate]:
         )
 
 
-def _parse_limit(kind: Kind, limit: Any, most: float) -> float:
+def _parse_limit(kind: GateKind, limit: Any, most: float) -> float:
     if not (is_number(limit) and 0 <= limit <= most):
         expected = "0 or more" if most == inf else "a number from 0 to 1"
         raise SparkRocError(f"{kind} must be {expected}, not {describe_value(limit)}.")
     return float(limit)
 
 
-def _parse_figure(kind: Kind, figure: object, limit: float) -> Gate:
+def _parse_figure(kind: GateKind, figure: object, limit: float) -> Gate:
     rule, _, metric = (part.strip() for part in str(figure).rpartition(":"))
     gate = Gate(kind, "tpr" if metric == "recall" else metric, limit, parse_rule(rule) if rule else None)
     if gate.metric not in _FIGURES[kind]:
@@ -168,7 +168,7 @@ def _find_need(gate: Gate, settings: Settings) -> str | None:
     is_held = rules and all(parse_rule(rule).kind == gate.metric for rule in rules)
     if is_held and gate.drift_table and not settings.shared_threshold:
         return f'a fixed threshold, such as at="threshold=0.5": {rules[0]!r} keeps {gate.metric} the same'
-    if gate.kind is Kind.REQUIRE_BETTER:
+    if gate.kind is GateKind.REQUIRE_BETTER:
         if settings.baseline is None:
             return "a comparison: make the result with compare"
         for rule in map(parse_rule, rules):

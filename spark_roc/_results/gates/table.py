@@ -20,7 +20,7 @@ from spark_roc._metrics.differences import LOWER_IS_BETTER, is_change_allowed
 from spark_roc._metrics.summary import compute_dropped_share
 from spark_roc._results.compatibility import list_group_types
 from spark_roc._results.drift import DRIFT_TABLES, add_drift
-from spark_roc._results.gates.limits import Gate, Gates, Kind
+from spark_roc._results.gates.limits import Gate, GateKind, Gates
 from spark_roc._results.locate import build_tag_table
 from spark_roc._results.result import Result
 from spark_roc._rows.columns import join_by_keys, union_tables
@@ -61,7 +61,7 @@ def judge_result(
     if not gates.each:
         return result
     gates.require_reference(gates.drift_tables <= result.tables.keys())
-    if any(gate.is_at_rules or gate.drift_table or gate.kind is Kind.REQUIRE_BETTER for gate in gates.each):
+    if any(gate.is_at_rules or gate.drift_table or gate.kind is GateKind.REQUIRE_BETTER for gate in gates.each):
         result.require_told_apart()
     tables = []
     for order, gate in enumerate(gates.each):
@@ -79,7 +79,7 @@ def judge_result(
 
 def _judge_curves(result: Result, gate: Gate, min_positives: float) -> DataFrame:
     settings, keys = result.settings, _list_keys(result.settings)
-    if gate.kind is Kind.MAX_DROPPED:
+    if gate.kind is GateKind.MAX_DROPPED:
         found, is_small = _find_dropped_share(result, gate), F.lit(False)
     else:
         found = _FINDERS[gate.kind](_list_curves(result, gate), result, gate)
@@ -125,8 +125,8 @@ def _list_curves(result: Result, gate: Gate) -> DataFrame:
         points = _open_table(result, "operating_points").withColumn("has_point", F.col("tp").isNotNull())
         curves = join_by_keys(curves, points.select(*keys, "rule", gate.metric, "has_point"), [*keys, "rule"])
         curves = curves.withColumn("is_unmet", F.col("auc").isNotNull() & ~F.col("has_point"))
-    if gate.kind is not Kind.MAX_PSI:
-        curves = curves.withColumn("figure", F.col("auc_lower_bound" if gate.kind is Kind.MIN_AUC else gate.metric))
+    if gate.kind is not GateKind.MAX_PSI:
+        curves = curves.withColumn("figure", F.col("auc_lower_bound" if gate.kind is GateKind.MIN_AUC else gate.metric))
     why = (
         F.when(F.col("rows") == 0, "it has no valid rows")
         .when(F.col("positives").isNull(), "it has no labels")
@@ -137,9 +137,13 @@ def _list_curves(result: Result, gate: Gate) -> DataFrame:
 
 
 def _find_level(curves: DataFrame, result: Result, gate: Gate) -> Finding:
-    value, is_most = F.col("figure"), gate.kind is Kind.AT_MOST
+    value, is_most = F.col("figure"), gate.kind is GateKind.AT_MOST
     is_met = value <= gate.limit if is_most else value >= gate.limit
-    name = "the lower bound of auc" if gate.kind is Kind.MIN_AUC and result.settings.method == "bucket" else gate.metric
+    name = (
+        "the lower bound of auc"
+        if gate.kind is GateKind.MIN_AUC and result.settings.method == "bucket"
+        else gate.metric
+    )
     return Finding(
         curves, value, is_met, _build_sentence(f"{name} is ", value), F.col("no_figure"), F.col("auc").isNull()
     )
@@ -157,7 +161,7 @@ def _join_tests(curves: DataFrame, result: Result, gate: Gate, table: str, other
 
 def _find_change(curves: DataFrame, result: Result, gate: Gate) -> Finding:
     rows = _join_drift(_join_tests(curves, result, gate, "drift", "reference_auc"), result)
-    sign = 1.0 if gate.kind is Kind.MAX_RISE else -1.0
+    sign = 1.0 if gate.kind is GateKind.MAX_RISE else -1.0
     change, is_met = F.col("difference") * sign + 0.0, is_change_allowed(OPS, COLUMN, sign, gate.limit)
     noise = F.when(is_met & (change > gate.limit), ", which may be noise").otherwise("")
     reason = F.concat(
@@ -236,10 +240,10 @@ def _find_dropped_share(result: Result, gate: Gate) -> Finding:
 
 
 _FINDERS = {
-    **dict.fromkeys((Kind.MIN_AUC, Kind.AT_LEAST, Kind.AT_MOST), _find_level),
-    **dict.fromkeys((Kind.MAX_DROP, Kind.MAX_RISE), _find_change),
-    Kind.MAX_PSI: _find_psi,
-    Kind.REQUIRE_BETTER: _find_advantage,
+    **dict.fromkeys((GateKind.MIN_AUC, GateKind.AT_LEAST, GateKind.AT_MOST), _find_level),
+    **dict.fromkeys((GateKind.MAX_DROP, GateKind.MAX_RISE), _find_change),
+    GateKind.MAX_PSI: _find_psi,
+    GateKind.REQUIRE_BETTER: _find_advantage,
 }
 
 

@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from spark_roc._config.messages import GateError, shorten_text
 from spark_roc._engines.tables import to_internal_names
 from spark_roc._metrics.differences import LOWER_IS_BETTER
-from spark_roc._results.gates.limits import FIXED_FIGURES, Kind
+from spark_roc._results.gates.limits import FIXED_FIGURES, GateKind
 from spark_roc._results.gates.table import GateOutcome
 from spark_roc._results.result import Result, name_curve
 
@@ -39,7 +39,7 @@ class Verdict(NamedTuple):
     def name(self) -> str:
         """As its flag takes it."""
         figure = shorten_text(":".join(filter(None, (self.rule, self.metric))))
-        if self.gate == Kind.REQUIRE_BETTER:
+        if self.gate == GateKind.REQUIRE_BETTER:
             return f"{self.gate} {figure}"
         return f"{self.gate} {'' if self.gate in FIXED_FIGURES else f'{figure}='}{self.limit:.10g}"
 
@@ -68,12 +68,12 @@ def collect_verdicts(result: Result) -> list[Verdict]:
     for *gate, name, reason in _pick_worst(table, result).collect() if any(any(row[-2:]) for row in counts) else ():
         worst.setdefault(tuple(gate), []).append(f"{shorten_text(name)} ({shorten_text(reason, 300)})")
     verdicts = [Verdict._make((*row, worst.get(row[: len(GATE_KEYS)], []))) for row in counts]
-    return sorted(verdicts, key=lambda own: (own.is_met, list(Kind).index(Kind(own.gate)), own.name))
+    return sorted(verdicts, key=lambda own: (own.is_met, list(GateKind).index(GateKind(own.gate)), own.name))
 
 
 def _pick_worst(table: DataFrame, result: Result) -> DataFrame:
-    is_floor = F.col("gate").isin(Kind.MIN_AUC.value, Kind.AT_LEAST.value)
-    is_floor |= (F.col("gate") == Kind.REQUIRE_BETTER.value) & ~F.col("metric").isin(*LOWER_IS_BETTER)
+    is_floor = F.col("gate").isin(GateKind.MIN_AUC.value, GateKind.AT_LEAST.value)
+    is_floor |= (F.col("gate") == GateKind.REQUIRE_BETTER.value) & ~F.col("metric").isin(*LOWER_IS_BETTER)
     failed = table.where("fails_gate").select("*", name_curve(result.settings, always_score=True))
     badness = F.when(is_floor, -F.col("value")).otherwise(F.col("value"))
     place = F.row_number().over(Window.partitionBy(*GATE_KEYS).orderBy("outcome", badness.desc(), "name"))
