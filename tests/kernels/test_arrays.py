@@ -1,11 +1,14 @@
 """The shortcuts for sorting, numbering and packing, against the plain way to do each."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
 from spark_roc._config.parsing import parse_settings
+from spark_roc._engines.arrow import sort
 from spark_roc._engines.arrow.arrays import OPS, take_rows
 from spark_roc._engines.arrow.buckets import count_buckets
 from spark_roc._engines.arrow.keys import number_keys
@@ -61,6 +64,14 @@ def test_ties_are_collapsed_only_where_they_are_many(scores, collapses, arrange)
         assert np.sort(np.repeat(found["sort_key"], found[side].astype(int))).tolist() == sorted(
             table["sort_key"][table[side]]
         )
+
+
+@pytest.mark.parametrize(("share", "sorts"), [(0.01, False), (0.3, False), (0.9, True), (1, True)])
+def test_one_common_score_costs_a_sort_only_if_most_rows_have_it(share, sorts):
+    scores = np.random.default_rng(0).random(1_000_000)
+    with patch.object(sort, "_count_ties", wraps=sort._count_ties) as count_ties:
+        collapse_many_ties(build_observations(np.maximum(scores, share)))
+    assert count_ties.called == sorts
 
 
 @pytest.mark.parametrize("curves", [1, 3, 5000])

@@ -16,20 +16,28 @@ _SAMPLE_ROWS = 1 << 13
 
 def collapse_many_ties(observations: Table) -> Table:
     """Only where that leaves few rows, which a sample mostly rules out without a sort."""
-    if (rows := count_rows(observations)) > _SAMPLE_ROWS:
-        drawn = np.random.default_rng(0).choice(rows, _SAMPLE_ROWS, replace=False, shuffle=False)
-        hashes = np.zeros(len(drawn), np.uint64)
-        for name in (name for name in _ORDER if name in observations):
-            hashes = hash_words(observations[name].take(drawn).astype(float), hashes)
-        # If every row had a twin, the sample would hold half as many pairs as this.
-        if len(drawn) - len(find_run_starts(np.sort(hashes))) < min(len(drawn) ** 2 / rows, len(drawn) / 4):
-            return observations
+    rows = count_rows(observations)
+    if rows > _SAMPLE_ROWS and _estimate_distinct(observations) > rows * _WORTH_COLLAPSING:
+        return observations
     is_one_unweighted_curve = not observations["curve"].any() and "rows" not in observations
     if is_one_unweighted_curve and (scores := ClassScores.from_table(observations)) is not None:
         counted = _count_ties(scores)
     else:
         counted = collapse_ties(sort_observations(observations))
     return counted if count_rows(counted) <= rows * _WORTH_COLLAPSING else observations
+
+
+def _estimate_distinct(observations: Table) -> float:
+    """From the values that a sample shows once and twice (Chao and Lin, 2012). It errs on the low side."""
+    rows = count_rows(observations)
+    drawn = np.random.default_rng(0).choice(rows, _SAMPLE_ROWS, replace=False, shuffle=False)
+    hashes = np.zeros(_SAMPLE_ROWS, np.uint64)
+    for name in (name for name in _ORDER if name in observations):
+        hashes = hash_words(observations[name].take(drawn).astype(float), hashes)
+    times = np.unique(hashes, return_counts=True)[1]
+    once, twice = int((times == 1).sum()), int((times == 2).sum())
+    unseen = once**2 / (2 * twice + once * _SAMPLE_ROWS / (rows - _SAMPLE_ROWS)) if once else 0
+    return len(times) + unseen
 
 
 def _count_ties(scores: ClassScores) -> Table:

@@ -210,7 +210,7 @@ class ClassSweep:
             own[np.repeat(is_needed, np.diff(ends, prepend=0))] for own, ends in zip(classes, counts, strict=True)
         )
         # The key before each such stretch keeps the stretch's first step apart from all that precedes it.
-        return np.unique(np.concatenate([keys[[0, -1]], keys[np.roll(is_needed, -1)], best, *between]))
+        return np.unique(np.concatenate([keys[[0, -1]], keys[:-1][is_needed[1:]], best, *between]))
 
     def _sweep_at(self, keys: Array) -> Sweep:
         """Each step stands for the rows since the one before, as a bucket does."""
