@@ -28,7 +28,7 @@ def collapse_many_ties(observations: Table) -> Table:
 
 
 def _estimate_distinct(observations: Table) -> float:
-    """From the values that a sample shows once and twice (Chao and Lin, 2012). It errs on the low side."""
+    """From the values that a sample shows once and twice (Chao and Lin, 2012). It tends to be too low."""
     rows = count_rows(observations)
     drawn = np.random.default_rng(0).choice(rows, _SAMPLE_ROWS, replace=False, shuffle=False)
     hashes = np.zeros(_SAMPLE_ROWS, np.uint64)

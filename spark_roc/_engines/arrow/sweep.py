@@ -133,9 +133,9 @@ class _Placements(NamedTuple):
 class ClassSweep:
     """The unweighted rows of one range, in two passes.
 
-    The first ranks the smaller class in the larger, and adds up every metric at the positives alone. Average precision
-    needs each of those, but a whole run of negatives between two of them is one step. The second looks at single
-    negatives only where the thinned curve has a point, a band ends or a threshold was given.
+    The first ranks the smaller class in the larger, and adds up every metric. Average precision needs a step at each
+    positive, but a whole run of negatives between two of them is one step. The second adds nothing to those sums: it
+    looks at single negatives only where the thinned curve has a point, a band ends or a threshold was given.
     """
 
     def __init__(self, scores: ClassScores, offsets: Offsets, summary: Summary, sign: float) -> None:
@@ -162,6 +162,7 @@ class ClassSweep:
         last, tp, fp = (np.array([value], float) for value in (np.inf, len(self._pos), len(self._neg)))
         sums.append(self._add_up(self._build_sweep(last, pos=0.0, neg=fp - fp_done, tp=tp, fp=fp)))
 
+        # The second pass, for points and bands.
         steps = self._sweep_at(self._find_needed_keys(np.concatenate(best), thresholds))
         curve = np.zeros(len(steps.score), np.uint8)
         segment = merge_by_curve(concatenate_tables(sums), self._summary.merges, np.zeros(len(sums), np.uint8))

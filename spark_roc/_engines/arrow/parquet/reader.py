@@ -95,7 +95,10 @@ class Reader:
                 return
 
     def map_files(self, work: Work, partition: int, tasks: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """What each task of the feed runs. `work` makes pieces of its rows, and the statistics tell of any fault."""
+        """What each task of the feed runs. The statistics tell of any fault.
+
+        `work` makes pieces of its rows: it is the first stage, `SortJob.run_on_executor`.
+        """
         faults: list[str] = []
         yield from work(partition, self.read_batches(faults, tasks))
         if faults:
